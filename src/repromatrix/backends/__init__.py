@@ -1,0 +1,1 @@
+"""Private. Environments, and the places where they run."""

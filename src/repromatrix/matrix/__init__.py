@@ -1,0 +1,1 @@
+"""Private. What was asked: from a file to cells, and conditions on them. Pure."""

@@ -1,0 +1,45 @@
+"""Everything in a matrix file that is not an axis."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Mount:
+    host: Path
+    inside: str
+    writable: bool = False
+
+
+@dataclass(frozen=True)
+class Runner:
+    name: str
+    labels: tuple[str, ...] = ()
+    partition: str | None = None
+    constraint: str | None = None
+    driver: str | None = None
+    gpu: str | None = None
+    gpus: int = 0
+
+
+@dataclass(frozen=True)
+class Settings:
+    repros: tuple[str, ...] = ("repro",)
+    install: tuple[str, ...] = ()
+    backend: str = "auto"
+    isolation: str = "fork"
+    passenv: tuple[str, ...] = ()
+    mounts: tuple[Mount, ...] = ()
+    network: bool = False
+    timeout: float = 120
+    memory: int | None = None  # bytes
+    pytest_args: tuple[str, ...] = ()
+    torch_index: str | None = "https://download.pytorch.org/whl"  # None: the default package index alone
+    pull: str = "missing"
+    cache: Path | None = None  # None: the user's cache folder
+    cache_limit: int = 40 * 2**30
+    history: int = 30
+    runners: tuple[Runner, ...] = ()
+    simulated: bool = False

@@ -1,0 +1,1 @@
+"""Private. A run, in each format that people and programs read."""

@@ -1,0 +1,1 @@
+"""Private. What was found: records, their store, merging, and known issues."""

@@ -1,0 +1,1 @@
+"""Private. Doing a run: the plan, the schedule, GPU leases and the life of one cell."""

@@ -1,0 +1,1 @@
+"""Private. From results to causes: import, bisect, explain and diff."""
