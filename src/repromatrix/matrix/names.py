@@ -49,11 +49,13 @@ _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _PACKAGE = re.compile(r"[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?")
 
 
+@lru_cache(maxsize=4096)
 def fold(key: str) -> str:
     """One spelling for `Torch-Version`, `torch_version` and `torch version`."""
     return re.sub(r"[-_\s]+", "_", key.strip().lower())
 
 
+@lru_cache(maxsize=4096)
 def _stem(key: str) -> str:
     stem = re.sub(r"_?versions?$|_ver$", "", fold(key))
     return _ALIASES.get(stem, stem)
@@ -62,6 +64,10 @@ def _stem(key: str) -> str:
 def family(key: str) -> str | None:
     """Which of `packages` and `env` this key is, if either."""
     return _stem(key) if _stem(key) in FAMILIES else None
+
+
+def is_axis(key: str) -> bool:
+    return _stem(key) in AXES or family(key.partition(".")[0]) is not None
 
 
 @lru_cache(maxsize=4096)

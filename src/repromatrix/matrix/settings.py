@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 
 
@@ -43,3 +43,6 @@ class Settings:
     history: int = 30
     runners: tuple[Runner, ...] = ()
     simulated: bool = False
+
+
+SETTING_NAMES = tuple(setting.name.replace("_", "-") for setting in fields(Settings))

@@ -31,6 +31,14 @@ def check_text(text: str) -> None:
         raise InputError(f"{text!r} holds a line break or a control character. Write it on one line, without them.")
 
 
+def check_variables(path: str) -> None:
+    """Only `${VAR}` is expanded, so a path that tries another form would be taken literally."""
+    if bare := re.search(r"\$([A-Za-z_]\w*)", path):
+        raise InputError(f"{bare[0]} would not be expanded in {path!r}. Did you mean '${{{bare[1]}}}'?")
+    if re.search(r"\$\{(?![A-Za-z_][A-Za-z0-9_]*\})", path):
+        raise InputError(f"{path!r} has a variable that cannot be expanded. The only form is ${{NAME}}.")
+
+
 @lru_cache(maxsize=65536)
 def normal_value(axis: str, text: str | None) -> str | None:
     """None for an axis that is not set. `cuda` and `rocm` may give "cpu", or the other's build tag."""
@@ -45,6 +53,8 @@ def normal_value(axis: str, text: str | None) -> str | None:
         return None
     if axis.startswith("packages."):
         return _package(axis.partition(".")[2], text)
+    if axis in ("image", "interpreter", "modules"):
+        check_variables(text)
     return _READERS[axis](text) if axis in _READERS else text
 
 
