@@ -107,7 +107,10 @@ def pytest_pycollect_makemodule(module_path, parent):
 
 def pytest_runtest_setup(item):
     for mark in item.iter_markers("needs"):
-        skip_unless([*mark.args, *(f"packages.{name}" for name in mark.kwargs.get("packages", ()))])
+        packages = mark.kwargs.get("packages", ())
+        packages = [packages] if isinstance(packages, str) else packages
+        axes = [f"{axis}={value}" for axis, value in mark.kwargs.items() if axis != "packages"]
+        skip_unless([*mark.args, *axes, *(f"packages.{name}" for name in packages)])
 
 
 @pytest.fixture

@@ -30,7 +30,7 @@
   link: https://github.com/chemprop/chemprop/issues/1227
   workaround: Call torch.serialization.add_safe_globals([argparse.Namespace]) before loading.
 
-# On GPUs. These follow the public threads: none of the stacks was measured here.
+# On GPUs. These follow the public threads, not measurements of ours.
 
 - id: zluda-cublaslt
   repro: repro/test_linear_bias.py::test_bias*
@@ -40,7 +40,7 @@
   workaround: Set DISABLE_ADDMM_CUDA_LT=1, or use a ZLUDA that has cuBLASLt. On Windows only, torch 2.3.1 also works.
 
 - id: data-parallel-linear
-  repro: repro/test_linear_bias.py::test_bias_data_parallel*
+  repro: repro/test_linear_bias.py::test_bias_data_parallel
   match: CUBLAS_STATUS_NOT_SUPPORTED
   where: torch<2.0, cuda>=11.4, gpu=A100, gpus>=2
   link: https://github.com/pytorch/pytorch/issues/94294
@@ -56,25 +56,20 @@
   workaround: Build torch on CUDA 11.5 or 11.7.
 
 - id: rocblas-refuses-listed-solution
-  repro: repro/test_rocblas_gemm_sweep.py::test_listed_solutions*
-  match: "solutions failed: refused with rocblas_status_invalid_value: [-\\d, ]+(\\n|$)"
+  repro: repro/test_rocblas_gemm_sweep.py::test_listed_solutions
+  match: 'solutions failed: refused with rocblas_status_invalid_value: [-\d, ]+$'
   where: rocblas=4.0
   link: https://github.com/PyFR/PyFR/pull/498
   workaround: Skip the indices that are refused, or use index 0, which gives up auto-tuning.
 
 - id: fp8-amax-driver
-  repro: repro/test_fp8_amax_transformer_engine.py::test_fused*
+  repro:
+    - repro/test_fp8_amax_transformer_engine.py::test_fused*
+    - repro/test_large_kernel_parameters.py::test_over_4_kb
   match: operation not supported
   where: driver<530
   link: https://github.com/NVIDIA/TransformerEngine/issues/1085
-  workaround: Use driver 535 or newer. NVTE_UNFUSED_FP8_UPDATE=1 avoids the kernel that fails.
-
-- id: large-kernel-parameters
-  repro: repro/test_large_kernel_parameters.py::test_over_4_kb*
-  match: operation not supported
-  where: driver<530
-  link: https://github.com/NVIDIA/TransformerEngine/issues/1085
-  workaround: Use driver 535 or newer.
+  workaround: Use driver 535 or newer. In Transformer Engine, NVTE_UNFUSED_FP8_UPDATE=1 avoids the kernel that fails.
 
 - id: rocblas-initialize-vram
   repro: repro/test_rocblas_initialize.py::test_vram
@@ -84,14 +79,17 @@
   workaround: Call rocblas_initialize only below rocBLAS 4, comparing the version as numbers.
 
 - id: rocblas-initialize-segfault
-  repro: repro/test_rocblas_initialize.py
+  repro:
+    - repro/test_rocblas_initialize.py::test_vram
+    - repro/test_rocblas_initialize.py::test_survives
+    - repro/test_rocblas_initialize.py::test_mixed_architectures[always]
   match: SIGSEGV
-  where: rocblas>=4, gpus>=2, gpu=gfx1102
+  where: rocblas=4.2, gpus>=2, gpu=gfx1102
   link: https://github.com/ggml-org/llama.cpp/pull/11080
   workaround: Call rocblas_initialize only below rocBLAS 4, comparing the version as numbers.
 
 - id: rocblas-mixed-architectures
-  repro: repro/test_rocblas_initialize.py::test_mixed_architectures?never?
+  repro: repro/test_rocblas_initialize.py::test_mixed_architectures[never]
   match: wrong product
   where: rocblas<4, gpus>=2
   link: https://github.com/ROCm/rocBLAS/issues/1346

@@ -14,7 +14,7 @@ matrix:
   # They demand the reporter's GPU, so that no other card can turn them green.
 
   # lshqqytiger/ZLUDA#53 is a Windows report, and so is its cure, torch 2.3.1: on Linux both releases use cuBLASLt.
-  # These cells are the nearest Linux stack, with and without cuBLASLt. Set ZLUDA to the folder that holds it.
+  # These cells are the nearest Linux stack, with and without cuBLASLt. Set ZLUDA to its folder; use --backend local.
   - &zluda
     name: zluda-on-linux
     torch: 2.5.1
@@ -30,18 +30,23 @@ matrix:
   - {torch: 1.12.1, python: 3.9, cuda: [11.4, 11.7], gpu: A100, gpus: 2}
   - {torch: [1.13.1, 2.0.1], cuda: 11.7, driver: 515, gpu: A100, gpus: 8}
 
-  # PyFR/PyFR#498: rocBLAS 4.0.0, which ROCm 6.0.2 has too (the report's 6.0.3 is not a public release), and a later one.
-  # The GPU is not named there; an MI250X is the likely one. What worked, index 0, is a case of the repro.
-  - {rocm: [6.0.2, 6.2.4], gpu: gfx90a, image: images/rocm.Dockerfile}
+  # PyFR/PyFR#498: rocBLAS 4.0.0 (ROCm 6.0.2 has it; the reporter's 6.0.3 is not a public release), and a later one.
+  # The GPU was probably an MI250X. What worked, solution index 0, is a case of the repro.
+  - &pyfr {name: rocm6.0.2-gfx90a, rocm: 6.0.2, gpu: gfx90a, image: images/rocm.Dockerfile}
+  - {<<: *pyfr, name: rocm6.2.4-gfx90a, rocm: 6.2.4}
 
   # NVIDIA/TransformerEngine#1085: failed on driver 525 and passed on 535. The other versions are those of its date.
-  - torch: 2.4.0
+  - &transformer-engine
+    name: te1.10-h100-drv525
+    torch: 2.4.0
     cuda: 12.1
-    driver: [525, 535]
+    driver: 525
     gpu: H100
     packages: {transformer-engine: 1.10.0}
     image: images/cuda.Dockerfile
+  - {<<: *transformer-engine, name: te1.10-h100-drv535, driver: 535}
 
-  # ggml-org/llama.cpp#11080: RX 7900 XTX cards, on rocBLAS 4 and on the last ROCm that needs rocblas_initialize.
-  # What worked, leaving out that call, is a case of the repro.
-  - {rocm: [5.7.1, 6.2.1], gpu: gfx1100, gpus: 2, image: images/rocm.Dockerfile}
+  # ggml-org/llama.cpp#11080: two RX 7900 XTX, and one beside an RX 7600 XT. A cell cannot demand one of each, so
+  # test_mixed_architectures skips on like cards. What worked, leaving out rocblas_initialize, is a case of that test.
+  - &llama {name: rocm6.2.1-2x-gfx1100, rocm: 6.2.1, gpu: gfx1100, gpus: 2, image: images/rocm.Dockerfile}
+  - {<<: *llama, name: rocm6.2.1-2x-gfx1100-or-gfx1102, gpu: gfx1100|gfx1102}

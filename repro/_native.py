@@ -13,27 +13,31 @@ import pytest
 TO_DEVICE, TO_HOST = 1, 2
 
 
+def link(path):
+    """Calls then resolve as they do in a linked program, where a preloaded library comes first."""
+    ctypes.CDLL(str(path), ctypes.RTLD_GLOBAL)
+    return ctypes.CDLL(None)
+
+
 def load(name):
     """`libNAME` as this stack uses it: torch's own copy where there is a torch, else the system's."""
     folders = []
     if importlib.util.find_spec("torch"):
         torch = Path(importlib.import_module("torch").__file__).parent
         folders = [torch / "lib", *sorted(torch.parent.glob("nvidia/*/lib"))]
-    # Wheels that bundle a library put a hash in its name.
-    file_name = re.compile(rf"lib{name}(-[0-9a-f]{{8}})?\.so[.\d]*")
-    mapped = [line.split(None, 5)[-1] for line in Path("/proc/self/maps").read_text().splitlines()]
-    bundled = [str(path) for folder in folders for path in sorted(folder.glob(f"lib{name}*"))]
-    candidates = [path for path in mapped + bundled if file_name.fullmatch(Path(path).name)]
-    if candidates:
-        return ctypes.CDLL(candidates[0])
+    mapped = [Path(line.split(None, 5)[-1]) for line in Path("/proc/self/maps").read_text().splitlines()]
+    bundled = [path for folder in folders for path in sorted(folder.glob(f"lib{name}*"))]
+    for path in mapped + bundled:
+        if re.fullmatch(rf"lib{name}(-[0-9a-f]{{8}})?\.so[.\d]*", path.name):  # wheels add a hash to what they bundle
+            return link(path)
 
-    sonames = [f"lib{name}.so", *(f"lib{name}.so.{major}" for major in range(20, -1, -1)), f"lib{name}.so.11.0"]
-    for folder in ("", Path(os.environ.get("ROCM_PATH", "/opt/rocm"), "lib")):
-        for soname in sonames:
+    endings = ["", *(f".{major}" for major in range(20, -1, -1)), ".11.0"]
+    for folder in (Path(), Path(os.environ.get("ROCM_PATH") or "/opt/rocm", "lib")):
+        for path in (folder / f"lib{name}.so{ending}" for ending in endings):
             try:
-                return ctypes.CDLL(str(Path(folder, soname)))
+                return link(path)
             except OSError as error:
-                if not str(error).startswith(f"{Path(folder, soname)}: cannot open shared object file"):
+                if not str(error).startswith(f"{path}: cannot open shared object file"):
                     raise  # it is there, and broken
     pytest.skip(f"this stack has no lib{name}")
 

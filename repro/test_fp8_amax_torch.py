@@ -30,7 +30,7 @@ def test_amax_update(fp8, algorithm, device):
     torch.manual_seed(0)
     history, scale = torch.zeros(4, device=device), torch.ones((), device=device)
     # Jumps saturate, drops reach the subnormals, and the peak gets old enough to leave the history.
-    for magnitude in (1, 300, 0.01, 2, 0.5, 3, 1e-4):
+    for magnitude in (1, 300, 0.01, 2, 0.5, 3, 1e-8):
         values = (magnitude * torch.randn(256)).tolist()
         expected = update([max(map(abs, values)), *history.tolist()[1:]], scale.item(), fp8, algorithm)
         expected_cast = [quantize(value, scale.item(), fp8) for value in values]

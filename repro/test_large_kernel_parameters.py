@@ -9,7 +9,7 @@ import ctypes
 from ctypes import POINTER, byref, c_char_p, c_int, c_size_t, c_uint, c_uint64, c_void_p
 
 import pytest
-from _native import Runtime, bind, load
+from _native import Runtime, bind, link, load
 
 pytestmark = pytest.mark.filterwarnings("default")
 
@@ -47,7 +47,7 @@ def compile_cubin(count, capability):
 
 
 def launch(cubin, *parameters):
-    driver = ctypes.CDLL("libcuda.so.1")
+    driver = link("libcuda.so.1")
 
     def call(name, argtypes, *arguments):
         status, text = bind(driver, name, *argtypes)(*arguments), c_char_p()
