@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from repromatrix.errors import CellUnavailable, InputError
 from repromatrix.matrix import ids, names, versions
 from repromatrix.matrix.cells import GPU_AXES, Cell
-from repromatrix.matrix.values import CPU, normal_value, split_build
+from repromatrix.matrix.values import CPU, normal_value, split_build, under_its_vendor
 
 _VENDORS = ("cuda", "rocm")
 _ORDER = ("torch", "python", "cuda", "rocm", "driver", "gpu", "gpus", "packages", "env")
@@ -22,17 +22,12 @@ def make_cell(declared: Mapping[str, str | None], name: str | None = None) -> Ce
     for key, text in declared.items():
         axis = names.axis_name(key)
         values[axis] = normal_value(axis, text)
-    if "packages.torch" in values:
-        raise InputError("torch is an axis of its own. Move it out of 'packages'.")
     if values.get("image") and values.get("interpreter"):
         raise InputError("A cell runs in an 'image' or in an 'interpreter', not both. Give each a block of its own.")
-    builds = _builds(values)
+    _refuse_contradiction(values)
     fields = with_implied(values)
-    _refuse_contradiction(builds, fields)
-    if not builds.keys() - {CPU} and (builds or fields.get("gpus") == "0" or any(v in values for v in _VENDORS)):
+    if fields.get("cuda") == CPU or fields.get("gpus") == "0":
         fields = {axis: value for axis, value in fields.items() if axis not in GPU_AXES}
-    elif any(fields.get(vendor) == CPU for vendor in _VENDORS):
-        fields = {axis: value for axis, value in fields.items() if not (axis in _VENDORS and value == CPU)}
     if "torch" in fields and "cuda" in fields:
         fields["cuda"] = ".".join(fields["cuda"].split(".")[:2])
     ordered = {axis: fields[axis] for axis in sorted(fields, key=lambda axis: (_RANK[axis.partition(".")[0]], axis))}
@@ -40,52 +35,44 @@ def make_cell(declared: Mapping[str, str | None], name: str | None = None) -> Ce
 
 
 def with_implied(values: Mapping[str, str | None]) -> dict[str, str]:
-    """Normal values without the nulls, each build under its own vendor, and the one GPU that is the default."""
+    """Normal values without the nulls: the build under its own vendor (or cuda "cpu"), and the default of one GPU."""
     fields = {axis: value for axis, value in values.items() if value is not None and axis not in _VENDORS}
+    tag = None
     if "torch" in fields:
-        fields["torch"] = split_build(fields["torch"])[0]
+        fields["torch"], tag = split_build(fields["torch"])
     builds = _builds(values)
-    fields.update({vendor: found[0] for vendor, found in builds.items() if vendor != CPU})
-    if builds.keys() == {CPU}:
+    fields.update(reversed(builds))
+    if not builds and (tag == CPU or any(vendor in values for vendor in _VENDORS)):
         fields["cuda"] = CPU
     elif any(axis in fields for axis in GPU_AXES):
         fields.setdefault("gpus", "1")
     return fields
 
 
-def _builds(values: Mapping[str, str | None]) -> dict[str, list[str]]:
-    """What `cuda`, `rocm` and torch's tag ask for, by vendor (or "cpu"). Any of them may name either vendor."""
-    builds: dict[str, list[str]] = {}
-    tag = split_build(values.get("torch") or "")[1]
-    for axis, value in (
-        ("cuda", values.get("cuda")),
-        ("rocm", values.get("rocm")),
-        ("cuda", normal_value("cuda", tag)),
-    ):
-        if value == CPU:
-            builds.setdefault(CPU, []).append(axis if value == values.get(axis) else "torch")
-        elif value is not None:
-            vendor, version = (value[:4], value[4:]) if value.startswith(_VENDORS) else (axis, value)
-            builds.setdefault(vendor, []).append(version)
-    if tag == CPU and "torch" not in builds[CPU]:
-        builds[CPU].append("torch")
-    return builds
+def _builds(values: Mapping[str, str | None]) -> list[tuple[str, str]]:
+    """The vendor and version that `cuda`, `rocm` and torch's tag each ask for. Any of them may name either vendor."""
+    tag = normal_value("cuda", split_build(values.get("torch") or "")[1])
+    asked = (("cuda", values.get("cuda")), ("rocm", values.get("rocm")), ("cuda", tag))
+    return [under_its_vendor(axis, value) for axis, value in asked if value and value != CPU]
 
 
-def _refuse_contradiction(builds: Mapping[str, list[str]], fields: Mapping[str, str]) -> None:
-    asked = [(vendor, version) for vendor in _VENDORS for version in builds.get(vendor, ())]
-    if not asked:
+def _refuse_contradiction(values: Mapping[str, str | None]) -> None:
+    builds = _builds(values)
+    if not builds:
         return
-    vendor, version = asked[0]
-    for other, other_version in asked[1:]:
+    vendor, version = builds[0]
+    for other, other_version in builds[1:]:
         if other != vendor or not agree(version, other_version):
             raise InputError(
                 f"One cell cannot have both {vendor} {version} and {other} {other_version}. "
                 "A block is the product of its axes, so give each a block of its own."
             )
-    if {"torch", vendor} & set(builds.get(CPU, ())):
-        raise InputError(f"One cell cannot be both a CPU build and {vendor} {version}. Drop the '+' tag from torch.")
-    if fields["gpus"] == "0":
+    torch, tag = split_build(values.get("torch") or "")
+    if tag == CPU or (tag and values.get(vendor) == CPU):
+        raise InputError(
+            f"One cell cannot be both a CPU cell and {vendor} {version}. Write torch {torch}, with no tag."
+        )
+    if values.get("gpus") == "0":
         raise InputError(f"A cell with {vendor} {version} needs a GPU, not gpus 0. For a CPU cell write {vendor}: cpu.")
 
 

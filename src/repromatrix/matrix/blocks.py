@@ -52,6 +52,11 @@ def read_block(node: Node) -> Block:
     block.axes = _axes(entries)
     block.exclude = [(read_condition(row), row) for row in _excludes(rules.get("exclude", Node(None)))]
     block.include = [(_row(row), row) for row in rules.get("include", Node(None)).items()]
+    if block.exclude and not block.axes:
+        raise block.exclude[0][1].error(
+            "'exclude' works on the axes of its own block, before 'include', and this block has none. "
+            "Indent it like the axes that it is for."
+        )
     if not block.axes and not block.include:
         raise node.error("This block has no axes. Give it one, such as 'torch: [2.5.1, 2.6.0]'.")
     if len(block.axis_names) > MAX_AXES:
@@ -60,7 +65,9 @@ def read_block(node: Node) -> Block:
 
 
 def read_condition(node: Node, *, any_field: bool = False) -> Condition:
-    """Text or a map. An error in a map has the line of its own key."""
+    """Text, a map, or a list of those that must all hold. An error in a map has the line of its own key."""
+    if isinstance(node.value, list) and node.value:
+        return Condition(tuple(term for item in node.value for term in read_condition(item, any_field=any_field).terms))
     if not isinstance(node.value, dict) or not node.value:
         with node:
             return parse_condition(node.value or "", any_field=any_field)
@@ -110,6 +117,8 @@ def _axis(key: str) -> str:
         raise InputError(f"{key!r} is a setting, not an axis. Move it to the top of the file, beside 'matrix'.")
     if names.fold(key) in _RULES:
         raise InputError(f"{key!r} cannot be inside a row. Indent it like the block's axes.")
+    if key.lower() == "packages.torch":
+        raise InputError("torch is an axis of its own. Move it out of 'packages'.")
     try:
         return names.axis_name(key)
     except InputError:

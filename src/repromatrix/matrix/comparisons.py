@@ -61,8 +61,8 @@ class Comparison:
                 return False
             if wanted == "nightly" and "dev" in versions.suffix(actual):
                 return True
-        if axis == "driver" and "|" in actual:
-            return False  # a demand for either of two is neither of them
+        if axis == "driver" and "|" in actual + wanted:
+            return actual == wanted  # a demand for either of two is neither of them
         if ".." in wanted:
             first, _, last = wanted.partition("..")
             return Comparison(axis, ">=", first).holds(fields) and Comparison(axis, "<=", last).holds(fields)

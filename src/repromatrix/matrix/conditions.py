@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from repromatrix.errors import InputError, did_you_mean
 from repromatrix.matrix import names, versions
 from repromatrix.matrix.comparisons import NULL, ORDERINGS, Comparison, gpu_matches, is_text
-from repromatrix.matrix.values import CPU, check_text, normal_value
+from repromatrix.matrix.values import CPU, check_text, normal_value, under_its_vendor
 
 __all__ = ["Condition", "gpu_matches", "parse_condition"]
 
@@ -29,7 +29,7 @@ class Term:
         return any(alternative.holds(fields) for alternative in self.alternatives)
 
     def __str__(self) -> str:
-        first, *others = self.alternatives
+        first, *others = (choice for choice in self.alternatives if "|" not in choice.value_text)
         alike = first.op == "=" and all((other.axis, other.op) == (first.axis, "=") for other in others)
         return "|".join([str(first), *(other.value_text if alike else str(other) for other in others)])
 
@@ -70,6 +70,8 @@ def parse_condition(text_or_map: object, *, any_field: bool = False) -> Conditio
 def _text_terms(text: str, any_field: bool) -> Iterator[Term]:
     text = " ".join(text.splitlines())
     check_text(text)
+    if re.search(r"(?i)(&&|;|\s(and|or)\s)\s*[a-z][\w.-]*\s*[<>=!]", text):
+        raise InputError(f"{text!r} is not a condition. Join terms with commas, and alternatives with '|'.")
     axis = None
     for written in filter(str.strip, text.split(",")):
         choices: list[Comparison] = []
@@ -131,7 +133,7 @@ def _value_terms(axis: str, value: object) -> Iterator[Term]:
             found = re.fullmatch(r"\s*([<>=!][<>=]*|~=)\s*(.+)", piece)
             op, piece = found.groups() if found else (op, piece)
             choices.append(_comparison(axis, op, None if found and piece == NULL else piece))
-        if "|" in written and (is_text(axis) or axis == "driver") and op == "=":
+        if "|" in written and (is_text(axis) or axis == "driver") and all(choice.op == "=" for choice in choices):
             choices.append(_comparison(axis, "=", written))  # the axis may hold this very text
         if "," in text and op == "=" and not is_text(axis):
             raise InputError(f"In {axis} {text!r} the comma means 'and'. For either of two values write '|'.")
@@ -152,8 +154,8 @@ def _comparison(axis: str, op: str, text: str | None) -> Comparison:
         advice = f"Did you mean '{guess}'?" if guess else "Use = != < <= > or >=."
         raise InputError(f"'{op}' is not an operator. {advice}")
     value = None if text is None else _value(axis, text)
-    if axis in ("cuda", "rocm") and value and value.startswith(("cuda", "rocm")):
-        axis, value = value[:4], value[4:]
+    if value:
+        axis, value = under_its_vendor(axis, value)
     if op in ORDERINGS and not _has_order(axis, value or ""):
         raise InputError(f"{axis} cannot be {op} {text or NULL!r}, which is not a version. Use = or !=.")
     return Comparison(axis, op, value)
@@ -173,7 +175,7 @@ def _value(axis: str, text: str) -> str | None:
     if re.fullmatch(r"[0-9]+(\.[0-9]+)*\.\.[0-9]+(\.[0-9]+)*", text):
         first, last = text.split("..")
         return f"{_value(axis, first)}..{_value(axis, last)}"
-    if axis in ("torch", "python") and re.fullmatch(r"[0-9]", text):
+    if axis in ("torch", "python") and re.fullmatch(r"[0-9]+", text) and (axis == "torch" or len(text) == 1):
         return text  # too coarse for a cell, but torch<2 is a fair question
     if axis in names.AXES or axis.startswith("packages."):
         return normal_value(axis, text)

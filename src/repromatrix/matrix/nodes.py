@@ -17,6 +17,7 @@ class Node:
     size: int = 1  # nodes in and under it, once aliases are expanded
     depth: int = 0
     runs_on: bool = False  # unquoted text over several lines, which YAML joins with spaces
+    cut_short: bool = False  # unquoted text before " #123", which YAML takes for a comment
 
     @classmethod
     def of(cls, data: object) -> Node:
@@ -46,6 +47,8 @@ class Node:
                 f"{what} runs on into the next line, and reads {self.value!r}. "
                 "Check that line's indentation, and that each item of a list has its '- ' or comma."
             )
+        if self.cut_short and prose:
+            raise self.error(f"{what} ends at {self.value!r}, since ' #' starts a comment. Put all of it in quotes.")
         return self.value
 
     def required_text(self, what: str, *, prose: bool = False) -> str:
@@ -64,6 +67,8 @@ class Node:
         """Each key, its node and its value. `expected` is the sentence for when this is not a map."""
         if not isinstance(self.value, dict):
             advice = " Put a space after ':'." if isinstance(self.value, str) and ":" in self.value else ""
+            if isinstance(self.value, str) and "${{" in self.value:
+                advice = " Only GitHub can read a ${{ }} expression."
             raise self.error(expected + advice)
         return ((key, key_node, value) for key, (key_node, value) in self.value.items())
 

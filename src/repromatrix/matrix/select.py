@@ -33,6 +33,9 @@ def select_cells(cells: Sequence[Cell], selectors: Sequence[str]) -> list[Cell]:
 def _meeting(selector: str, cells: Sequence[Cell]) -> set[str]:
     if re.fullmatch(r"[\w.,\s-]+", selector):
         _refuse_unknown_ids(selector, cells)
+    words = {word.strip() for word in selector.split(",")} - {CPU}
+    if any(cell.id in words and not names.is_axis(cell.id) for cell in cells):
+        raise InputError("An id cannot be a term of a condition. Give it its own --cells.")
     condition = parse_condition(selector)
     used = {axis for cell in cells for axis in cell.declared}
     for axis in condition.axes:

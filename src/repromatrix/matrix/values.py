@@ -86,6 +86,12 @@ def split_build(torch: str) -> tuple[str, str | None]:
     return (version, tag) if _BUILD.fullmatch(tag) else (torch, None)
 
 
+def under_its_vendor(axis: str, value: str) -> tuple[str, str]:
+    """("rocm", "6.1") for the value "rocm6.1" on the cuda axis, where pasted matrices put it."""
+    found = re.fullmatch(r"(cuda|rocm)(.+)", value) if axis in ("cuda", "rocm") else None
+    return (found[1], found[2]) if found else (axis, value)
+
+
 def _bare(text: str, *prefixes: str) -> str:
     """Lower case, without `==`, `v`, the axis's own name, or a closing `.*`."""
     text = re.sub(rf"^(?:{'|'.join(prefixes)})?[-_ ]?=*\s*v?(?=[0-9])", "", text.lower())
@@ -94,10 +100,13 @@ def _bare(text: str, *prefixes: str) -> str:
 
 def _not_a(axis: str, text: str, forms: str, words: tuple[str, ...] = ()) -> InputError:
     advice = did_you_mean(text.lower(), words) or f" Write {forms}."
+    several = re.split(r"[,;\s]+", text)
     if re.fullmatch(r"[0-9]+(,[0-9]+)+", text) and axis != "gpus":
         advice = f" Did you mean '{text.replace(',', '.')}'?"
-    elif re.fullmatch(r"[\w.+]+((\s*[,;]\s*|\s+)[\w.+]*[0-9][\w.+]*)+", text):
-        advice = f" For several values, write a list: [{', '.join(re.split(r'[,; ]+', text))}]."
+    elif several[1:] and all(re.fullmatch(r"[a-z]*[0-9][\w.+]*|latest|nightly|cpu", one) for one in several):
+        advice = f" For several values, write a list: [{', '.join(several)}]."
+    elif axis in ("torch", "python") and re.fullmatch(r"[0-9]\.[0-9]+ ?- ?[0-9]\.[0-9]+", text):
+        advice = f" Did you mean '{re.sub(' ?- ?', '..', text)}'?"
     elif text[0] in "<>~^!":
         advice = f" A cell has one value, not a bound. Write {forms}."
     return InputError(f"{text!r} is not a value for {axis}.{advice}")

@@ -37,5 +37,5 @@ def starts_with(observed: str, declared: str) -> bool:
     if not wanted:
         return observed == declared
     if suffix(declared):
-        return parts(observed) == wanted and suffix(observed).startswith(suffix(declared))
+        return parts(observed) == wanted and f"{suffix(observed)}.".startswith(f"{suffix(declared)}.")
     return parts(observed)[: len(wanted)] == wanted

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import gc
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,6 +29,11 @@ _MARKS = (  # UTF-32's marks start with UTF-16's, so they come first
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 _INVISIBLE = "\u00a0\u2007\u202f\u3000\u200b\u2060\ufeff"
+_NUMBERED = re.compile(r" #[0-9]")
+_NO_SPACE = r"^\s*(- )?[\w.-]+:[^\s/]"
+_BOUND = re.compile(r">[0-9]")
+_QUOTE_BOUND = 'Put a value that starts with > or ! in quotes: ">=535".'
+_TOO_DEEP = f"This is nested deeper than the limit of {MAX_DEPTH} levels. Check the brackets."
 _HINTS = (  # a pattern in the line that YAML refused, and the likely intent
     (r"^(<{7}|={7}|>{7})", "This is left from a merge conflict. Resolve it."),
     (r"^```", "Delete the Markdown fence."),
@@ -35,11 +41,11 @@ _HINTS = (  # a pattern in the line that YAML refused, and the likely intent
     (f"[{_INVISIBLE}]", "This line has a non-breaking or invisible space. Replace it with a plain one."),
     (r"\$\{\{", "Only GitHub can read a ${{ }} expression. Write its value."),
     (r"[\[{].*(?<![\"'])\$\{", "Inside [ ] or { }, put a value with ${VAR} in quotes."),
-    (r"(: |- |[\[,] ?)[>!]=?[0-9]", 'Put a value that starts with > or ! in quotes: ">=535".'),
+    (r"(: |- |[\[,] ?)[>!]=?[0-9]", _QUOTE_BOUND),
     (r'"[^"]*\\[^"]*"', "In double quotes a backslash is an escape. Use single quotes."),
     (r"(: |- |[\[,] ?)[*@`%]", "Put a value that starts with * @ ` or % in quotes."),
     (r"^[^\[{#]*: [^\[{#]*: ", "Put a value that holds ': ' in quotes, and each key on a line of its own."),
-    (r"^\s*(- )?[\w.-]+:[^\s/]", "Put a space after ':'."),
+    (_NO_SPACE, "Put a space after ':'."),
     (r"^\s*(- )?[\w.-]+\s*=", "Write 'key: value', not 'key = value'."),
 )
 
@@ -47,10 +53,15 @@ _HINTS = (  # a pattern in the line that YAML refused, and the likely intent
 @contextmanager
 def reading(path: Path) -> Iterator[Node]:
     """The file's root node. An InputError raised inside the block names the file."""
+    was_collecting = gc.isenabled()
+    gc.disable()  # nodes hold no cycles, and searching them for some makes a large file slower than its size
     try:
         yield parse(_decode(_read(path)))
     except InputError as error:
         raise InputError(error.cause, file=path, line=error.line) from None
+    finally:
+        if was_collecting:
+            gc.enable()
 
 
 def _read(path: Path) -> bytes:
@@ -75,6 +86,7 @@ def _decode(data: bytes) -> str:
 def parse(text: str) -> Node:
     lines = [line.rstrip(" \t") for line in re.split("\r\n|[\r\n\x85\u2028\u2029]", text.rstrip("\x1a"))]
     text = "\n".join(lines)
+    lines.append("")  # where the parser puts the end of the file
     if bad := re.search("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", text):
         line = text.count("\n", 0, bad.start()) + 1
         raise InputError(f"This line holds the control character {bad[0]!r}. Is it a text file?", line=line)
@@ -85,16 +97,19 @@ def parse(text: str) -> Node:
 
 
 def _syntax_error(error: yaml.MarkedYAMLError, lines: list[str]) -> InputError:
-    at = min(error.problem_mark.line if error.problem_mark else 0, len(lines) - 1)
+    last = max((number for number, line in enumerate(lines) if line), default=0)
+    at = min(error.problem_mark.line if error.problem_mark else 0, last)
     began = min(error.context_mark.line, at) if error.context_mark else at
     context = error.context or ""
+    if "nesting depth" in (error.problem or ""):  # libyaml looks ahead, and may meet its own limit first
+        return InputError(_TOO_DEEP, line=at + 1)
     if "simple key" in context:  # YAML notices a line that has no ': ' only on the next one
         at = began
     advice = next((hint for pattern, hint in _HINTS if re.search(pattern, lines[at][:400])), None)
     if advice is None and ("flow" in context or "quoted" in context):
         at, advice = began, "Close the bracket or quote that opens here, and put a comma between items."
-    if advice is None and at and re.search(_HINTS[-2][0], lines[at - 1]):
-        at, advice = at - 1, _HINTS[-2][1]
+    if advice is None and at and re.search(_NO_SPACE, lines[at - 1]):
+        at, advice = at - 1, "Put a space after ':'."
     advice = advice or "Check its indentation, its quotes, and that each key ends in ': '."
     return InputError(f"This is not valid YAML ({error.problem}). {advice}", line=at + 1)
 
@@ -110,10 +125,10 @@ class _Builder:
     def build(self, events: Iterator[Any]) -> Node:
         root = Node(None, 1)
         for event in events:
+            line = event.start_mark.line + 1
             if isinstance(event, yaml.DocumentStartEvent):
                 document = self.node(next(events), events, 0)
                 if root.value is not None and document.value is not None:
-                    line = event.start_mark.line + 1
                     raise InputError("'---' starts a second document here. Join the two into one.", line=line)
                 root = root if document.value is None else document
         return root
@@ -126,11 +141,11 @@ class _Builder:
             message = f"With its aliases expanded, the file is over the limit of {MAX_NODES:,} values. Split it."
             raise InputError(message, line=event.start_mark.line + 1)
         if depth + node.depth > MAX_DEPTH:
-            raise node.error(f"This is nested deeper than the limit of {MAX_DEPTH} levels. Check the brackets.")
+            raise node.error(_TOO_DEEP)
         if is_alias:
             return node
         if event.tag not in _TAGS:
-            raise node.error('YAML reads an unquoted ! as a tag. Put the value in quotes: "!=2.5".')
+            raise node.error(f"YAML reads an unquoted ! as a tag. {_QUOTE_BOUND}")
         if isinstance(event, yaml.ScalarEvent):
             self.fill_scalar(node, event)
         else:
@@ -145,9 +160,14 @@ class _Builder:
 
     def children(self, start: Any, events: Iterator[Any], depth: int) -> Iterator[Node]:
         in_braces = isinstance(start, yaml.MappingStartEvent) and start.flow_style
+        in_list = isinstance(start, yaml.SequenceStartEvent)
         key: Any = None
         while not isinstance(event := next(events), yaml.CollectionEndEvent):
-            if in_braces and key and isinstance(event, yaml.ScalarEvent) and not event.value:
+            is_blank = isinstance(event, yaml.ScalarEvent) and not (event.value or event.style)
+            if is_blank and in_list:
+                message = "Nothing follows this '-'. Delete it, or write null if that is meant."
+                raise InputError(message, line=event.start_mark.line + 1)
+            if is_blank and in_braces and key:
                 self.require_colon(key)
             key = None if key else event
             yield self.node(event, events, depth)
@@ -171,10 +191,13 @@ class _Builder:
 
     def fill_scalar(self, node: Node, event: Any) -> None:
         text, is_plain = event.value, not event.style
+        if event.style == ">" and _BOUND.match(self.lines[event.start_mark.line], event.start_mark.column):
+            raise node.error(f"YAML reads an unquoted > as the start of a paragraph. {_QUOTE_BOUND}")
         if not text.isascii():
             _refuse_lookalikes(node, text, is_plain)
         node.value = None if is_plain and event.tag is None and text in _NULLS else text
         node.runs_on = is_plain and " " in text and event.end_mark.line > event.start_mark.line
+        node.cut_short = is_plain and bool(_NUMBERED.match(self.lines[event.end_mark.line], event.end_mark.column))
 
 
 def _refuse_lookalikes(node: Node, text: str, is_plain: bool) -> None:

@@ -28,10 +28,10 @@ _KEYS = ("id", "repro", "match", "where", "link", "workaround")
 class KnownIssue:
     id: str
     repros: tuple[str, ...]
-    match: re.Pattern[str] | None = None
-    where: Condition = Condition()
-    link: str | None = None
-    workaround: str | None = None
+    match: re.Pattern[str] | None
+    where: Condition
+    link: str | None
+    workaround: str | None
 
     def covers(self, repro: str) -> bool:
         return any(_covers(glob, repro) for glob in self.repros)
