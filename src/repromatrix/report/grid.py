@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 import shlex
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
@@ -9,7 +10,7 @@ from functools import cached_property
 
 from repromatrix.report.headings import Axes, in_words, observed_axes
 from repromatrix.report.marks import Mark, roll_up, state_of
-from repromatrix.report.text import count
+from repromatrix.report.text import count, natural
 from repromatrix.results.merge import rerun_arguments
 from repromatrix.results.records import CellRecord, Result, Run
 
@@ -53,7 +54,7 @@ class Grid:
             self.column_of(result).results[result.repro] = result
             cases[result.file][result.repro] = None
         # Sorted, because results are stored in the order in which they happened to land.
-        self.files = {file: sorted(cases[file]) for file in sorted(cases)}
+        self.files = {file: sorted(cases[file], key=natural) for file in sorted(cases, key=natural)}
         self.not_run = [cell for cell in run.cells if cell.status == "not-run" and cell.selected]
         self.not_selected = [cell for cell in run.cells if not cell.selected]
         self.errors = [cell for cell in run.cells if cell.status == "error"]
@@ -76,6 +77,12 @@ class Grid:
     @cached_property
     def labels(self) -> list[str]:
         return [label for label in (self.columns[0].axes if self.columns else ()) if label not in self.shared]
+
+    @cached_property
+    def folder(self) -> str:
+        """What every file's path starts with, such as "repro/"."""
+        folder = posixpath.commonpath([posixpath.dirname(file).lstrip("/") for file in self.files] or [""]) + "/"
+        return folder if all(file.startswith(folder) for file in self.files) else ""
 
     def short_heading(self, column: Column) -> str:
         return in_words({label: column.axes[label] for label in self.labels})

@@ -6,9 +6,11 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from repromatrix.matrix.ids import cell_id
+from repromatrix.report.text import shorten
 from repromatrix.results.records import CellRecord
 
 UNCONFIRMED = "?"
+LONGEST_VALUE = 32
 Axes = dict[str, str]  # a row of the heading: its value, or "" where it does not apply
 
 _ORDER = ("torch", "runtime", "build", "driver", "GPU", "GPUs", "Python")
@@ -20,18 +22,14 @@ def observed_axes(cells: Sequence[CellRecord]) -> list[Axes]:
     """The same rows for every cell, and enough of them that no two headings are equal."""
     extras = sorted({axis for cell in cells for axis in cell.declared if axis.startswith(("packages.", "env."))})
     headings = [
-        {"name": _name(cell), **_usual_axes(cell), **{_label(axis): _extra(cell, axis) for axis in extras}}
-        for cell in cells
+        {"name": "", **_usual_axes(cell), **{_label(axis): _extra(cell, axis) for axis in extras}} for cell in cells
     ]
-    for label in (*_TELLING, "cell", "stack"):
-        twins = defaultdict(list)
-        for heading, cell in zip(headings, cells, strict=True):
-            twins[tuple(heading.values())].append((heading, _tie_breaker(cell, label)))
-        told = [twin for group in twins.values() if len({value for _, value in group}) > 1 for twin in group]
-        for heading in headings:
-            heading.setdefault(label, "")
-        for heading, value in told:
-            heading[label] = value
+    for field in _TELLING:
+        _tell_twins_apart(headings, field, [_seen(cell, field) for cell in cells])
+    for heading, cell in zip(headings, cells, strict=True):
+        heading["name"] = "" if cell.id == cell_id(cell.declared) else cell.id
+    _tell_twins_apart(headings, "cell", [cell.id for cell in cells])
+    _tell_twins_apart(headings, "stack", [cell.stack or "" for cell in cells])
     used = [label for label in headings[0] if any(heading[label] for heading in headings)] if headings else []
     return [{label: heading[label] for label in used} for heading in headings]
 
@@ -52,8 +50,14 @@ def declared_in_words(cell: CellRecord) -> str:
     return ", ".join(f"{labels.get(axis, _label(axis))} {value}" for axis, value in cell.declared.items())
 
 
-def _name(cell: CellRecord) -> str:
-    return "" if cell.id == cell_id(cell.declared) else cell.id
+def _tell_twins_apart(headings: list[Axes], label: str, values: list[str]) -> None:
+    """Adds a row, filled only where equal headings differ in it."""
+    before = [tuple(heading.values()) for heading in headings]
+    among_twins = defaultdict(set)
+    for key, value in zip(before, values, strict=True):
+        among_twins[key].add(value)
+    for heading, key, value in zip(headings, before, values, strict=True):
+        heading[label] = heading.get(label) or (value if len(among_twins[key]) > 1 else "")
 
 
 def _usual_axes(cell: CellRecord) -> Axes:
@@ -81,11 +85,7 @@ def _extra(cell: CellRecord, axis: str) -> str:
     value = (cell.observed.get(group) or {}).get(name)
     if value is None:
         return UNCONFIRMED if axis in cell.declared else "unset" if group == "env" else ""
-    return _marked(cell, axis, str(value)) or "''"
-
-
-def _tie_breaker(cell: CellRecord, label: str) -> str:
-    return cell.id if label == "cell" else cell.stack or "" if label == "stack" else _seen(cell, label)
+    return _marked(cell, axis, shorten(str(value), LONGEST_VALUE)) or "''"
 
 
 def _seen(cell: CellRecord, field: str) -> str:

@@ -18,7 +18,7 @@ MOST_COLUMNS = 8  # past this, the longer side of the table runs down the page
 
 # An underscore inside a word is not markup, and most file names have one.
 _MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
-_STARTS_A_BLOCK = re.compile(r"^(\d*)([-+#=]|(?<=\d)[.)](?=\s|$))")
+_STARTS_A_BLOCK = re.compile(r"^(?=[-+#=]|\d+[.)](?:\s|$))(\d*)(.)")
 
 
 def render(run: Run) -> str:
@@ -77,7 +77,8 @@ def _section(section: Section) -> Iterator[str]:
             yield "\n".join(f"- {line}" for line in _lines(note))
             yield from (f"<pre>\n{_verbatim(text)}\n</pre>" for text in (note.excerpt, note.command) if text)
     else:
-        yield "\n".join("\n  - ".join([f"- {escape(note.title)}", *_lines(note)]) for note in section.notes)
+        between = ": " if section.brief else "\n  - "
+        yield "\n".join(between.join([f"- {escape(note.title)}", *_lines(note)]) for note in section.notes)
     if section.left_out:
         yield section.ending
 

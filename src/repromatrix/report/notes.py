@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from repromatrix.report.grid import Grid
 from repromatrix.report.headings import declared_in_words
 from repromatrix.report.marks import mark_of
-from repromatrix.report.text import shorten, some, tail
+from repromatrix.report.text import count, shorten, some, tail
 from repromatrix.results.records import CellRecord, Result
 from repromatrix.results.store import read_log
 from repromatrix.triage.explain import explain, roll_up
@@ -39,6 +39,7 @@ class Section:
     title: str
     notes: list[Note]
     loud: bool = False
+    brief: bool = False  # each note reads on from its title
     left_out: int = 0
 
     def __post_init__(self) -> None:
@@ -71,10 +72,10 @@ def cell_warnings(cell: CellRecord) -> list[str]:
 def _skipped(grid: Grid) -> Section:
     reasons = group((result for result in grid.results if result.outcome == "skip"), lambda result: result.message)
     notes = [
-        Note(shorten(reason, MESSAGE_LENGTH) or "no reason given", [f"{_repros(skips)} on {_stacks(grid, skips)}"])
+        Note(shorten(reason, MESSAGE_LENGTH) or "no reason given", [_where(grid, skips)])
         for reason, skips in sorted(reasons.items())
     ]
-    return Section("Skipped", notes)
+    return Section("Skipped", notes, brief=True)
 
 
 def _warnings(grid: Grid) -> Section:
@@ -84,9 +85,14 @@ def _warnings(grid: Grid) -> Section:
 
 
 def _rules(grid: Grid) -> Section:
+    new = {result.repro for result in grid.results if result.is_new}
+    # A known issue comes with its own workaround, so its rule is enough.
+    explanations = [
+        one if one.repro in new else replace(one, workarounds=(), next_cell=None) for one in explain(grid.run)
+    ]
     notes = [
         Note(one.repro, [sentence for sentence in (one.rule, one.workaround, one.next_cell) if sentence])
-        for one in roll_up(explain(grid.run))
+        for one in sorted(roll_up(explanations), key=lambda one: one.workaround is None)
     ]
     return Section("Where it fails", notes)
 
@@ -98,10 +104,10 @@ def _known(grid: Grid) -> Section:
         entry = grid.run.header.known_issues.get(issue, {})
         lines = []
         if failures := [result for result in results if result.failed]:
-            lines += [f"{_repros(failures)} on {_stacks(grid, failures)}"]
+            lines += [_where(grid, failures)]
             lines += [shorten(min(failure.message for failure in failures), 150)] * (issue != "xfail")
         if passes := [result for result in results if not result.failed]:
-            lines += [f"Did not reproduce: {_repros(passes)} on {_stacks(grid, passes)}"]
+            lines += [f"Did not reproduce: {_where(grid, passes)}"]
         if entry.get("workaround"):
             lines += [f"Workaround: {entry['workaround']}"]
         notes.append(Note(issue, lines, link=entry.get("link")))
@@ -156,15 +162,14 @@ def _add_excerpts(grid: Grid, notes: list[Note]) -> None:
         note.excerpt = tail(read_log(grid.run, note.log) or "", EXCERPT_LINES)
 
 
-def _repros(results: list[Result]) -> str:
-    files = group(sorted({result.repro for result in results}), lambda repro: repro.partition("::")[0])
-    return some([cases[0] if len(cases) == 1 else f"{file} ({len(cases)} cases)" for file, cases in files.items()], 4)
-
-
-def _stacks(grid: Grid, results: list[Result]) -> str:
+def _where(grid: Grid, results: list[Result]) -> str:
+    files = group({result.repro: result.file for result in results}.items(), lambda pair: pair[1])
+    names = [
+        file if len(cases) == len(grid.files[file]) else f"{file} ({count(len(cases), 'case')})"
+        for file, cases in sorted(files.items())
+    ]
     columns = {grid.column_of(result) for result in results}
-    if len(columns) == 1:
-        return grid.short_heading(columns.pop())
     if len(columns) == len(grid.columns):
-        return "every stack"
-    return f"{len(columns):,} of {len(grid.columns):,} stacks"
+        return some(names, 4)
+    share = f"{len(columns):,} of {len(grid.columns):,} stacks"
+    return f"{some(names, 4)} on {grid.short_heading(columns.pop()) if len(columns) == 1 else share}"

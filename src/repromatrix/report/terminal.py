@@ -53,11 +53,14 @@ def _not_run(grid: Grid) -> list[Section]:
 def _section(section: Section, results: Path | None, width: int) -> Iterator[str]:
     yield paint(section.title, "new") if section.loud else click.style(section.title, bold=True)
     for number, note in enumerate(section.notes):
+        if section.brief:
+            yield from wrap(f"{note.title}: {' '.join(note.lines)}", width, "  ", "  ")
+            continue
         if section.loud and number:
             yield ""
         yield from (paint(line, "new") if section.loud else line for line in wrap(note.title, width, "  "))
         for text in note.lines:
-            yield from (line if section.loud else paint(line, "quiet") for line in wrap(text, width, "    ", "  "))
+            yield from (line if section.loud else paint(line, "quiet") for line in wrap(text, width, "    "))
         if note.link:
             yield paint(f"    {one_line(note.link)}", "quiet")
         for line in note.excerpt.split("\n") if note.excerpt else ():

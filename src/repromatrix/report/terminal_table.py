@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import posixpath
+import re
 import textwrap
 from collections.abc import Iterator
 
@@ -16,14 +16,14 @@ from repromatrix.report.text import count, one_line, shorten
 NARROWEST_NAMES = 24
 FILES_IN_A_BAND = 12
 STYLES = {"new": "red", "error": "magenta", "pass": "green", "known": "yellow", "no-gpu": "cyan"}
+_KEPT_TOGETHER = re.compile(r"(\b(?:torch|driver|CUDA|ROCm|Python)(?= \d)|(?:, |\()\d+) ")
 
 
 def table(grid: Grid, width: int) -> Iterator[str]:
     if not grid.files:
         return
-    folder = posixpath.commonpath([posixpath.dirname(file).lstrip("/") for file in grid.files])
-    names = {file: one_line(file.removeprefix(f"{folder}/") if folder else file) for file in grid.files}
-    corner = one_line(f"{folder}/") if folder else "repro"
+    names = {file: one_line(file.removeprefix(grid.folder)) for file in grid.files}
+    corner = one_line(grid.folder) or "repro"
     beside = _side_by_side(grid, names, corner, width)
     yield from beside or _stack_by_stack(grid, names, corner, width)
     if grid.shared:
@@ -33,9 +33,11 @@ def table(grid: Grid, width: int) -> Iterator[str]:
 
 
 def wrap(text: str, width: int, indent: str = "", hanging: str = "") -> list[str]:
-    return textwrap.wrap(
-        one_line(text), width, initial_indent=indent, subsequent_indent=indent + hanging, break_on_hyphens=False
+    glued = _KEPT_TOGETHER.sub("\\g<1>\0", one_line(text))
+    lines = textwrap.wrap(
+        glued, width, initial_indent=indent, subsequent_indent=indent + hanging, break_on_hyphens=False
     )
+    return [line.replace("\0", " ") for line in lines]
 
 
 def paint(text: str, state: str) -> str:

@@ -40,6 +40,12 @@ def some(names: Sequence[str], most: int) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
+def natural(text: str) -> list[tuple[int, str]]:
+    """A sort key by which 2.9 comes before 2.10."""
+    pieces = re.split(r"([0-9]{1,18})", text)
+    return [(int(piece) if place % 2 else 0, piece) for place, piece in enumerate(pieces)]
+
+
 def moment(timestamp: str) -> str:
     return f"{timestamp[:16].replace('T', ' ')} UTC"
 

@@ -15,7 +15,7 @@ from repromatrix.report.grid import Column, Grid
 from repromatrix.report.marks import SEVERITY, STATES, Mark, mark_of, state_of
 from repromatrix.report.notes import group
 from repromatrix.report.site.history import History
-from repromatrix.report.text import one_line
+from repromatrix.report.text import natural, one_line
 from repromatrix.results.records import Result
 from repromatrix.triage.diff import KINDS, Change
 from repromatrix.triage.explain import Explanation, explain
@@ -74,7 +74,7 @@ class View:
         self.history = History(grid)
         self.labels = sorted(grid.labels, key=lambda label: label == "name")
         stacks_of = Counter(column.cell.id for column in grid.columns)
-        ordered = sorted(grid.columns, key=lambda column: [_natural(column.axes[label]) for label in self.labels])
+        ordered = sorted(grid.columns, key=lambda column: [natural(column.axes[label]) for label in self.labels])
         self.stacks = [
             # A link to a cell still works tomorrow, when its stack has changed, unless it has several.
             Stack(
@@ -118,6 +118,11 @@ class View:
             address = f"{worst.page}#{stack.slug}" if worst else ""
             yield stack.column.mark(file.path), address, (stack.column.cell.id, file.path) in self._changed_files
 
+    def failing_stacks(self, file: File) -> list[tuple[str, int]]:
+        """In a table wider than the screen, this stays in view beside the name."""
+        states = Counter(stack.column.mark(file.path).state for stack in self.stacks)
+        return [(state, states[state]) for state in ("new", "error", "known") if states[state]]
+
     def results_of(self, case: Case) -> Iterator[tuple[Stack, Result, Mark]]:
         for stack in self.stacks:
             if result := stack.column.results.get(case.repro):
@@ -135,7 +140,7 @@ class View:
     def picker(self) -> Iterator[tuple[str, str, list[str]]]:
         """Each axis that a reader can pick: its key, its label and the values that were observed."""
         for key, label in PICKED.items():
-            yield key, label, sorted({stack.column.axes.get(key, "") for stack in self.stacks} - {""}, key=_natural)
+            yield key, label, sorted({stack.column.axes.get(key, "") for stack in self.stacks} - {""}, key=natural)
 
     def script_data(self) -> list[dict[str, Any]]:
         return [{"heading": one_line(stack.short), "axes": stack.column.axes} for stack in self.stacks]
@@ -158,7 +163,3 @@ def _spelt(value: object) -> str:
     if isinstance(value, dict):
         return ", ".join(f"{name} {_spelt(inner)}" for name, inner in value.items())
     return str(value).lower() if isinstance(value, bool) else str(value)
-
-
-def _natural(value: str) -> list[tuple[int, str]]:
-    return [(int(piece), "") if piece.isdecimal() else (-1, piece) for piece in re.split(r"(\d{1,18})", value)]

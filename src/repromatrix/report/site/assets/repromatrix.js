@@ -40,7 +40,7 @@ function distance(one, other) {
     if (["name", "cell", "stack"].includes(axis) || value === other[axis]) continue;
     const [mine, theirs] = [numbers(value), numbers(other[axis] ?? "")];
     const place = mine.findIndex((number, at) => number !== theirs[at]);
-    const gap = place < 0 || theirs[place] === undefined ? Infinity : Math.abs(mine[place] - theirs[place]) / 100 ** place;
+    const gap = Math.abs(mine[place] - theirs[place]) / 100 ** place || Infinity;
     total += 1 + (1 - 1 / (1 + gap)) / 100;
   }
   return total;
@@ -66,6 +66,15 @@ function failure(row, columns) {
   );
 }
 
+// One stack on which all of several failing repros pass.
+function wayOut(failing, columns) {
+  if (failing.length < 2) return "";
+  const start = columns.find((column) => fails(failing[0].cells[column + 1]));
+  const clean = [...stacks.keys()].filter((column) => failing.every((row) => is(row.cells[column + 1], "pass")));
+  const way = nearest(stacks[start].axes, clean);
+  return way === undefined ? "" : ` Nearest stack on which all that fail pass: ${stacks[way].heading}.`;
+}
+
 function showAnswer(picked, columns) {
   answer.hidden = picked.length === 0;
   if (answer.hidden) return;
@@ -78,13 +87,14 @@ function showAnswer(picked, columns) {
     return;
   }
   const passing = rows.length - failing.length - untested.length;
-  const verdict = failing.length ? `${count(failing.length, "repro")} ${failing.length === 1 ? "fails" : "fail"} there` : "Nothing that was tested fails there";
+  const verdict = `${count(failing.length, "repro")} ${failing.length === 1 ? "fails" : "fail"} there`;
+  const tally = `${count(passing, "repro")} passed, ${untested.length} not tested`;
   const listed = failing.slice(0, MOST_LISTED).map((row) => failure(row, columns));
   if (failing.length > MOST_LISTED) listed.push(element("li", `And ${failing.length - MOST_LISTED} more, in the table.`));
   answer.replaceChildren(
-    element("h2", verdict),
-    element("p", `On ${count(columns.length, "matching stack")}: ${passing} passed, ${untested.length} not tested.`),
-    ...(listed.length ? [element("ul", ...listed)] : []),
+    element("h2", failing.length ? verdict : "Nothing that was tested fails there"),
+    element("p", `On ${count(columns.length, "matching stack")}: ${tally}.`, wayOut(failing, columns)),
+    listed.length ? element("ul", ...listed) : "",
   );
 }
 
