@@ -14,7 +14,7 @@ from repromatrix.matrix.values import CPU, check_text, normal_value, under_its_v
 __all__ = ["Condition", "gpu_matches", "parse_condition"]
 
 _COMPARISON = re.compile(r"([A-Za-z_][\w.-]*)?\s*([<>=!~]+)\s*(.*)")
-_VERSIONED = ("cublas", "cublaslt", "cudnn", "nccl", "rocblas", "hip", "libcuda", "driver", "gpus")
+_VERSIONED = ("cublas", "cublaslt", "cudart", "cudnn", "nccl", "rocblas", "hip", "libcuda", "driver_cuda")
 _WORDS = {"zluda": ("true", "false"), "backend": ("local", "docker", "apptainer")}
 _EXAMPLE = "torch>=2.4,gpus=1"
 

@@ -12,7 +12,7 @@ AXES = ("torch", "python", "cuda", "rocm", "driver", "gpus", "gpu", "image", "in
 FAMILIES = ("packages", "env")  # each key under one of these is an axis
 OBSERVED = (
     *("build", "arch", "cublas", "cublaslt", "cudnn", "nccl", "rocblas", "hip", "libcuda", "zluda"),
-    *("torch_archs", "machine", "backend", "project"),
+    *("cudart", "driver_cuda", "torch_archs", "machine", "backend", "project"),
 )
 
 _ALIASES = {

@@ -29,6 +29,7 @@ _MARKS = (  # UTF-32's marks start with UTF-16's, so they come first
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 _INVISIBLE = "\u00a0\u2007\u202f\u3000\u200b\u2060\ufeff"
+_REPLACE_INVISIBLE = "This line has a non-breaking or invisible space. Replace it with a plain one."
 _NUMBERED = re.compile(r" #[0-9]")
 _NO_SPACE = r"^\s*(- )?[\w.-]+:[^\s/]"
 _BOUND = re.compile(r">[0-9]")
@@ -38,7 +39,7 @@ _HINTS = (  # a pattern in the line that YAML refused, and the likely intent
     (r"^(<{7}|={7}|>{7})", "This is left from a merge conflict. Resolve it."),
     (r"^```", "Delete the Markdown fence."),
     (r"\t", "This line has a tab, and YAML takes only spaces. Replace it."),
-    (f"[{_INVISIBLE}]", "This line has a non-breaking or invisible space. Replace it with a plain one."),
+    (f"[{_INVISIBLE}]", _REPLACE_INVISIBLE),
     (r"\$\{\{", "Only GitHub can read a ${{ }} expression. Write its value."),
     (r"[\[{].*(?<![\"'])\$\{", "Inside [ ] or { }, put a value with ${VAR} in quotes."),
     (r"(: |- |[\[,] ?)[>!]=?[0-9]", _QUOTE_BOUND),
@@ -203,8 +204,8 @@ class _Builder:
 def _refuse_lookalikes(node: Node, text: str, is_plain: bool) -> None:
     if "\ufffd" in text:
         raise node.error("This line has a character that is not UTF-8. Save the file as UTF-8.")
-    if is_plain and (text != text.strip(_INVISIBLE) or re.search(f"[:-][{_INVISIBLE}]", text)):
-        raise node.error("This line has a non-breaking or invisible space. Replace it with a plain one.")
+    if is_plain and re.search(f"[{_INVISIBLE}]", text):
+        raise node.error(_REPLACE_INVISIBLE)
     if is_plain and text[0] in "\u2018\u201c\u201e" and text[-1] in "\u2019\u201c\u201d":
         raise node.error(f"{text} is in curly quotes, which YAML keeps as text. Use straight ones.")
 

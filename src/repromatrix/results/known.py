@@ -140,8 +140,8 @@ def _line(node: Node, key: str) -> str:
 def _pattern(node: Node) -> re.Pattern[str]:
     node.required_text("match", prose=True)
     text = str(node.value).rstrip("\n")  # a space at either end counts, but a block scalar's last line break does not
-    if re.search(r"[\x00-\x08\x0a-\x1f]", text):
-        raise node.error(f"match reads {text!r}, with a control character. Write it on one line, in single quotes.")
+    if re.search(r"[\x00-\x08\x0a-\x1f\xa0]", text):
+        raise node.error(f"match reads {text!r}, with a hidden character. Retype it on one line, in single quotes.")
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", FutureWarning)  # about what "[[" may mean one day

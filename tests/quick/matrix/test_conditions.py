@@ -4,6 +4,7 @@ import random
 import pytest
 
 from repromatrix.errors import InputError
+from repromatrix.incell import probe
 from repromatrix.matrix.conditions import gpu_matches, parse_condition
 
 GPU = {
@@ -176,3 +177,8 @@ def test_any_text_is_refused_or_means_what_it_prints():
         assert [again.holds(GPU), again.holds(CPU)] == [condition.holds(GPU), condition.holds(CPU)]
         accepted += 1
     assert accepted > 100
+
+
+def test_a_condition_may_name_every_field_that_the_probe_gives():
+    given = {*probe._UNKNOWN_UNTIL_SEEN} - {"unusable"}  # a cell with that one never runs
+    assert {parse_condition(name, any_field=True).axes[0] for name in given} == given

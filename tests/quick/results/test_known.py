@@ -117,6 +117,8 @@ def test_a_misnamed_file_is_not_ignored(tmp_path):
         ("  match: RuntimeError: no", "in quotes"),
         ('  match: "\\d+"', "single quotes"),
         ('  match: "\\bnan"', "single quotes"),
+        ("  match: no\u00a0kernel", "non-breaking"),
+        ("  match: 'no\u00a0kernel'", "hidden character"),
         ("  id: b", "put '- ' before it"),
         ("- {id: a, repro: b.py}", "repeated"),
         ("- {id: xfail, repro: b.py}", "Choose another"),
