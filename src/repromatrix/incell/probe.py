@@ -18,7 +18,7 @@ def observe(gpus: int, vendor: str | None) -> dict[str, Any]:
     """`vendor` is "cuda", "rocm" or None for either. With no `gpus`, no driver is loaded and no GPU is touched."""
     observed: dict[str, Any] = dict.fromkeys(_UNKNOWN_UNTIL_SEEN)
     observed.update(python=platform.python_version(), machine=platform.machine())
-    observed.update(gpus=0, devices=[], torch_archs=[], zluda=False)
+    observed.update(gpus=0, devices=[], torch_archs=[], zluda=False, cublas_mixed=False)
     torch = None
     try:
         torch = probe_torch.load()
@@ -41,6 +41,7 @@ def observe(gpus: int, vendor: str | None) -> dict[str, Any]:
     observed["library_path"] = probe_libraries.offered_by_library_path(observed["libraries"])
     observed["not_preloaded"] = probe_libraries.not_preloaded()
     observed["providers"] = probe_packages.providers(packages, in_use)
+    observed.update(probe_libraries.stray_cublas(in_use, observed["providers"]))
     observed["packages"] = {name: package.version for name, package in sorted(packages.items())}
     return observed
 

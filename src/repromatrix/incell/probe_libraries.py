@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import ctypes
+import filecmp
+import glob
 import os
 import re
-from typing import Callable, NamedTuple
+from typing import Any, Callable, NamedTuple
 
 from .probe_native import ask_int, file_identity, open_first, read_text, text_of
 
@@ -80,6 +82,31 @@ def versions(files: dict[str, str]) -> dict[str, str | None]:
         if library is not None:
             found[name] = ask(library)
     return found
+
+
+def stray_cublas(files: dict[str, str], providers: dict[str, list[str]]) -> dict[str, Any]:
+    """Corrections for a libcublas that did not come with the libcublasLt in use.
+
+    Asked for its version, libcublas passes on libcublasLt's answer, so the two never seem to differ. Its own version
+    is only in its file's name, and only as the toolkit names it: libcublas.so.13.0.0.19.
+    """
+    if "cublas" not in files or "cublaslt" not in files:
+        return {}
+    cublas, cublaslt = files["cublas"], files["cublaslt"]
+    own, other = _version_in_name(cublas), _version_in_name(cublaslt)
+    if own and other:
+        is_pair = own == other
+    elif os.path.dirname(cublas) == os.path.dirname(cublaslt):
+        is_pair = providers["cublas"] == providers["cublaslt"]
+    else:
+        beside = glob.glob(os.path.join(glob.escape(os.path.dirname(cublaslt)), "libcublas.so*"))
+        is_pair = any(os.path.exists(file) and filecmp.cmp(file, cublas, shallow=False) for file in beside)
+    return {} if is_pair else {"cublas": own, "cublas_mixed": True}
+
+
+def _version_in_name(path: str) -> str | None:
+    match = re.search(r"\.so\.(\d+\.\d+\.\d+)[.\d]*$", path)
+    return match[1] if match else None
 
 
 def not_preloaded() -> list[str]:

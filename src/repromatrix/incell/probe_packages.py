@@ -30,16 +30,16 @@ def installed() -> dict[str, Package]:
 
 
 def providers(packages: dict[str, Package], in_use: dict[str, str]) -> dict[str, list[str]]:
-    """For each library, the GPU library packages that list the file in use. None do when it came from elsewhere."""
+    """For each library, the GPU library packages that installed the file in use. None, if it is from elsewhere."""
     owners: dict[tuple[int, int] | None, list[str]] = {}
     for name, package in packages.items():
         if name.startswith(_SHIPS_GPU_LIBRARIES):
             for line in read_text(os.path.join(package.metadata, "RECORD")).splitlines():
-                file = line.partition(",")[0]
-                if ".so" in file:
-                    path = os.path.join(os.path.dirname(package.metadata), file)
+                path = os.path.join(os.path.dirname(package.metadata), line.partition(",")[0])
+                size = line.rpartition(",")[2]
+                # A file of another size was written over the package's own.
+                if ".so" in line and os.path.exists(path) and size in ("", str(os.path.getsize(path))):
                     owners.setdefault(file_identity(path), []).append(name)
-    owners.pop(None, None)
     return {library: sorted(set(owners.get(file_identity(path), ()))) for library, path in in_use.items()}
 
 

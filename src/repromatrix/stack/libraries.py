@@ -23,6 +23,7 @@ _SHIPPED_BY = {
     "rocm-sdk-core": ("hip",),
     "rocm-sdk-libraries": ("rocblas", "hipblaslt"),
 }
+_AS_A_PAIR = "They work only as a pair, from one release"
 _NUMBERED_AS_ITS_PACKAGE = ("cublas", "cublaslt", "cudnn", "nccl")
 
 
@@ -30,7 +31,9 @@ def warnings(cell: Cell, observed: Mapping[str, Any]) -> list[str]:
     found = []
     cublas, cublaslt = observed.get("cublas"), observed.get("cublaslt")
     if cublas and cublaslt and cublas != cublaslt:
-        found.append(f"cuBLAS {cublas} and cuBLASLt {cublaslt} differ. They work only as a pair, from one release")
+        found.append(f"cuBLAS {cublas} and cuBLASLt {cublaslt} differ. {_AS_A_PAIR}")
+    elif observed.get("cublas_mixed"):
+        found.append(f"cuBLAS and cuBLASLt differ: that libcublas did not come with cuBLASLt {cublaslt}. {_AS_A_PAIR}")
     for name, paths in (observed.get("libraries") or {}).items():
         if len(paths) > 1:
             found.append(f"{len(paths)} copies of {_name(name)} are loaded: {listing(paths)}")
@@ -77,7 +80,6 @@ def _libraries_of(package: str) -> tuple[str, ...]:
 
 
 def _is_another(name: str, package: str, observed: Mapping[str, Any]) -> bool:
-    """Packages overwrite each other's files, so the owner of the file is not proof enough."""
     providers, version = observed.get("providers") or {}, observed.get(name)
     if name in _NUMBERED_AS_ITS_PACKAGE and version and parts(version) != parts(observed["packages"][package])[:3]:
         return True

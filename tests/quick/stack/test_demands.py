@@ -1,0 +1,148 @@
+import pynvml
+import pytest
+from stand_in_hosts import A10, A100, H100, MI250, RX_7600_XT, RX_7900_XTX, V100, StandInHost, uuid
+
+from repromatrix.errors import CellError, CellUnavailable
+from repromatrix.matrix.axes import make_cell
+from repromatrix.stack.demands import default_gpus, eligible_gpus, gpu_vendor, visibility
+
+
+@pytest.fixture
+def machine(tmp_path, monkeypatch):
+    return StandInHost(tmp_path, monkeypatch)
+
+
+def offer(machine, **declared):
+    """The indices of the eligible GPUs, or why there are none."""
+    try:
+        return [gpu.index for gpu in eligible_gpus(make_cell(declared), machine.detect())]
+    except CellUnavailable as refusal:
+        return str(refusal)
+
+
+def test_a_host_without_gpus(machine):
+    assert offer(machine, torch="2.5.1") == []
+    assert offer(machine, torch="2.5.1", cuda="12.4") == "needs an NVIDIA GPU, this host has none"
+    assert offer(machine, rocm="6.2", gpu="gfx90a", gpus="2") == "needs 2 AMD GPUs (gfx90a), this host has none"
+    assert offer(machine, interpreter="/x", gpus="1") == "needs a GPU, this host has none"
+    assert default_gpus(machine.detect()) == 0
+
+
+@pytest.mark.parametrize(
+    ("demand", "answer"),
+    [
+        ("580", [0]),
+        (">=535", [0]),
+        ("580.65.06", [0]),
+        ("535|580", [0]),
+        ("525", "needs driver 525, this host has 580"),
+        ("58", "needs driver 58, this host has 580"),
+        ("580.95", "needs driver 580.95, this host has 580.65.06"),
+        (">=525,<570", "needs driver >=525,<570, this host has 580"),
+    ],
+)
+def test_driver(machine, demand, answer):
+    assert offer(machine.nvidia(H100), cuda="12.4", driver=demand) == answer
+
+
+def test_the_floor_stops_a_cell_and_the_gap_above_it_does_not(machine):
+    machine.nvidia(H100, driver="525.60.13")
+    assert offer(machine, torch="2.8.0", cuda="12.9") == [0]
+    assert offer(machine, torch="2.9.1", cuda="13.0") == "CUDA 13.0 needs driver 580 or newer, this host has 525"
+    assert offer(machine, torch="2.11.0", gpus="1") == "CUDA 13.0 needs driver 580 or newer, this host has 525"
+    machine.driver = "525.53"
+    assert offer(machine, cuda="12.1") == "CUDA 12.1 needs driver 525.60.13 or newer, this host has 525.53"
+
+
+@pytest.mark.parametrize("brings", [{"env.LD_LIBRARY_PATH": "/compat"}, {"image": "with-compat", "driver": "535"}])
+def test_cuda_compat_is_tried_below_the_floor(machine, brings):
+    assert offer(machine.nvidia(H100, driver="535.104.05"), cuda="13.0", **brings) == [0]
+
+
+def test_model_and_count(machine):
+    machine.nvidia(A100, A10, A100)
+    assert offer(machine, gpu="A10") == [1]
+    assert offer(machine, gpu="sm_80", gpus="2") == [0, 2]
+    assert offer(machine, gpu="A100", gpus="3") == "needs 3 GPUs, this host has 2 that it can use"
+    assert offer(machine, gpus="8") == "needs 8 GPUs, this host has 3"
+    assert offer(machine, gpu="H100") == f"needs GPU H100, this host has 2 x {A100[0]} (sm_80) and NVIDIA A10 (sm_86)"
+
+
+def test_a_build_gets_only_cards_that_it_has_kernels_for(machine):
+    machine.nvidia(V100, H100, ("NVIDIA L4", (8, 9)), ("NVIDIA B200", (10, 0)), ("NVIDIA Future", (14, 0)))
+    assert offer(machine, torch="1.13.1", cuda="11.7") == [0, 2, 4]
+    assert offer(machine, torch="2.9.1", cuda="13.0") == [1, 2, 3, 4]
+    assert offer(machine, torch="1.13.1", cuda="11.7", interpreter="/from/source") == [0, 1, 2, 3, 4]
+    assert (
+        offer(machine, torch="2.0.1", gpu="H100") == f"torch 2.0.1 for CUDA 11.7 has no kernels for {H100[0]} (sm_90)"
+    )
+
+
+def test_mig_serves_cells_of_one_gpu(machine):
+    machine.nvidia(A100, mig=3)
+    assert offer(machine, gpu="A100") == [0, 0, 0]
+    assert "MIG instances" in offer(machine, gpus="2")
+
+
+def test_mixed_amd_cards(machine):
+    machine.amd(RX_7900_XTX, RX_7600_XT)
+    assert offer(machine, rocm="6.2", gpus="2") == [0, 1]
+    assert offer(machine, rocm="6.2", gpu="RX 7600") == [1]
+    assert offer(machine, torch="2.3.1", rocm="6.0") == [0]
+    assert offer(machine, torch="2.3.1", rocm="6.0", **{"env.HSA_OVERRIDE_GFX_VERSION": "11.0.0"}) == [0, 1]
+    assert offer(machine, rocm="6.2", driver="6.8") == "needs driver 6.8, this host has one that gives no version"
+    assert offer(machine, interpreter="/x", gpus="1") == [0, 1]
+    assert offer(machine, torch="2.5.1", gpus="1").startswith("needs an NVIDIA GPU, this host has AMD Radeon RX 7900")
+
+
+def test_cuda_gets_an_amd_card_only_by_naming_it(machine):
+    machine.amd(RX_7900_XTX, driver="6.8.5")
+    assert offer(machine, torch="2.5.1", cuda="11.8").startswith("needs an NVIDIA GPU")
+    assert offer(machine, torch="2.5.1", cuda="11.8", gpu="gfx1100") == [0]
+    assert offer(machine, torch="2.5.1", cuda="11.8", gpu="RX 7900") == [0]
+
+
+def test_a_cell_never_mixes_makers(machine):
+    host = machine.nvidia(A10).amd(MI250, MI250).detect()
+    for count, makers in (("1", ["nvidia"]), ("2", ["amd", "amd"])):
+        assert [gpu.vendor for gpu in eligible_gpus(make_cell({"gpus": count}), host)] == makers
+
+
+def test_a_broken_gpu_is_an_error_for_the_cells_that_it_would_have_served(machine):
+    machine.nvidia(H100).nvml_error = pynvml.NVML_ERROR_LIB_RM_VERSION_MISMATCH
+    with pytest.raises(CellError, match="differ in version"):
+        offer(machine, cuda="12.4")
+    assert offer(machine, cuda="12.4", driver="525") == "needs driver 525, this host has 580"
+    assert offer(machine, rocm="6.2") == "needs an AMD GPU, this host has none"
+    assert offer(machine, torch="2.5.1") == []
+    assert default_gpus(machine.detect()) == 1
+
+
+def test_a_lost_card_spoils_only_the_cells_that_need_it(machine):
+    machine.nvidia(A100).nvidia(A100, error=pynvml.NVML_ERROR_GPU_IS_LOST)
+    assert offer(machine, gpus="1") == [0]
+    with pytest.raises(CellError, match="fallen off the bus"):
+        offer(machine, gpus="2")
+
+
+@pytest.mark.parametrize("unique_ids", [None, [0] * 8])
+@pytest.mark.parametrize("vendor", ["nvidia", "amd"])
+def test_a_cell_sees_exactly_its_gpus_whatever_it_inherits(machine, vendor, unique_ids):
+    machine.nvidia(*[A100] * 8) if vendor == "nvidia" else machine.amd(*[MI250] * 8, unique_ids=unique_ids)
+    inherited = {"CUDA_VISIBLE_DEVICES": "3,1,2", "HIP_VISIBLE_DEVICES": "3,1,2", "ROCR_VISIBLE_DEVICES": "7,6,5,4"}
+    given = machine.detect(**inherited).gpus
+    assert len(given) == 3
+    for leased in (given[:2], given[2:], []):
+        assert machine.detect(**inherited | visibility(leased, in_container=False)).gpus == leased
+
+
+def test_visibility_in_a_container(machine):
+    nvidia, *amd = machine.nvidia(H100).amd(MI250, MI250).detect().gpus
+    assert visibility([], in_container=True)["NVIDIA_VISIBLE_DEVICES"] == "void"
+    assert visibility([nvidia], in_container=True)["NVIDIA_VISIBLE_DEVICES"] == uuid(0)
+    assert set(visibility(amd[1:], in_container=True).values()) == {"0"}
+
+
+def test_gpu_vendor():
+    cells = [{"cuda": "12.4"}, {"rocm": "6.2"}, {"gpus": "1"}, {"torch": "2.5.1"}]
+    assert [gpu_vendor(make_cell(declared)) for declared in cells] == ["cuda", "rocm", None, None]
