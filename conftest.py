@@ -36,9 +36,7 @@ def gpu_stack():
         if available:
             runtime = {"rocm": torch.version.hip} if torch.version.hip else {"cuda": torch.version.cuda}
             return {**runtime, "gpus": str(torch.cuda.device_count())}
-        if complaints:  # falling back to the CPU would turn a broken driver green
-            pytest.fail(f"torch cannot use the GPU: {complaints[0].message}", pytrace=False)
-        return {"gpus": "0"}
+        return {"unusable": complaints[0].message} if complaints else {"gpus": "0"}
     for axis, name, prefix, major, minor in (
         ("cuda", "cudart", "cuda", 1000, 10),
         ("rocm", "amdhip64", "hip", 10**7, 10**5),
@@ -54,6 +52,8 @@ def observe(axis):
     if axis == "python":
         return platform.python_version()
     if axis in ("cuda", "rocm", "gpus"):
+        if "unusable" in gpu_stack():  # falling back to the CPU would turn a broken driver green
+            pytest.fail(f"torch cannot use the GPU: {gpu_stack()['unusable']}", pytrace=False)
         return gpu_stack().get(axis)
     try:
         return importlib.metadata.version(axis.split(".", 1)[-1])
@@ -117,4 +117,4 @@ def pytest_runtest_setup(item):
 def device():
     if "REPROMATRIX_CELL" in os.environ:
         return os.environ["REPROMATRIX_DEVICE"]
-    return "cpu" if gpu_stack()["gpus"] == "0" else "cuda"
+    return "cpu" if observe("gpus") == "0" else "cuda"

@@ -34,10 +34,16 @@ def test_mv(layout, device):
         assert_close(torch.mv(matrix, vector), expected, "mv")
 
 
+class LinearWithoutGemm(torch.nn.Linear):
+    """So that a fault in gemm cannot pass for one in mv."""
+
+    def forward(self, batch):
+        return (batch[:, None] * self.weight).sum(-1)
+
+
 def check_spectral_norm(device, wrap):
     torch.manual_seed(0)
-    # No bias, so that a fault in cuBLASLt cannot pass for one in mv.
-    layer = torch.nn.utils.spectral_norm(torch.nn.Linear(3, 4, bias=False).double().to(device))
+    layer = torch.nn.utils.spectral_norm(LinearWithoutGemm(3, 4).double().to(device))
     batch = torch.randn(2, 3, dtype=torch.float64, device=device)
 
     # A forward pass divides the weight by its norm, as one step of power iteration estimates it.

@@ -82,6 +82,14 @@ def test_in_a_cell_it_stands_aside(tmp_path):
 
 
 def test_a_broken_driver_does_not_become_a_pass_on_the_cpu(tmp_path):
-    torch = "import warnings\nclass cuda:\n  def is_available(): warnings.warn('CUDA initialization: Error 803')\n"
-    output = run_pytest(tmp_path, {"torch.py": torch, "test_it.py": "def test_it(device): pass\n"})
-    assert "torch cannot use the GPU: CUDA initialization: Error 803" in output and "1 error" in output
+    torch = """import warnings
+class cuda:
+    said = False
+    def is_available():
+        if not cuda.said:  # torch warns only once
+            warnings.warn("CUDA initialization: Error 803")
+        cuda.said = True
+"""
+    tests = "def test_one(device): pass\ndef test_two(device): pass\n"
+    output = run_pytest(tmp_path, {"torch.py": torch, "test_it.py": tests})
+    assert "torch cannot use the GPU: CUDA initialization: Error 803" in output and "2 errors" in output
