@@ -98,7 +98,8 @@ void rocblas_initialize(void) {
     if (hipGetDeviceCount(&count)) abort();
     if (is_in("SIMULATED_SEGFAULT", simulated_device)) raise(SIGSEGV);
     read_numbers("SIMULATED_MIB", mib);
-    if (!initialized[simulated_device]++) simulated_memory_used[simulated_device] += (size_t)mib[simulated_device] << 20;
+    if (!initialized[simulated_device]++)
+        simulated_memory_used[simulated_device] += (size_t)mib[simulated_device] << 20;
 }
 
 int rocblas_create_handle(int **handle) {
