@@ -7,14 +7,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from repromatrix.errors import InputError
 from repromatrix.matrix.versions import parts, suffix
 from repromatrix.results.records import FORMAT
-from repromatrix.triage.facts import LABEL, Fact, facts_in
+from repromatrix.triage.facts import LABEL, SENTENCE, Fact, facts_in
 from repromatrix.triage.paste import lines_of
 from repromatrix.triage.words import listed, setting
 
 FIELDS = ("torch", "python", "cuda", "rocm", "driver", "gpus", "gpu")
-MOST_ENVIRONMENTS = 50  # beyond this the text is a data set, and nobody would pick from the list
+MOST_ENVIRONMENTS = 50
 _IDENTIFYING = ("torch", "python", "cuda", "rocm", "hip", "driver", "gpu 0")
 
 Block = dict[str, Fact]
@@ -54,6 +55,8 @@ def read_environments(text: str) -> list[Environment]:
                 _add(same, fact)
         elif len(kept) < MOST_ENVIRONMENTS:
             kept.append(block)
+        else:
+            raise InputError(f"The text describes over {MOST_ENVIRONMENTS} environments. Keep the one you mean.")
     found = [_environment(block) for block in kept if _is_environment(block)]
     found = [one for one in found if one.torch or one.driver] or found
     return [one for one in found if str(one)]
@@ -63,6 +66,8 @@ def _blocks(facts: list[Fact]) -> Iterator[Block]:
     """A block ends where a tool's output starts, or where a field comes a second time."""
     best = max((fact.rank for fact in facts if fact.field == "torch"), default=LABEL)
     block: Block = {}
+    if best > SENTENCE and any(fact.field == "torch" for fact in facts):
+        facts = [fact for fact in facts if fact.rank > SENTENCE]  # beside a real report, such talk is of other machines
     for fact in facts:
         if fact.field == "torch" and fact.rank < best:
             fact = Fact("listed torch", fact.value, fact.rank)

@@ -75,6 +75,14 @@ class Evidence:
     def places(self) -> list[Column]:
         return self._columns(PLACES)
 
+    @cached_property
+    def twins(self) -> Column:
+        """Equal for cells that nothing observed tells apart."""
+        columns = [*self.exact, *self.details]
+        first: dict[tuple[str | None, ...], str] = {}
+        rows = range(len(self.cells))
+        return Column("stack", [first.setdefault(tuple(one.values[row] for one in columns), str(row)) for row in rows])
+
     def _columns(self, axes: Iterable[str]) -> list[Column]:
         columns = []
         for axis in axes:

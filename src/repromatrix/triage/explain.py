@@ -166,9 +166,7 @@ class _Explainer:
     def _no_rule(self, split: Split, measured: Sequence[int]) -> str:
         failing, total = len(split.failing), len(measured)
         if split.passing:
-            columns = [*self.evidence.exact, *self.evidence.details]
-            stacks = {tuple(column.values[row] for column in columns) for row in split.failing}
-            if any(tuple(column.values[row] for column in columns) in stacks for row in split.passing):
+            if not self.evidence.twins.at(split.failing).isdisjoint(self.evidence.twins.at(split.passing)):
                 return f"fails in {failing} of {total} cells, and passes on the same observed stack: try --repeat"
             return f"fails in {failing} of {total} cells; no simple rule fits them"
         if failing + len(split.unopened) == total:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from repromatrix.triage.gpu_facts import listed_gpu, named_gpus
+from repromatrix.triage.gpu_facts import listed_gpus, named_gpus
 
 # How far a fact is trusted: a tool's own label, a short label or a package list, words in a sentence.
 LABEL, LIST, SENTENCE = 3, 2, 1
@@ -30,7 +30,7 @@ _ROCM = rf"\d{{1,2}}\.\d{{1,2}}(?!\d)(?:\.{_NUMBER})?"
 _DRIVER = r"[1-9]\d\d(?![\dA-Za-z])(?:\.\d{1,3}){0,2}"
 
 _START = r"(?:^\|? ?|[,;] ?| - )"
-_HINT = r"(?: ?\([^()]{0,60}\))?"  # (GPU?), (e.g., 1.0)
+_HINT = r"(?: ?\([^:]{0,80}?\))?"  # (GPU?), (e.g., 1.0)
 _IS = rf"{_HINT}(?: ?(?:[:|]|==?) ?| (?:is |- )?)['\"]?v?"
 _VERSION = r"(?:[ _]version)?"
 _WORD = r"(?<![\w./-])"
@@ -48,16 +48,16 @@ _PATTERNS = [
         ("torch", LIST, rf"torch\.__version__\)?(?: ?[:=#] ?| is | )['\"]?({_TORCH})"),
         ("torch", LIST, rf"^(?:\[\w+\] |\| ?)?(?:py)?torch{_IS}({_TORCH})['\"]?(?:$| ?[,;|(]| \S*[_/]\S*|(?<=\+cpu))"),
         ("torch", LIST, rf"{_START}(?:py)?torch ?[:|] ?['\"]?v?({_TORCH})"),
-        ("torch", LIST, rf"^['\"]?(?=\S+\+(?:cu\d|rocm\d|cpu))({_TORCH})['\"]?$"),
-        ("torch", SENTENCE, rf"{_WORD}(?:py)?torch{_VERSION}(?:{_IS}|-)({_TORCH})"),
+        ("torch", LIST, rf"^(?:(?:py)?torch-?)?['\"]?(?=\S+\+(?:cu\d|rocm\d|cpu))({_TORCH})['\"]?$"),
+        ("torch", SENTENCE, rf"{_WORD}(?:py)?torch{_VERSION}(?:{_IS}|-?)({_TORCH})"),
         ("python", LABEL, rf"{_START}python[ _]version{_IS}(?:python ?)?({_PYTHON})"),
         ("python", LIST, rf"{_START}python{_IS}({_PYTHON})"),
-        ("python", SENTENCE, rf"{_WORD}python{_VERSION}(?:{_IS}|-)({_PYTHON})"),
+        ("python", SENTENCE, rf"{_WORD}python{_VERSION}(?:{_IS}|-?)({_PYTHON})"),
         ("cuda", LABEL, rf"^CUDA used to build PyTorch{_IS}({_CUDA}|None|N/A)"),
         ("cuda", LIST, rf"torch\.version\.cuda\)?(?: ?[:=#] ?| is | )['\"]?({_CUDA})"),
         ("conda build", LIST, rf"^(?:\[conda\] )?pytorch ({_TORCH} py[\d.]+_cuda{_CUDA})"),
         ("some cuda", LIST, rf"{_START}cuda(?: ?/ ?cudnn)?(?: version)?{_IS}(?:cuda[ :-]*v?)?({_CUDA})"),
-        ("some cuda", SENTENCE, rf"{_WORD}cuda(?: version)?{_IS}({_CUDA})"),
+        ("some cuda", SENTENCE, rf"{_WORD}cuda(?: version)?(?:{_IS})?({_CUDA})"),
         ("rocm", LABEL, rf"^ROCm(?: SDK)? used to build PyTorch{_IS}({_ROCM})"),
         ("hip", LABEL, rf"(?:^HIP used to build PyTorch|torch\.version\.hip){_IS}({_ROCM})"),
         ("some rocm", LIST, rf"{_START}rocm(?: version)?{_IS}(?:rocm ?)?({_ROCM})"),
@@ -97,14 +97,22 @@ def facts_in(lines: Sequence[str]) -> Iterator[Fact]:
             del found["some cuda"]
         if "used to build" in line:
             found.pop("torch", None)
-        if len(found) < 2:  # one version in a sentence is talk, not an environment
-            found = {field: fact for field, fact in found.items() if fact.rank > SENTENCE}
-        yield from found.values()
+        yield from _as_one_statement(found)
         yield from (fact for fact in _answers(line, after) if fact.field not in found)
-        if gpu := listed_gpu(line):
-            yield Fact(f"gpu {gpu[0]}", gpu[1])
+        if gpus := listed_gpus(line):
+            yield from (Fact(f"gpu {number}", name) for number, name in gpus.items())
         else:
             yield from (Fact(field, value, LIST) for field, value in named_gpus(line).items())
+
+
+def _as_one_statement(found: dict[str, Fact]) -> list[Fact]:
+    """What shares a line with torch's version is as trusted as that. One version in a sentence is only talk."""
+    if len(found) < 2:
+        return [fact for fact in found.values() if fact.rank > SENTENCE]
+    if "torch" not in found:
+        return list(found.values())
+    rank = min(found["torch"].rank, LIST)
+    return [fact if fact.rank == LABEL else replace(fact, rank=rank) for fact in found.values()]
 
 
 def _answers(line: str, after: Sequence[str]) -> Iterator[Fact]:

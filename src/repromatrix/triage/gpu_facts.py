@@ -9,7 +9,7 @@ from repromatrix.triage.words import plain
 _FAMILY = r"NVIDIA|GeForce|Tesla|Quadro|Titan|GRID|[RG]TX|AMD|Radeon|Instinct"
 _MODEL = r"(?:G[HB]|MI|[ABHKLMPTV])\d{1,4}[A-Z]{0,2}|\d{2}[5-9]0(?: ?Ti)?|gfx[0-9a-f]{3,4}"
 _A_GPU = re.compile(rf"(?<![A-Za-z0-9])(?:{_FAMILY}|(?:{_MODEL})s?(?![A-Za-z0-9]))", re.IGNORECASE | re.ASCII)
-_NUMBERED = re.compile(r"GPU ([0-9]{1,3}) ?: ?(.+)")
+_NUMBERED = re.compile(r"GPU ([0-9]{1,3}(?:,[0-9]{1,3})*) ?: ?(.+)")
 _SMI_ROW = re.compile(r"\| ?([0-9]{1,3}) (.+?) (?:On|Off|WDDM|TCC|MCDM) ?\| ?[0-9A-Fa-f]{4,8}:")
 _NAMED = re.compile(
     r"(?:^\|? ?|[,;] )(?:GPUs?(?: models?(?: and configuration)?| type| name)?|Accelerator|Graphics card)"
@@ -20,12 +20,12 @@ _COUNT_FIRST = re.compile(r"([1-9][0-9]?)(?: ?[x*\u00d7] ?| )(.+)", re.IGNORECAS
 _COUNT_LAST = re.compile(r"(.+?)(?: x| ?[*\u00d7]|(?<=[0-9])x) ?([1-9][0-9]?)", re.IGNORECASE)
 
 
-def listed_gpu(line: str) -> tuple[int, str] | None:
-    """The index and name in "GPU 0: NAME", or in a row of nvidia-smi's table."""
+def listed_gpus(line: str) -> dict[int, str]:
+    """Names by index, from "GPU 0: NAME" or "GPU 0,1: NAME", or in a row of nvidia-smi's table."""
     found = _NUMBERED.match(line) or _SMI_ROW.match(line)
     if found and (name := _name(found[2])) and (_A_GPU.match(name) or "UUID" in line or line.startswith("|")):
-        return int(found[1]), name
-    return None
+        return dict.fromkeys(map(int, found[1].split(",")), name)
+    return {}
 
 
 def named_gpus(line: str) -> dict[str, str]:

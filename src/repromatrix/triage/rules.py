@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations, pairwise
 from typing import Literal
 
@@ -57,7 +58,7 @@ def one_axis(columns: Sequence[Column], split: Split) -> list[Rule]:
         Rule("all", (column,))
         for column in columns
         if (passes := split.passes_for(column))
-        and column.at(split.failing).isdisjoint(map(column.values.__getitem__, passes))
+        and _apart(partial(map, column.values.__getitem__), split.failing, passes)
     ]
 
 
@@ -100,14 +101,19 @@ def _many_axes(columns: Sequence[Column], split: Split) -> list[Rule]:
         rest = [other for other in needed if other is not column]
         if not _within(rest, split.failing, split.passes_for(*rest)):
             needed = rest
-    return [Rule("all", tuple(needed))]
+    return [Rule("all", tuple(needed))] if len(needed) <= MOST_CLAUSES else []
 
 
 def _separating_pairs(columns: Sequence[Column], split: Split) -> Iterator[tuple[Column, Column]]:
     for pair in combinations(columns, 2):
         passes = split.passes_for(*pair)
-        if passes and set(_combinations(*pair, split.failing)).isdisjoint(_combinations(*pair, passes)):
+        if passes and _apart(partial(_combinations, *pair), split.failing, passes):
             yield pair
+
+
+def _apart(values: Callable[[Sequence[int]], Iterable[object]], failing: Sequence[int], passing: Sequence[int]) -> bool:
+    """Most axes do not separate, and the first few rows usually show it."""
+    return all(set(values(failing[:most])).isdisjoint(values(passing[:most])) for most in (50, None))
 
 
 def _combinations(first: Column, second: Column, rows: Sequence[int]) -> Iterator[tuple[str | None, str | None]]:

@@ -124,6 +124,19 @@ CUDA_VERSION=12.8.1""",
         "I am on torch 2.2.0 with CUDA 12.1 and Python 3.10.",
         ("2.2.0", "3.10", "12.1", None, None, None, None),
     ),
+    "talk of another machine": (
+        "It worked with torch 1.9.0, CUDA 10.2, driver 440.33.\n- PyTorch version (GPU?): 2.4.0 (True)",
+        ("2.4.0", None, None, None, None, None, None),
+    ),
+    "no spaces": ("my setup is python3.8, pytorch1.7.1, cuda11.0", ("1.7.1", "3.8", "11.0", None, None, None, None)),
+    "a wheel's name, and GPUs on one line": (
+        "torch-2.5.1+cu118\nGPU 0,1,2: NVIDIA A30",
+        ("2.5.1+cu118", None, "11.8", None, None, 3, "NVIDIA A30"),
+    ),
+    "full-width colons": (
+        "PyTorch\uff1a2.1.2\nCUDA (`python -c 'print(torch.version.cuda)'`): 12.1",
+        ("2.1.2", None, "12.1", None, None, None, None),
+    ),
     "nvidia-smi": (SMI, (None, None, None, None, "550.54.15", 2, "NVIDIA A10G")),
     "nvidia-smi -q": (
         "Driver Version      : 560.35.03\nCUDA Version       : 12.6\nGPU 0: Tesla T4 (UUID: GPU-12ab)",
