@@ -34,7 +34,7 @@ class LazyCommands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
+        if cmd_name not in (*COMMANDS, "images"):
             return None
         module = "import_" if cmd_name == "import" else cmd_name
         command: click.Command = importlib.import_module(f"repromatrix.cli.{module}").command

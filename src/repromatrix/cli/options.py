@@ -3,10 +3,16 @@
 from __future__ import annotations
 
 import json
+import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
+
+from repromatrix.errors import InputError
+
+Command = TypeVar("Command", bound=Callable[..., Any])
 
 matrix_option = click.option(
     "-m", "--matrix", "matrix_file", type=click.Path(path_type=Path), help="The matrix file.  [default: matrix.yaml]"
@@ -24,9 +30,15 @@ cells_option = click.option(
 )
 
 
-def format_option(*formats: str) -> Any:
+def format_option(*formats: str) -> Callable[[Command], Command]:
     """The first format is the default."""
     return click.option("--format", "output_format", type=click.Choice(formats), default=formats[0], show_default=True)
+
+
+def require_linux() -> None:
+    """Call it before importing anything from `run` or `backends`."""
+    if sys.platform != "linux":
+        raise InputError("cells run only on Linux, WSL2 included. The commands that only read files work here too.")
 
 
 def print_json(document: object) -> None:

@@ -31,7 +31,8 @@ def make_cell(declared: Mapping[str, str | None], name: str | None = None) -> Ce
     if "torch" in fields and "cuda" in fields:
         fields["cuda"] = ".".join(fields["cuda"].split(".")[:2])
     ordered = {axis: fields[axis] for axis in sorted(fields, key=lambda axis: (_RANK[axis.partition(".")[0]], axis))}
-    return Cell(ids.cell_id(ordered) if name is None else ids.checked_name(name), ordered)
+    unset = frozenset(axis[len("env.") :] for axis in values if axis.startswith("env.") and values[axis] is None)
+    return Cell(ids.cell_id(ordered) if name is None else ids.checked_name(name), ordered, unset)
 
 
 def with_implied(values: Mapping[str, str | None]) -> dict[str, str]:

@@ -14,6 +14,7 @@ class Cell:
 
     id: str
     declared: Mapping[str, str] = field(hash=False)
+    unset: frozenset[str] = field(default=frozenset(), compare=False)  # variables declared null: never inherited
 
     def get(self, axis: str) -> str | None:
         return self.declared.get(axis)

@@ -61,6 +61,10 @@ class Result:
         return self.repro.partition("::")[0]
 
     @property
+    def pending(self) -> bool:
+        return self.outcome == "not-run" and self.message == ENDED_FIRST
+
+    @property
     def measured(self) -> bool:
         return self.outcome in MEASURED
 
@@ -86,6 +90,7 @@ class Header:
     rerun: list[str] = field(default_factory=list)  # arguments that name this run's matrix again: ["-m", "gpu.yaml"]
     known_issues: dict[str, dict[str, str | None]] = field(default_factory=dict)  # id: {"link", "workaround"}
     parents: list[str] = field(default_factory=list)  # the runs that it resumes or joins
+    support: str = ""  # a digest of what shapes the repros besides their own files: conftests, helpers, pytest-args
 
 
 @dataclass(frozen=True)

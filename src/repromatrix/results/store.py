@@ -98,6 +98,9 @@ def read_run(folder: Path) -> Run:
             for entry in _entries(journal):
                 if "result" in entry:
                     result = _build(Result, entry["result"])
+                    whole_file = (result.cell, result.stack, result.file)
+                    if result.pending and whole_file in results and results[whole_file].pending:
+                        del results[whole_file]  # its tests are now known by name
                     results[result.cell, result.stack, result.repro] = result
                 elif "cell" in entry:
                     cell = _build(CellRecord, entry["cell"])

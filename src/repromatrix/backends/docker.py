@@ -1,0 +1,215 @@
+"""Cells in containers, on Docker or on Podman's Docker socket."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import tempfile
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from repromatrix.backends import containers, gpu_passing, images, terminal, variables
+from repromatrix.backends.cache import Cache
+from repromatrix.backends.protocol import ENTRY, INCELL, Access
+from repromatrix.backends.pythons import minor_of
+from repromatrix.errors import CellError, CellUnavailable
+from repromatrix.matrix.axes import expand_variables
+from repromatrix.matrix.cells import Cell
+from repromatrix.matrix.settings import Settings
+from repromatrix.stack.host import Gpu
+
+if TYPE_CHECKING:
+    from docker import DockerClient
+
+PYTHON = ["/bin/sh", "-c", 'exec "$(command -v python3 || command -v python || echo python3)" "$@"', "sh"]
+SCRATCH = "/run/repromatrix"
+SHARE_OF_MEMORY = 0.9
+MOST_PROCESSES = 16384
+
+
+@dataclass(frozen=True)
+class Engine:
+    client: DockerClient
+    info: dict[str, Any]
+
+
+def connect() -> Engine:
+    try:
+        import docker
+    except ImportError as error:
+        raise CellUnavailable("the Docker SDK is not installed") from error
+    try:
+        client = docker.from_env(version="auto", max_pool_size=64)
+        return Engine(client, client.info())
+    except (docker.errors.DockerException, OSError) as error:
+        denied = "Permission denied" in str(error)
+        raise CellUnavailable(
+            "this user may not use the Docker engine" if denied else "no Docker engine answers"
+        ) from error
+
+
+@contextlib.contextmanager
+def engine_errors(doing: str) -> Iterator[None]:
+    from docker.errors import DockerException
+
+    try:
+        yield
+    except (DockerException, OSError) as error:
+        raise CellError(f"Docker could not {doing}: {getattr(error, 'explanation', None) or error}") from error
+
+
+class DockerBackend:
+    def __init__(self, settings: Settings, root: Path, cache: Cache) -> None:
+        self._settings = settings
+        self._root = root
+        self._cache = cache
+        self._lock = threading.RLock()
+        self._engine: Engine | CellUnavailable | None = None
+        self._failed_bases: dict[str, CellUnavailable | CellError] = {}
+        self._base_lock = threading.Lock()
+
+    def engine(self) -> Engine:
+        with self._lock:
+            if self._engine is None:
+                try:
+                    self._engine = connect()
+                except CellUnavailable as error:
+                    self._engine = error
+            if isinstance(self._engine, CellUnavailable):
+                raise self._engine
+            return self._engine
+
+    def images(self) -> images.Images:
+        return images.Images(self.engine().client, self._root, self._settings.pull != "never", self._cache.cancelled)
+
+    def obstacle(self, cell: Cell, gpus: Sequence[Gpu]) -> str | None:
+        try:
+            info = self.engine().info
+            if gpus:
+                gpu_passing.docker_options(list(gpus), info)
+            if not cell.get("image"):
+                return None
+            with engine_errors("look for the image"):
+                return self.images().obstacle(_image(cell), images.build_arguments(cell))
+        except (CellUnavailable, CellError) as error:
+            return str(error)
+
+    def has_python(self, version: str) -> bool:
+        with contextlib.suppress(OSError):
+            return self.images().find(images.base_tag(minor_of(version))) is not None
+        return False
+
+    def prepare(self, cell: Cell, python_version: str | None, say: Callable[[str], None]) -> DockerRuntime:
+        engine = self.engine()
+        with engine_errors("prepare the image"):
+            containers.remove_abandoned(engine.client)
+            if python_version is None:
+                image = self.images().for_cell(_image(cell), images.build_arguments(cell), say)
+            elif python_version != minor_of(python_version):
+                raise CellUnavailable(
+                    f"the base images offer Python {minor_of(python_version)}, not {python_version} exactly"
+                )
+            else:
+                image = self._base(python_version, say)
+        return DockerRuntime(engine, self._settings, self._cache.root, image)
+
+    def _base(self, minor: str, say: Callable[[str], None]) -> str:
+        with self._base_lock:
+            found = self.images().find(images.base_tag(minor))
+            if found is None and minor not in self._failed_bases:
+                try:
+                    # Bootstrapping takes minutes, so it waits until Docker is asked for by name.
+                    found = self.images().build_base(minor, say, from_debian=self._settings.backend == "docker")
+                except (CellUnavailable, CellError) as error:
+                    self._failed_bases[minor] = error
+            if found is None:
+                raise self._failed_bases[minor]
+            return found
+
+
+@dataclass
+class DockerRuntime:
+    engine: Engine
+    settings: Settings
+    cache_root: Path
+    image: str | None
+    backend: str = "docker"
+    in_container: bool = True
+
+    def start(self, role: str, access: Access) -> containers.ContainerConnection:
+        return self._start([role], access, tty=False)
+
+    def interact(self, arguments: Sequence[str], access: Access) -> int:
+        tty = os.isatty(0) and os.isatty(1)
+        with contextlib.closing(self._start(arguments, access, tty=tty)) as connection, engine_errors("run the shell"):
+            return terminal.attach(self.engine.client, connection, tty=tty)
+
+    def _start(self, arguments: Sequence[str], access: Access, *, tty: bool) -> containers.ContainerConnection:
+        from docker.errors import APIError
+
+        for mount in self.settings.mounts:
+            if not mount.host.exists():
+                raise CellError(f"mounts: {mount.host} does not exist")
+        # An engine on another machine may well have the project's path, but it cannot have this new folder.
+        marker_parent = self.cache_root if os.access(self.cache_root, os.W_OK) else None
+        with (
+            tempfile.TemporaryDirectory(dir=marker_parent, prefix="marker-") as marker,
+            engine_errors("start the cell"),
+        ):
+            options = self._options(arguments, access, Path(marker))
+            try:
+                return containers.ContainerConnection(self.engine.client, {**options, "tty": tty})
+            except APIError as error:
+                if Path(marker).name in str(error) or "source path does not exist" in str(error):
+                    raise CellUnavailable("the Docker engine does not see this host's files") from error
+                if "could not select device driver" in str(error) or "unresolvable CDI devices" in str(error):
+                    raise CellUnavailable(f"the Docker engine cannot pass GPUs: {error.explanation}") from error
+                raise
+
+    def _options(self, arguments: Sequence[str], access: Access, marker: Path) -> dict[str, Any]:
+        from docker.types import LogConfig, Mount
+
+        info = self.engine.info
+        rootless = any("rootless" in option for option in info.get("SecurityOptions") or ())
+        shared = {str(folder): (folder, False) for folder in (INCELL, *access.folders)}
+        shared |= {mount.inside: (mount.host, mount.writable) for mount in self.settings.mounts}
+        shared["/run/repromatrix-marker"] = (marker, False)
+        memory = int(info["MemTotal"] * SHARE_OF_MEMORY)
+        host: dict[str, Any] = {
+            "mounts": [
+                Mount(inside, str(path), "bind", read_only=not writable) for inside, (path, writable) in shared.items()
+            ],
+            "tmpfs": {path: "exec,mode=1777" for path in (SCRATCH, "/tmp", "/var/tmp") if path not in shared},
+            "read_only": True,
+            "network_mode": None if self.settings.network else "none",
+            "init": True,  # or an abort looks like a segfault
+            "auto_remove": True,
+            "shm_size": memory // 2,  # the default of 64 MB breaks a DataLoader
+            "mem_limit": memory if info.get("MemoryLimit") else None,
+            "pids_limit": MOST_PROCESSES if info.get("PidsLimit") else None,
+            "cap_drop": ["ALL"],
+            "cap_add": ["DAC_OVERRIDE"] if os.getuid() == 0 else None,  # root can read the project on the host too
+            "security_opt": ["no-new-privileges", "label=disable"],
+            "group_add": [] if rootless else [str(group) for group in os.getgroups()],
+            "log_config": LogConfig(type="none"),
+        }
+        for name, value in gpu_passing.docker_options(list(access.gpus), info).items() if access.gpus else ():
+            host[name] = [*(host.get(name) or ()), *value] if isinstance(value, list) else value
+        environment = {**variables.MINIMAL, "TMPDIR": SCRATCH, "PYTHONNOUSERSITE": "1"}
+        if not access.gpus:
+            environment["NVIDIA_VISIBLE_DEVICES"] = "void"  # CUDA images preset "all"
+        return {
+            "image": self.image,
+            "entrypoint": [*PYTHON, str(ENTRY), *arguments],
+            "user": "0:0" if rootless else f"{os.getuid()}:{os.getgid()}",  # rootless: its root is the caller
+            "environment": environment,
+            "working_dir": "/",
+            "host_config": self.engine.client.api.create_host_config(**host),
+        }
+
+
+def _image(cell: Cell) -> str:
+    return expand_variables(cell.declared["image"], os.environ)

@@ -1,0 +1,12 @@
+"""Private. The files that `init` writes: inside the wheel, or at the top of a checkout."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+PACKAGE = Path(__file__).resolve().parent
+
+
+def bundled_root() -> Path:
+    in_wheel = PACKAGE / "starter"
+    return in_wheel if in_wheel.is_dir() else PACKAGE.parent.parent

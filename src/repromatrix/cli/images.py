@@ -1,0 +1,40 @@
+"""What `nox -s images` calls. It is not a public command."""
+
+from __future__ import annotations
+
+import threading
+from pathlib import Path
+
+import click
+
+from repromatrix.backends.cache import Cache, cache_folder
+from repromatrix.backends.docker import DockerBackend, engine_errors
+from repromatrix.backends.pythons import RUNNING
+from repromatrix.cli.options import matrix_option
+from repromatrix.cli.project import existing_matrix
+from repromatrix.errors import CellError
+from repromatrix.matrix.load import load_settings
+
+
+@click.command("images")
+@click.argument("names", nargs=-1, type=click.Choice(["base", "cuda", "rocm"]))
+@click.option("--python", default=RUNNING, show_default=True, help="The base image's Python minor.")
+@matrix_option
+def command(names: tuple[str, ...], python: str, matrix_file: Path | None) -> int:
+    """Build the base image, or those named."""
+    matrix_file = existing_matrix(matrix_file)
+    settings = load_settings(matrix_file)
+    root = matrix_file.parent.resolve() if matrix_file else Path.cwd()
+    images = DockerBackend(settings, root, Cache(cache_folder(settings), threading.Event())).images()
+    for name in names or ["base"]:
+        try:
+            with engine_errors(f"build the {name} image"):
+                if name == "base":
+                    image = images.build_base(python, click.echo, from_debian=True)
+                else:
+                    image = images.build(images.dockerfile(name), {}, f"repromatrix-{name}:latest", click.echo)
+        except CellError as error:
+            click.echo(error.log, err=True)
+            raise
+        click.echo(f"built the {name} image, {image}")
+    return 0

@@ -1,0 +1,79 @@
+"""`repromatrix plan`."""
+
+from __future__ import annotations
+
+import shutil
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from repromatrix.cli.options import cells_option, format_option, matrix_option, print_json
+from repromatrix.cli.project import open_project
+from repromatrix.cli.selection import blocks_for, cell_options, given
+from repromatrix.matrix.select import select_cells
+from repromatrix.report.text import count, one_line
+from repromatrix.results.records import ENDED_FIRST, FORMAT, CellRecord
+from repromatrix.run.plan import Planner
+
+WIDEST_ID = 36
+
+
+@click.command("plan")
+@matrix_option
+@cells_option
+@cell_options
+@format_option("table", "json")
+def command(
+    matrix_file: Path | None,
+    selectors: tuple[str, ...],
+    torches: tuple[str, ...],
+    interpreters: tuple[str, ...],
+    backend: str | None,
+    output_format: str,
+) -> int:
+    """List the cells, which can run here, why the others cannot, and the disk that a run needs. Installs nothing."""
+    project = open_project(
+        matrix_file, given(backend=backend), blocks=blocks_for(torches, interpreters), needs_repros=False
+    )
+    cells = select_cells(project.matrix.cells, selectors)
+    planner = Planner(project)
+    records = [planner.record(cell) for cell in cells]
+    runnable = [cell for cell, record in zip(cells, records, strict=True) if _obstacle(record) is None]
+    disk = planner.disk_needed(runnable)
+    if output_format == "json":
+        listed = [
+            {"id": one.id, "declared": one.declared, "runnable": not _obstacle(one), "reason": _obstacle(one)}
+            for one in records
+        ]
+        print_json({"format": FORMAT, "cells": listed, "disk": disk})
+    else:
+        _print_cells(records)
+        click.echo(f"\n{len(runnable)} of {count(len(cells), 'cell')} can run here. {_disk_sentence(disk, planner)}")
+    return 0
+
+
+def _obstacle(record: CellRecord) -> str | None:
+    return None if record.reason == ENDED_FIRST else record.reason
+
+
+def _print_cells(records: Sequence[CellRecord]) -> None:
+    width = min(WIDEST_ID, max(len(record.id) for record in records)) + 2
+    columns = max(shutil.get_terminal_size().columns, 2 * width)
+    lines = []
+    for record in records:
+        verdict = one_line(_obstacle(record) or "can run")
+        first = record.id.ljust(width) if len(record.id) < width else f"{record.id}\n{' ' * width}"
+        lines.append(first + f"\n{' ' * width}".join(textwrap.wrap(verdict, columns - width)))
+    click.echo("\n".join(lines))
+
+
+def _disk_sentence(needed: int, planner: Planner) -> str:
+    if not needed:
+        return "Nothing needs to be installed."
+    folder = next(one for one in (planner.cache.root, *planner.cache.root.parents) if one.exists())
+    at_once = min(needed, planner.settings.cache_limit)
+    limited = f", {at_once / 2**30:.3g} GB at a time" if at_once < needed else ""
+    free = shutil.disk_usage(folder).free
+    return f"A run needs about {needed / 2**30:,.1f} GB of disk{limited}; {free / 2**30:,.0f} GB is free."

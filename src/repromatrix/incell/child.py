@@ -1,0 +1,117 @@
+"""Does one job, in a process of its own: a fork of the zygote, or a new interpreter."""
+
+from __future__ import annotations
+
+import atexit
+import builtins
+import contextlib
+import faulthandler
+import json
+import os
+import signal
+import sys
+import tempfile
+import traceback
+from collections.abc import Iterator
+from importlib.machinery import SourceFileLoader
+from types import ModuleType
+from typing import TYPE_CHECKING, NoReturn
+
+from . import failures
+from .probe_gpu_use import uses_gpu
+from .wire import Message, emit
+
+if TYPE_CHECKING:
+    from .preload import Preloaded
+
+STACK_SIGNAL = signal.SIGRTMIN + 7  # one that no repro is likely to use
+
+
+def main(job_file: str) -> None:
+    run(read_job(job_file), None)
+
+
+def read_job(job_file: str) -> Message:
+    with open(job_file) as file:
+        job: Message = json.load(file)
+    return job
+
+
+def run(job: Message, preloaded: Preloaded | None) -> NoReturn:
+    def abandon_fork(reason: str) -> NoReturn:
+        emit(job, "refresh", reason=reason)
+        os._exit(0)
+
+    emit(job, "began")
+    tempfile.tempdir = None
+    enable_stack_dumps()
+    if job["gpus"]:
+        atexit.register(_report_gpu_use, job)
+    if preloaded:
+        preloaded.watch(abandon_fork)
+    if job["kind"] == "probe":
+        _probe(job)
+    if job["kind"] == "script":
+        _run_script(job, preloaded)
+    if preloaded:
+        preloaded.show_tier("pytest")
+    sys.path.extend(job["lent"])
+    from . import testing
+
+    testing.run(job, preloaded)
+
+
+def enable_stack_dumps() -> None:
+    """These handlers are C code, so they answer even while the GIL is held."""
+    faulthandler.enable(2)
+    faulthandler.register(STACK_SIGNAL, 2)
+
+
+@contextlib.contextmanager
+def lent_packages(folders: list[str]) -> Iterator[None]:
+    sys.path.extend(folders)
+    yield
+    for folder in folders:
+        sys.path.remove(folder)
+
+
+def _report_gpu_use(job: Message) -> None:
+    if uses_gpu(os.getpid()):
+        emit(job, "gpu")
+
+
+def _probe(job: Message) -> NoReturn:
+    from .probe import observe
+
+    with contextlib.suppress(Exception):  # `observe` meets the same exception, and explains it
+        import torch  # noqa: F401  # first, so that nothing the probe loads counts as coming before it
+    emit(job, "observed", **observe(job["gpus"], job["vendor"]), prefixes=[sys.prefix, sys.base_prefix])
+    os._exit(0)
+
+
+def _run_script(job: Message, preloaded: Preloaded | None) -> NoReturn:
+    """As `python FILE` would, down to the interpreter's full exit, where some bugs first show."""
+    path = job["paths"][0]
+    script = ModuleType("__main__")
+    vars(script).update(__file__=path, __cached__=None, __builtins__=builtins, __annotations__={})
+    script.__loader__ = SourceFileLoader("__main__", path)
+    sys.modules["__main__"] = script
+    if "__mp_main__" in sys.modules:
+        sys.modules["__mp_main__"] = script
+    sys.argv[:] = [path]
+    sys.path.insert(0, os.path.dirname(os.path.realpath(path)))
+    if preloaded:
+        preloaded.enter_user_code()
+    pid = os.getpid()
+    try:
+        with open(path, "rb") as source:
+            code = compile(source.read(), path, "exec", dont_inherit=True)
+        exec(code, vars(script))
+    except SystemExit:
+        raise
+    except BaseException as error:
+        if os.getpid() == pid:
+            emit(job, "verdict", **failures.judge(error))
+        traceback.print_exception(type(error), error, error.__traceback__ and error.__traceback__.tb_next)
+        sys.exit(1)
+    sys.exit(0)
