@@ -1,4 +1,4 @@
-/* Simulated GPU libraries for the probe's tests. Build with one of -DCUDA, -DHIP, -DROCBLAS, -DCUBLAS, -DCUBLASLT=minor.
+/* Simulated GPU libraries. Build with one of -DNVML, -DCUDA, -DHIP, -DROCBLAS, -DCUBLAS, -DCUBLASLT=minor.
    The variables STAND_IN_* choose how they behave. "Device memory" is the host's. */
 #include <stdint.h>
 #include <stdlib.h>
@@ -11,7 +11,10 @@ static int current;
 static int is_dead(void) { return current == setting("STAND_IN_DEAD_GPU", -1); }
 
 #ifdef CUDA
-int cuInit(int flags) { return setting("STAND_IN_INIT", 0); }
+#ifndef FAULT_AT_START
+#define FAULT_AT_START 0
+#endif
+int cuInit(int flags) { return setting("STAND_IN_INIT", FAULT_AT_START); }
 int cuDriverGetVersion(int *version) { *version = 12020; return 0; }
 int cuGetErrorString(int status, const char **text) { *text = "simulated fault"; return 0; }
 int cuDeviceGetCount(int *count) { return device_count(count); }
@@ -61,4 +64,17 @@ int cublasLtGetProperty(int part, int *value) { *value = (int[]){20, CUBLASLT, 3
 /* As the real one does, it passes on cuBLASLt's answer. */
 int cublasLtGetProperty(int part, int *value);
 int cublasGetProperty(int part, int *value) { return cublasLtGetProperty(part, value); }
+#endif
+
+#ifdef NVML
+int nvmlInitWithFlags(int flags) { return setting("STAND_IN_NVML", 0); }
+int nvmlInit_v2(void) { return nvmlInitWithFlags(0); }
+int nvmlShutdown(void) { return 0; }
+int nvmlSystemGetDriverVersion(char *text, int size) { strcpy(text, "535.104.05"); return 0; }
+int nvmlDeviceGetCount_v2(int *count) { device_count(count); return 0; }
+int nvmlDeviceGetHandleByIndex_v2(int index, size_t *card) { *card = '0' + index; return 0; }
+int nvmlDeviceGetUUID(size_t card, char *text, int size) { strcpy(text, "GPU-?"); text[4] = card; return 0; }
+int nvmlDeviceGetName(size_t card, char *name, int size) { return device_name(name); }
+int nvmlDeviceGetCudaComputeCapability(size_t card, int *major, int *minor) { *major = 8; *minor = 6; return 0; }
+int nvmlDeviceGetMemoryInfo(size_t card, size_t *total) { *total = 40UL << 30; return 0; }
 #endif

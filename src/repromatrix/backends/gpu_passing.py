@@ -63,7 +63,7 @@ def _nvidia_on_podman(gpus: Sequence[Gpu], engine_info: Mapping[str, Any], root:
     names = _cdi_names(gpus, _PODMAN_CDI_FOLDERS, root)
     if not names:
         raise CellUnavailable(f"Podman cannot pass NVIDIA GPUs that no CDI file describes. Write one: {_WRITE_CDI}")
-    return {"device_requests": [_request("cdi", names, [])], **_past_selinux(engine_info)}
+    return {"device_requests": [_request("cdi", names, [])]}
 
 
 def _amd(gpus: Sequence[Gpu], engine_info: Mapping[str, Any], root: Path) -> dict[str, Any]:
@@ -80,11 +80,7 @@ def _amd(gpus: Sequence[Gpu], engine_info: Mapping[str, Any], root: Path) -> dic
             groups = []
         else:
             raise CellUnavailable("rootless Docker can pass an AMD GPU only if every user may open its device files")
-    return {"devices": [f"{node}:{node}:rw" for node in nodes], "group_add": groups, **_past_selinux(engine_info)}
-
-
-def _past_selinux(engine_info: Mapping[str, Any]) -> dict[str, Any]:
-    return {"security_opt": ["label=disable"]} if _has_option(engine_info, "selinux") else {}
+    return {"devices": [f"{node}:{node}:rw" for node in nodes], "group_add": groups}
 
 
 def _request(driver: str, ids: list[str], capabilities: list[list[str]]) -> Any:

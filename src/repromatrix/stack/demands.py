@@ -25,6 +25,12 @@ def default_gpus(host: Host) -> int:
     return int(bool(host.gpus or host.broken))
 
 
+def all_gpus(host: Host) -> int:
+    """The most that one cell can be given."""
+    whole = Counter(gpu.vendor for gpu in host.gpus if gpu.mig is None)
+    return next(iter(whole.values()), default_gpus(host))
+
+
 def driver_meets(driver: str, demand: str) -> bool:
     return parse_condition({"driver": demand}).holds({"driver": driver})
 

@@ -10,7 +10,7 @@ from repromatrix.errors import CellUnavailable
 
 DOCKER = {"Runtimes": {"runc": {}}, "SecurityOptions": ["name=seccomp,profile=builtin"]}
 TOOLKIT = DOCKER | {"Runtimes": {"runc": {}, "nvidia": {}}}
-PODMAN = {"BuildahVersion": "1.39.0", "ServerVersion": "5.4.0", "SecurityOptions": ["name=selinux"]}
+PODMAN = {"BuildahVersion": "1.39.0", "ServerVersion": "5.4.0"}
 ROOTLESS = {"SecurityOptions": ["name=rootless"]}
 
 
@@ -68,7 +68,6 @@ def test_cdi(machine, described, names):
     expected = ("cdi", [f"nvidia.com/gpu={name}" for name in names])
     assert requested(machine, DOCKER | {"CDISpecDirs": ["/etc/cdi", "/var/run/cdi"]}) == expected
     assert requested(machine, PODMAN) == expected
-    assert sent(machine, PODMAN)["SecurityOpt"] == ["label=disable"]
     with pytest.raises(CellUnavailable):
         sent(machine, DOCKER)  # CDI is off in this engine
 
