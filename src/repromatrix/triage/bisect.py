@@ -145,11 +145,13 @@ class Search:
         return None
 
     def _gallop(self, start: int, end: int) -> None:
-        """Steps of 1, 2, 4 and so on, until a version behaves differently."""
-        reached, index, distance = start, start, 1
+        """Steps of 1, 2, 4 and so on, until a version behaves differently. What is cached on the way goes first."""
+        reached, index, distance, side = start, start, 1, 1 if end > start else -1
         while index != end:
-            index = min(start + distance, end) if end > start else max(start - distance, end)
-            distance *= 2
+            target = start + side * min(distance, abs(end - start))
+            cached = (one for one in range(target, index, -side) if self._is_cached(self._versions[one]))
+            index = next(cached, target)
+            distance *= 2 if index == target else 1
             if (state := self._try(index)) == self._sought:
                 reached = index
             elif state is not None:

@@ -10,15 +10,18 @@ from repromatrix.errors import InputError
 from repromatrix.matrix import names
 from repromatrix.matrix.axes import make_cell
 from repromatrix.matrix.cells import Cell
+from repromatrix.matrix.comparisons import NULL
 from repromatrix.matrix.conditions import parse_condition
 from repromatrix.matrix.select import select_cells
 from repromatrix.matrix.values import expand_range, normal_value, split_build
 from repromatrix.matrix.versions import MOVING, parts, sort_key, starts_with
 from repromatrix.stack import builds
+from repromatrix.triage.evidence import PLACES
 from repromatrix.triage.words import axis_name, listed
 
 MOST_VALUES = 10_000
-_PLACES = ("interpreter", "image", "modules")
+
+Held = Mapping[str, str | None]
 
 
 @dataclass(frozen=True)
@@ -68,7 +71,7 @@ def read_question(torch: str | None, axis: str | None, bad: str | None) -> Quest
     return Question(name, first, last, values, value(bad or ""), held)
 
 
-def held_axes(question: Question, cells: Sequence[Cell], selectors: Sequence[str]) -> dict[str, str]:
+def held_axes(question: Question, cells: Sequence[Cell], selectors: Sequence[str]) -> Held:
     """`--cells` picks cells of the matrix that differ in the bisected axis alone, or spells one out."""
     replaced = {question.axis, *question.held, *(["rocm"] if "cuda" in question.held else [])}
     spelt = _spelt_out(selectors)
@@ -78,12 +81,14 @@ def held_axes(question: Question, cells: Sequence[Cell], selectors: Sequence[str
         if spelt is None:
             raise
         chosen = []
-    if not selectors and question.axis not in _PLACES:
-        chosen = [cell for cell in chosen if not any(cell.get(place) for place in _PLACES)]
-    choices: dict[tuple[tuple[str, str], ...], Cell] = {}
+    if not selectors and question.axis not in PLACES:
+        chosen = [cell for cell in chosen if not any(cell.get(place) for place in PLACES)]
+    choices: dict[tuple[tuple[str, str | None], ...], Cell] = {}
     for cell in chosen:
-        choices.setdefault(tuple(item for item in cell.declared.items() if item[0] not in replaced), cell)
+        axes = {**cell.declared, **dict.fromkeys(f"env.{name}" for name in sorted(cell.unset))}
+        choices.setdefault(tuple(item for item in axes.items() if item[0] not in replaced), cell)
     on_cpu = [axes for axes, cell in choices.items() if not cell.gpus]
+    held: Held
     if len(choices) == 1:
         held = dict(*choices)
     elif spelt is not None:
@@ -100,9 +105,7 @@ def held_axes(question: Question, cells: Sequence[Cell], selectors: Sequence[str
     return {**held, **question.held}
 
 
-def values_to_search(
-    question: Question, held: Mapping[str, str], offered: Sequence[str]
-) -> tuple[list[str], str | None]:
+def values_to_search(question: Question, held: Held, offered: Sequence[str]) -> tuple[list[str], str | None]:
     """The values, oldest first, and `--bad` among them. `offered` comes from the index, or else from the matrix."""
     values = list(question.values) or _between(question, _ladder(question, held, offered))
     if len(values) < 2:
@@ -110,6 +113,10 @@ def values_to_search(
     if question.bad is None:
         return values, None
     return values, question.bad if question.bad in values else _meeting(question, question.bad, values)[-1]
+
+
+def cell_at(question: Question, held: Held, value: str) -> Cell:
+    return make_cell({**held, question.axis: None if value == NULL else value})
 
 
 def _axis(name: str) -> str:
@@ -126,10 +133,10 @@ def _spelt_out(selectors: Sequence[str]) -> dict[str, str] | None:
     return dict(make_cell({choices[0].axis: choices[0].value for choices in terms}).declared)
 
 
-def _ladder(question: Question, held: Mapping[str, str], offered: Sequence[str]) -> list[str]:
+def _ladder(question: Question, held: Held, offered: Sequence[str]) -> list[str]:
     axis, first, last = question.axis, question.first, question.last
     named = [value for value in (first, last, question.bad) if value]
-    torch = held.get("torch", "")
+    torch = held.get("torch") or ""
     if question.asks_the_index:
         # A release that lacks this build is missing from its index, and still lies between its neighbours.
         lacking = builds.releases() if axis == "torch" and held.keys() & builds.VENDOR_NAMES.keys() else []

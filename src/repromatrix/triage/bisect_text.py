@@ -31,7 +31,7 @@ def paragraph(found: Bisection, repro: str, axis: str) -> str:
     judged = [step for step in found.steps if step.verdict.state is not None]
     if not judged:
         return plain(f"{_code(repro)} could not be judged. {_unjudged(found.steps, axis)}")
-    sentences = [f"{_code(repro)}, {_held(judged, axis)}:"]
+    sentences = [f"Bisected {_code(repro)} {_held(judged, axis)}."]
     for change in found.changes:
         sentences += _change(change, axis, found.sought)
     if not found.changes:
@@ -78,9 +78,9 @@ def _change(change: Change, axis: str, sought: str | None) -> Iterator[str]:
     moved = [name for name in was if name != axis and was[name] != now.get(name) and name in now]
     if moved := [name for name in moved if name != "build" or not {"cuda", "rocm"} & {axis, *moved}]:
         also = listed([f"{axis_name(name)} ({was[name]} to {now[name]})" for name in moved])
-        yield f"The {also} changed at the same step, and may be the cause."
+        yield f"{also[0].upper()}{also[1:]} changed at the same step, and may be the cause."
     if link := compare_link(axis, before.version, after.version):
-        yield f"Compare {link} ."
+        yield f"Compare <{link}>."
 
 
 def _no_change(found: Bisection, judged: Sequence[Step], axis: str) -> Iterator[str]:

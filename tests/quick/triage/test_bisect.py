@@ -74,6 +74,11 @@ def test_cached_versions_are_tried_before_any_is_built():
     assert sorted(map(minor, found.tried)) == [0, 2, 3, 22]
 
 
+def test_outward_stops_at_a_cached_version_that_settles_it():
+    found = search(".xxx....", cached=[4]).outward_from("2.1.0")
+    assert sorted(map(minor, found.tried)) == [0, 1, 2, 3, 4]
+
+
 def test_equal_ends_build_nothing_more_and_claim_nothing_between():
     found = search("..xx..").between_ends()
     assert (edges(found), len(found.tried)) == ([], 2)
@@ -151,7 +156,7 @@ def test_planted_edges_are_found_as_closely_as_the_holes_allow(seed):
             assert edges(search(history).between_ends()) == true, history
         if "x" in history:
             bad = chance.choice([index for index in judged if history[index] == "x"])
-            found = search(history).outward_from(f"2.{bad}.0")
+            found = search(history, cached=chance.sample(range(len(history)), 2)).outward_from(f"2.{bad}.0")
             assert set(edges(found)) <= set(true), history
             for low, high in set(true) - set(edges(found)):  # missed only behind an end that cannot be judged
                 if "x" in (history[low], history[high]):
@@ -184,4 +189,4 @@ def test_another_flavour_is_stepped_around_and_a_moving_build_is_named():
 
     found = trials(a=built("cu121", "pass"), b=built("cpu", "pass"), c=built("cu124", "fail"))
     assert [step.version for step in found.changes[0].unjudged] == ["b"]
-    assert "build (cu121 to cu124) changed at the same step" in text(found)
+    assert "Build (cu121 to cu124) changed at the same step" in text(found)
