@@ -6,7 +6,7 @@ import posixpath
 import shlex
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from repromatrix.report.headings import Axes, in_words, observed_axes
 from repromatrix.report.marks import Mark, roll_up, state_of
@@ -16,6 +16,7 @@ from repromatrix.results.records import CellRecord, Result, Run
 
 SIMULATED = "SIMULATED: this run stages a fault. It says nothing about any real stack."
 UNFINISHED = "This run is unfinished: it is still going, or was stopped."
+_quoted = lru_cache(maxsize=16384)(shlex.quote)
 
 
 @dataclass(eq=False)
@@ -90,7 +91,7 @@ class Grid:
     def rerun(self, cell: str, repro: str | None = None) -> str:
         repros = [f"./{repro}" if repro.startswith("-") else repro] if repro else []
         arguments = self._arguments.get(cell, self.run.header.rerun)
-        return shlex.join(["repromatrix", "run", *repros, "--cells", cell, *arguments])
+        return " ".join(map(_quoted, ["repromatrix", "run", *repros, "--cells", cell, *arguments]))
 
     @property
     def notices(self) -> list[str]:

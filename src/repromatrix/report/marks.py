@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 from repromatrix.results.records import Result
 
@@ -35,8 +36,7 @@ SEVERITY = {name: -rank for rank, name in enumerate(STATES)}
 SOME_UNMEASURED = "*"
 
 
-@dataclass(frozen=True)
-class Mark:
+class Mark(NamedTuple):
     state: str
     word: str
     share: str = ""  # in a roll-up, "2/12": how many of the measured cases the word is true of

@@ -53,7 +53,8 @@ class Section:
 
 def sections(grid: Grid) -> list[Section]:
     """Quiet ones first, so that in a terminal what needs attention ends up beside the prompt."""
-    every = [_skipped(grid), _warnings(grid), _rules(grid), _known(grid), _cell_errors(grid), _new_failures(grid)]
+    every = [_unmeasured(grid, "not-run", "Repros not run"), _unmeasured(grid, "skip", "Skipped")]
+    every += [_warnings(grid), _rules(grid), _known(grid), _cell_errors(grid), _new_failures(grid)]
     return [section for section in every if section.notes]
 
 
@@ -69,13 +70,13 @@ def cell_warnings(cell: CellRecord) -> list[str]:
     return [*cell.warnings, *unconfirmed]
 
 
-def _skipped(grid: Grid) -> Section:
-    reasons = group((result for result in grid.results if result.outcome == "skip"), lambda result: result.message)
+def _unmeasured(grid: Grid, outcome: str, title: str) -> Section:
+    reasons = group((result for result in grid.results if result.outcome == outcome), lambda result: result.message)
     notes = [
-        Note(shorten(reason, MESSAGE_LENGTH) or "no reason given", [_where(grid, skips)])
-        for reason, skips in sorted(reasons.items())
+        Note(shorten(reason, MESSAGE_LENGTH) or "no reason given", [_where(grid, results)])
+        for reason, results in sorted(reasons.items())
     ]
-    return Section("Skipped", notes, brief=True)
+    return Section(title, notes, brief=True)
 
 
 def _warnings(grid: Grid) -> Section:

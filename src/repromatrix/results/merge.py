@@ -90,7 +90,7 @@ def _read(source: Path) -> Run:
 
 def _is_unfinished(run: Run) -> bool:
     cut_short = any(cell.reason == ENDED_FIRST for cell in run.cells)
-    return not run.finished or cut_short or any(result.message == ENDED_FIRST for result in run.results)
+    return not run.finished or cut_short or any(result.pending for result in run.results)
 
 
 def _join(runs: list[Run], *, shards_lost: bool) -> tuple[list[_Answer[CellRecord]], list[_Answer[Result]]]:
@@ -106,16 +106,20 @@ def _join(runs: list[Run], *, shards_lost: bool) -> tuple[list[_Answer[CellRecor
     cells, results = [], []
     for id, stacks in said.items():
         every = [answer for answers in stacks.values() for answer in answers]
-        if all(answer.record.status == "not-run" for answer in every):
+        if not any(_was_tried(answer.record) for answer in every):
             cells.append(_best_reason(every, shards_lost))
             continue
         for stack in sorted(stacks):
-            tried = [answer for answer in stacks[stack] if answer.record.status != "not-run"]
+            tried = [answer for answer in stacks[stack] if _was_tried(answer.record)]
             if tried:
                 joined = _join_stack(stack, tried, found[id, stack])
                 cells += joined[0]
                 results += joined[1]
     return cells, results
+
+
+def _was_tried(cell: CellRecord) -> bool:
+    return cell.status != "not-run" or cell.stack is not None
 
 
 def _join_stack(
@@ -126,8 +130,11 @@ def _join_stack(
 
     results = []
     most = 1
+    named = {repro.partition("::")[0] for repro in repros if "::" in repro}
     for repro in sorted(repros):
         ran = [answer for answer in repros[repro] if answer.record.outcome != "not-run"]
+        if repro in named and not ran:
+            continue  # one host never opened the file, and another has its tests
         verdicts = _distinct(ran or repros[repro], _verdict)
         most = max(most, len(verdicts))
         results += [_Answer(replace(one.record, stack=numbered(n)), one.run) for n, one in enumerate(verdicts)]
@@ -195,6 +202,7 @@ def _write(results: Path, runs: list[Run], cells: list[_Answer[CellRecord]], ans
         rerun=runs[0].header.rerun,
         known_issues=dict(issues),
         parents=sorted({run.header.run for run in runs}),
+        support=runs[0].header.support if len({run.header.support for run in runs}) == 1 else "",
     )
     planned = {one.record.id: CellRecord(one.record.id, one.record.declared, "not-run", ENDED_FIRST) for one in cells}
     writer = store.RunWriter(results, header, list(planned.values()))

@@ -1,4 +1,4 @@
-"""The badge. It is green only when every planned cell was measured and nothing failed or was left undone."""
+"""The badge. It is green only when every planned cell was measured and every result is a pass."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ RED, AMBER, GREY, GREEN = "#b3261e", "#8a5a00", "#62676e", "#1a7f37"
 LETTER_WIDTH = 6.3
 
 
-def badge(grid: Grid) -> str:
+def render(grid: Grid) -> str:
     message, colour = _verdict(grid)
     left, right = (round(len(text) * LETTER_WIDTH) + 14 for text in (LABEL, message))
     return f"""<svg xmlns="http://www.w3.org/2000/svg" width="{left + right}" height="20" role="img">
@@ -36,5 +36,5 @@ def _verdict(grid: Grid) -> tuple[str, str]:
         return f"unfinished, {grid.coverage}", GREY
     if grid.states["known"]:
         return f"{phrases[0]}, {grid.coverage}", AMBER
-    whole = grid.measured == grid.planned and set(grid.states) <= {"pass", "skip"}
-    return ", ".join([*phrases, grid.coverage]), GREEN if whole and grid.states["pass"] else GREY
+    whole = grid.measured == grid.planned and set(grid.states) == {"pass"}
+    return ", ".join([*phrases, grid.coverage]), GREEN if whole else GREY

@@ -16,7 +16,7 @@ from repromatrix.results.store import read_run, run_folders
 from repromatrix.triage.diff import Diff, diff_runs
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Strip:
     stretches: list[tuple[Mark, int, str]]  # oldest first: a mark, for how many runs, and when
     sentence: str
@@ -26,14 +26,15 @@ class History:
     """Reads one run at a time, and keeps a byte for each of its results."""
 
     def __init__(self, grid: Grid) -> None:
-        self.times: list[str] = []
+        self.times: list[str] = []  # newest first; none if there is no earlier run
         self.diff: Diff | None = None
         self.compared_with: str | None = None
         self._verdicts: dict[tuple[str, Mark], int] = {("not-run", mark_of(None)): 0}
         self._codes = {column: {repro: bytearray() for repro in column.results} for column in grid.columns}
         self._strips: dict[bytes, Strip] = {}
-        self._add(grid.run)
         for earlier in _earlier_runs(grid.run):
+            if not self.times:
+                self._add(grid.run)
             self._add(earlier)
             # Against a rerun of one cell, all the rest would look new.
             narrower = earlier.header.kind == "run" and earlier.header.partial and not grid.run.header.partial

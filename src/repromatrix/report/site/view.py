@@ -23,7 +23,7 @@ from repromatrix.triage.explain import Explanation, explain
 PICKED = {"torch": "torch", "runtime": "CUDA or ROCm", "driver": "Driver", "GPUs": "GPU count"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Stack:
     column: Column
     slug: str
@@ -122,11 +122,6 @@ class View:
         """In a table wider than the screen, this stays in view beside the name."""
         states = Counter(stack.column.mark(file.path).state for stack in self.stacks)
         return [(state, states[state]) for state in ("new", "error", "known") if states[state]]
-
-    def results_of(self, case: Case) -> Iterator[tuple[Stack, Result, Mark]]:
-        for stack in self.stacks:
-            if result := stack.column.results.get(case.repro):
-                yield stack, result, mark_of(result)
 
     def failures_on(self, stack: Stack) -> list[tuple[Result, Mark, str]]:
         failures = [result for result in stack.column.results.values() if result.failed or result.is_new]

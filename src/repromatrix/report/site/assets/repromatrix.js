@@ -54,15 +54,17 @@ function nearest(axes, columns) {
 function failure(row, columns) {
   const failing = columns.filter((column) => fails(row.cells[column + 1]));
   const measured = cellsOf(row, columns).filter((cell) => fails(cell) || is(cell, "pass"));
-  const passing = [...stacks.keys()].filter((column) => is(row.cells[column + 1], "pass"));
-  const way = nearest(stacks[failing[0]].axes, passing);
+  const nearestIn = (state) =>
+    nearest(stacks[failing[0]].axes, [...stacks.keys()].filter((column) => is(row.cells[column + 1], state)));
+  const way = nearestIn("pass") ?? nearestIn("no-gpu");
+  const caveat = way !== undefined && is(row.cells[way + 1], "no-gpu") ? ", though without opening the GPU." : ".";
   return element(
     "li",
     link(row.cells[failing[0] + 1], row.dataset.repro),
     columns.length > 1 ? ` fails on ${failing.length} of ${measured.length}. ` : " fails. ",
     ...(way === undefined
       ? ["It passes on no stack that was tested."]
-      : ["Nearest stack that passes: ", link(row.cells[way + 1], stacks[way].heading), "."]),
+      : ["Nearest stack that passes: ", link(row.cells[way + 1], stacks[way].heading), caveat]),
   );
 }
 
