@@ -21,7 +21,7 @@ _NOX_CALL = "REPROMATRIX_NOX_CALL"
 
 
 def register(matrix: str | os.PathLike[str] = "matrix.yaml") -> None:
-    """Adds the sessions `matrix`, `cell(<id>)` and `images`. A relative path starts at the noxfile's folder."""
+    """Adds the sessions `matrix`, `cell(<id>)`, `images` and `publish`. A relative path starts beside the noxfile."""
     import nox
 
     from repromatrix.matrix.load import load_matrix
@@ -43,6 +43,13 @@ def register(matrix: str | os.PathLike[str] = "matrix.yaml") -> None:
         """Build the base image; `-- cuda` or `-- rocm` builds that one."""
         if _invoke(["images", *where, *session.posargs]):
             session.error("the image was not built")
+
+    @nox.session(python=False, default=False)
+    def publish(session: nox.Session) -> None:
+        """Write the last run as a static site, in site/ or in `-- -o DIR`."""
+        code = _invoke(["report", "--format", "html", "-o", "site", *session.posargs])
+        if code:
+            raise SystemExit(code)
 
     try:
         cells = load_matrix(path).cells

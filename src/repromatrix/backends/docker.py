@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import logging
 import os
 import tempfile
 import threading
@@ -41,6 +42,8 @@ def connect() -> Engine:
         import docker
     except ImportError as error:
         raise CellUnavailable("the Docker SDK is not installed") from error
+    for name in ("docker", "urllib3"):  # nox prints every library's debug messages
+        logging.getLogger(name).setLevel(logging.WARNING)
     try:
         client = docker.from_env(version="auto", max_pool_size=64)
         return Engine(client, client.info())
@@ -102,7 +105,9 @@ class DockerBackend:
             return self.images().find(images.base_tag(minor_of(version))) is not None
         return False
 
-    def prepare(self, cell: Cell, python_version: str | None, say: Callable[[str], None]) -> DockerRuntime:
+    def prepare(
+        self, cell: Cell, python_version: str | None, say: Callable[[str], None], held: contextlib.ExitStack
+    ) -> DockerRuntime:
         engine = self.engine()
         with engine_errors("prepare the image"):
             containers.remove_abandoned(engine.client)
@@ -113,16 +118,16 @@ class DockerBackend:
                     f"the base images offer Python {minor_of(python_version)}, not {python_version} exactly"
                 )
             else:
-                image = self._base(python_version, say)
+                image = self.base(python_version, say)
         return DockerRuntime(engine, self._settings, self._cache.root, image)
 
-    def _base(self, minor: str, say: Callable[[str], None]) -> str:
+    def base(self, minor: str, say: Callable[[str], None]) -> str:
         with self._base_lock:
             found = self.images().find(images.base_tag(minor))
             if found is None and minor not in self._failed_bases:
                 try:
                     # Bootstrapping takes minutes, so it waits until Docker is asked for by name.
-                    found = self.images().build_base(minor, say, from_debian=self._settings.backend == "docker")
+                    found = self.images().build_base(minor, say, from_debian=self._settings.backend != "auto")
                 except (CellUnavailable, CellError) as error:
                     self._failed_bases[minor] = error
             if found is None:

@@ -38,6 +38,7 @@ class Environment:
 class Environments:
     def __init__(self, uv: Uv, settings: Settings, requirements: Sequence[str]) -> None:
         self.sources = TorchSources(uv, settings.torch_index)
+        self.trusts_cache = False  # no index is asked whether `latest` has moved on
         self._uv = uv
         self._cache = uv.cache
         self._settings = settings
@@ -58,7 +59,7 @@ class Environments:
         torch = cell.get("torch")
         floating = (torch and torch_sources.is_floating(torch)) or "latest" in cell.packages.values()
         with contextlib.ExitStack() as held:
-            if recalled and not floating:  # a warm run asks no index
+            if recalled and (self.trusts_cache or not floating):  # a warm run asks no index
                 yield self._hold(held, python_version, *recalled, say)
                 return
             try:

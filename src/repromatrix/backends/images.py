@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 DEBIAN_SUITES = {"3.9": "bullseye", "3.11": "bookworm", "3.13": "trixie"}
 BUILD_AXES = ("torch", "python", "cuda", "rocm", "driver", "gpus", "gpu")
 UNNEEDED = ("/usr/share/doc/*", "/usr/share/man/*", "/usr/share/locale/*")
+WITH_DEBIAN = f"With mmdebstrap, it is built with no registry for Python {', '.join(DEBIAN_SUITES)}"
 
 
 def base_tag(minor: str) -> str:
@@ -30,6 +31,29 @@ def base_tag(minor: str) -> str:
 
 def is_dockerfile(image: str, root: Path) -> bool:
     return bool(re.search(r"(Docker|Container)file[^/:]*$|\.dockerfile$", image)) or (root / image).is_file()
+
+
+def is_for_apptainer(image: str) -> bool:
+    return image.endswith(".sif") or "://" in image
+
+
+def dockerfile_of(name: str, root: Path) -> Path:
+    own = root / "images" / f"{name}.Dockerfile"
+    return own if own.is_file() else bundled_root() / "images" / own.name
+
+
+def can_bootstrap(minor: str) -> bool:
+    return minor in DEBIAN_SUITES and shutil.which("mmdebstrap") is not None
+
+
+def bootstrap(minor: str, archive: Path, cancelled: threading.Event) -> None:
+    """Writes the base image's files as a tar archive, from Debian's packages."""
+    options = ["--variant=apt", "--include=python3,libgomp1,ca-certificates", "--mode=unshare"]
+    options += [f"--dpkgopt=path-exclude={pattern}" for pattern in UNNEEDED]
+    done = run_tethered(["mmdebstrap", *options, DEBIAN_SUITES[minor], archive], cancelled)
+    if done.returncode:
+        cause = next((line for line in done.stderr.splitlines() if line.startswith("E:")), "see its log")
+        raise CellError(f"mmdebstrap could not build the base image: {cause}", done.stderr)
 
 
 def build_arguments(cell: Cell) -> dict[str, str]:
@@ -55,14 +79,13 @@ class Images:
             return None
 
     def dockerfile(self, name: str) -> Path:
-        own = self._root / "images" / f"{name}.Dockerfile"
-        return own if own.is_file() else bundled_root() / "images" / own.name
+        return dockerfile_of(name, self._root)
 
     def build_base(self, minor: str, say: Callable[[str], None], *, from_debian: bool) -> str:
         try:
             return self.build(self.dockerfile("base"), {"PYTHON": minor}, base_tag(minor), say)
         except (CellError, CellUnavailable) as error:
-            if from_debian and minor in DEBIAN_SUITES and shutil.which("mmdebstrap"):
+            if from_debian and can_bootstrap(minor):
                 say(f"building {base_tag(minor)} from Debian's packages, because {error}")
                 return self._bootstrap(minor)
             with_debian = (
@@ -71,11 +94,13 @@ class Images:
             raise CellUnavailable(f"there is no image {base_tag(minor)}: {error}. {with_debian}") from error
 
     def obstacle(self, image: str, arguments: Mapping[str, str]) -> str | None:
+        if is_for_apptainer(image):
+            return f"{image} is an image for Apptainer, and the backend is docker"
         if not is_dockerfile(image, self._root):
             return self._why_absent([image])
         if not (self._root / image).is_file():
             return f"there is no file {image}"
-        return self._why_absent(_parents(self._root / image, arguments))
+        return self._why_absent(parents_of(self._root / image, arguments))
 
     def for_cell(self, image: str, arguments: Mapping[str, str], say: Callable[[str], None]) -> str:
         from docker.errors import APIError
@@ -92,7 +117,7 @@ class Images:
         return self._id(image)
 
     def build(self, dockerfile: Path, arguments: Mapping[str, str], tag: str, say: Callable[[str], None]) -> str:
-        absent = self._why_absent(_parents(dockerfile, arguments))
+        absent = self._why_absent(parents_of(dockerfile, arguments))
         if absent:
             raise CellUnavailable(absent)
         say(f"building {dockerfile.name}")
@@ -119,12 +144,7 @@ class Images:
     def _bootstrap(self, minor: str) -> str:
         with tempfile.TemporaryDirectory() as folder:
             archive = Path(folder, "base.tar")
-            options = ["--variant=apt", "--include=python3,libgomp1,ca-certificates", "--mode=unshare"]
-            options += [f"--dpkgopt=path-exclude={pattern}" for pattern in UNNEEDED]
-            done = run_tethered(["mmdebstrap", *options, DEBIAN_SUITES[minor], archive], self._cancelled)
-            if done.returncode:
-                cause = next((line for line in done.stderr.splitlines() if line.startswith("E:")), "see its log")
-                raise CellError(f"mmdebstrap could not build the base image: {cause}", done.stderr)
+            bootstrap(minor, archive, self._cancelled)
             repository, tag = base_tag(minor).split(":")
             self._client.api.import_image_from_file(str(archive), repository, tag)
         return self._id(base_tag(minor))
@@ -140,7 +160,7 @@ class Images:
         return f"the engine lacks {absent[0]}, and `pull` is never" if absent else None
 
 
-def _parents(dockerfile: Path, arguments: Mapping[str, str]) -> list[str]:
+def parents_of(dockerfile: Path, arguments: Mapping[str, str]) -> list[str]:
     """The images that a build would pull."""
     values: dict[str, str] = {}
     parents, stages = [], {"scratch"}

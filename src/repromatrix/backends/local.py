@@ -5,13 +5,14 @@ from __future__ import annotations
 import contextlib
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from repromatrix.backends import variables
+from repromatrix.backends import modules, variables
 from repromatrix.backends.protocol import ENTRY, Access
 from repromatrix.backends.pythons import find_python, installed_python
 from repromatrix.backends.uv import Uv
@@ -60,7 +61,8 @@ class ProcessConnection:
         self.hang_up()
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(5)
-        self._process.kill()
+        if self._process.returncode is None:
+            os.killpg(self._process.pid, signal.SIGKILL)
         with self._process, self._errors:  # leaving them closes their files
             pass
 
@@ -97,7 +99,9 @@ class LocalBackend:
     def has_python(self, version: str) -> bool:
         return installed_python(version, self._uv) is not None
 
-    def prepare(self, cell: Cell, python_version: str | None, say: Callable[[str], None]) -> LocalRuntime:
+    def prepare(
+        self, cell: Cell, python_version: str | None, say: Callable[[str], None], held: contextlib.ExitStack
+    ) -> LocalRuntime:
         environ = {"PATH": variables.SYSTEM_PATH, **variables.MINIMAL}
         if os.environ.get("TMPDIR"):
             environ["TMPDIR"] = os.environ["TMPDIR"]
@@ -106,25 +110,28 @@ class LocalBackend:
         environ["PYTHONUSERBASE"] = os.environ.get("PYTHONUSERBASE") or str(Path.home() / ".local")
         interpreter = self.interpreter(cell)
         assert interpreter
-        return LocalRuntime(_behind_any_shim(interpreter), {**environ, **variables.of_the_stack(os.environ)})
+        stack = modules.stack_variables(cell)
+        return LocalRuntime(_behind_any_shim(interpreter, stack), {**environ, **stack})
 
     def interpreter(self, cell: Cell) -> str | None:
         """Never resolved through links: a virtual environment's Python is one."""
-        declared = cell.get("interpreter")
+        declared = cell.get("interpreter") or ("python3" if cell.modules else None)
         if declared is None:
             return None
         written = expand_variables(declared, os.environ)
         path = self._root / Path(written).expanduser()
-        on_path = shutil.which(written) if "/" not in written else None
+        search_path = modules.stack_variables(cell).get("PATH")
+        on_path = shutil.which(written, path=search_path) if "/" not in written else None
         found = on_path or shutil.which(path / "bin" / "python" if os.path.isdir(path) else path)  # noqa: PTH112
         if found is None:
             raise CellUnavailable(f"this host has no interpreter {declared}")
         return os.path.abspath(found)  # noqa: PTH100
 
 
-def _behind_any_shim(interpreter: str) -> str:
+def _behind_any_shim(interpreter: str, stack: Mapping[str, str]) -> str:
     """pyenv's and asdf's shims choose a Python by the caller's folder and variables, which a cell does not have."""
     if Path(interpreter).parent.name != "shims":
         return interpreter
-    done = subprocess.run([interpreter, "-c", "import sys; print(sys.executable)"], capture_output=True, text=True)
+    command = [interpreter, "-c", "import sys; print(sys.executable)"]
+    done = subprocess.run(command, capture_output=True, text=True, env={**os.environ, **stack})
     return done.stdout.strip() or interpreter

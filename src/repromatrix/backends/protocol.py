@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -61,5 +62,7 @@ class Backend(Protocol):
     def has_python(self, version: str) -> bool:
         """Without fetching anything."""
 
-    def prepare(self, cell: Cell, python_version: str | None, say: Callable[[str], None]) -> Runtime:
-        """`python_version` is None for a cell that brings its own Python."""
+    def prepare(
+        self, cell: Cell, python_version: str | None, say: Callable[[str], None], held: contextlib.ExitStack
+    ) -> Runtime:
+        """`python_version` is None for a cell that brings its own Python. `held` closes when the cell is done."""

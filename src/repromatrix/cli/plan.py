@@ -10,8 +10,10 @@ from pathlib import Path
 import click
 
 from repromatrix.cli.options import cells_option, format_option, matrix_option, print_json
+from repromatrix.cli.plan_github import print_shards
 from repromatrix.cli.project import open_project
 from repromatrix.cli.selection import blocks_for, cell_options, given
+from repromatrix.errors import InputError
 from repromatrix.matrix.select import select_cells
 from repromatrix.report.text import count, one_line
 from repromatrix.results.records import ENDED_FIRST, FORMAT, CellRecord
@@ -24,7 +26,12 @@ WIDEST_ID = 36
 @matrix_option
 @cells_option
 @cell_options
-@format_option("table", "json")
+@format_option("table", "json", "github")
+@click.option(
+    "--results",
+    type=click.Path(path_type=Path, file_okay=False),
+    help="With --format github: store there why cells have no runner, as a run to merge with the shards.",
+)
 def command(
     matrix_file: Path | None,
     selectors: tuple[str, ...],
@@ -32,12 +39,21 @@ def command(
     interpreters: tuple[str, ...],
     backend: str | None,
     output_format: str,
+    results: Path | None,
 ) -> int:
-    """List the cells, which can run here, why the others cannot, and the disk that a run needs. Installs nothing."""
+    """List the cells, which can run here, why the others cannot, and the disk that a run needs. Installs nothing.
+
+    --format github routes the cells to the matrix's `runners` instead, and prints a matrix of jobs for GitHub Actions.
+    """
+    if results and output_format != "github":
+        raise InputError("plan stores nothing but with --format github. Leave --results out.")
     project = open_project(
         matrix_file, given(backend=backend), blocks=blocks_for(torches, interpreters), needs_repros=False
     )
     cells = select_cells(project.matrix.cells, selectors)
+    if output_format == "github":
+        print_shards(project, cells, results, ["-m", str(matrix_file)] if matrix_file else [])
+        return 0
     planner = Planner(project)
     records = [planner.record(cell) for cell in cells]
     runnable = [cell for cell, record in zip(cells, records, strict=True) if _obstacle(record) is None]

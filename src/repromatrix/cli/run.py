@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -30,6 +31,8 @@ SHARED_RUN = "REPROMATRIX_SHARED_RUN"  # private: how the cell sessions of one n
 @click.option("--repeat", type=click.IntRange(1), default=1, metavar="N", help="Run each repro N times.")
 @click.option("--strict", is_flag=True, help="A selected cell that did not run fails the run.")
 @click.option("--resume", is_flag=True, help="Run only what the last run lacks.")
+@click.option("--slurm", is_flag=True, help="Submit each cell as a Slurm job, and wait for them.")
+@click.option("--slurm-job", hidden=True, help="Private: this is such a job, of that run.")
 @results_option
 @format_option("table", "json")
 def command(
@@ -42,6 +45,8 @@ def command(
     repeat: int,
     strict: bool,
     resume: bool,
+    slurm: bool,
+    slurm_job: str | None,
     results: Path,
     output_format: str,
     **settings: str | None,
@@ -63,15 +68,28 @@ def command(
     )
     rerun += ["--repeat", str(repeat)] if repeat > 1 else []
     shared_run = os.environ.get(SHARED_RUN)
-    engine = Engine(
-        project, results, "run", repeat, selected=selected, jobs=jobs, resume=resume, rerun=rerun, run_id=shared_run
-    )
+    options: dict[str, Any] = {"selected": selected, "jobs": jobs, "resume": resume, "run_id": slurm_job or shared_run}
+    engine_type: Callable[..., Engine] = Engine
+    if slurm:
+        from repromatrix.run.slurm import SlurmEngine
+        from repromatrix.run.slurm_queue import require_slurm
+
+        require_slurm()
+        options["arguments"] = [*rerun, f"--results={results}", *["--resume"] * resume, "--", *repros]
+        engine_type, rerun = SlurmEngine, [*rerun, "--slurm"]
+    elif slurm_job:
+        from repromatrix.run.slurm_job import JobEngine
+
+        engine_type = JobEngine
+    engine = engine_type(project, results, "run", repeat, rerun=rerun, **options)
     try:
         with engine:
             engine.run_planned()
     except KeyboardInterrupt:
         click.echo("repromatrix: interrupted. What had finished is stored; go on with --resume.", err=True)
         return 130
+    if slurm_job:  # its state in Slurm says only whether it came to its end
+        return 0
     run = engine.read()
     if not project.narrowed and all(cell.selected for cell in run.cells):
         from repromatrix.report import markdown

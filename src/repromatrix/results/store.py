@@ -48,7 +48,9 @@ def write_atomically(path: Path, text: str) -> None:
 class RunWriter:
     """Starts the run with `planned` as its cells, or joins it if another process has. Safe across threads."""
 
-    def __init__(self, results: Path, header: Header, planned: Sequence[CellRecord]) -> None:
+    def __init__(
+        self, results: Path, header: Header, planned: Sequence[CellRecord], *, has_last_word: bool = False
+    ) -> None:
         self.results = results
         self.folder = results / "runs" / header.run
         self._lock = threading.Lock()
@@ -56,7 +58,7 @@ class RunWriter:
             if not (self.folder / "run.json").exists():
                 start = {"format": FORMAT, **as_dict(header), "cells": [as_dict(cell) for cell in planned]}
                 write_atomically(self.folder / "run.json", json.dumps(start) + "\n")
-            self._journal = self.folder / f"{new_run_id()}.jsonl"
+            self._journal = self.folder / f"{'last-' * has_last_word}{new_run_id()}.jsonl"  # read in this order
             self._journal.touch()
         except OSError as error:
             raise InputError(f"cannot write results to {results}: {error.strerror}. Use --results DIR.") from error
@@ -76,6 +78,12 @@ class RunWriter:
 
     def finish(self, when: str | None = None) -> None:
         self._append([{"finished": when or now()}])
+
+    def finish_every_journal(self) -> None:
+        """For the one who knows that the run's other writers are gone, and has recorded why."""
+        for path in self.folder.glob("*.jsonl"):
+            with path.open("a", encoding="utf-8") as journal:
+                journal.write("\n" + json.dumps({"finished": now()}))
 
     def _append(self, entries: list[dict[str, Any]]) -> None:
         # The leading newline keeps these lines whole after one that a full disk cut short.

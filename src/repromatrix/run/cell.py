@@ -6,6 +6,7 @@ import contextlib
 from dataclasses import dataclass, replace
 from typing import Any
 
+from repromatrix.backends import modules
 from repromatrix.backends.cache import key_of
 from repromatrix.backends.tether import Cancelled
 from repromatrix.errors import CellError, CellUnavailable
@@ -103,4 +104,5 @@ def _seen_from_outside(cell: Cell, session: Session, shared: Shared) -> dict[str
         "image": session.ready.runtime.image,
         "env": {**surroundings.inherited(cell), **cell.env},
         "project": key_of("", projects).lstrip("-") if projects else None,
+        **modules.observed(cell),
     }

@@ -37,6 +37,8 @@ WIND_DOWN_SECONDS = 5
 class Engine:
     """`selected` is the part of the matrix that the run is for. Processes that give one `run_id` share a run."""
 
+    planner_type = Planner
+
     def __init__(
         self,
         project: Project,
@@ -53,7 +55,7 @@ class Engine:
         self._project = project
         self._results = results
         self._cancelled = threading.Event()
-        self._planner = Planner(project, self._cancelled)
+        self._planner = self.planner_type(project, self._cancelled)
         settings, cells = project.matrix.settings, project.matrix.cells if kind == "run" else []
         self._mask = mask_for(project)
         header = Header(
@@ -129,7 +131,7 @@ class Engine:
         recorders: list[Recorder] = []
         gpus = len(self._planner.host.gpus) if any(cell.gpus for cell in cells) else 0
         at_once = self._shared.slots.count + INSTALLS_AT_ONCE + gpus
-        with _termination_as_interrupt():
+        with termination_as_interrupt():
             workers = start_workers(lambda cell: recorders.append(self._run_one(cell)), cells, at_once)
             try:
                 workers.join()
@@ -158,7 +160,7 @@ class Engine:
 
 
 @contextlib.contextmanager
-def _termination_as_interrupt() -> Iterator[None]:
+def termination_as_interrupt() -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread():
         yield
         return

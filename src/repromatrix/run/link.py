@@ -6,6 +6,7 @@ import contextlib
 import itertools
 import json
 import queue
+import signal
 import threading
 from collections.abc import Iterator
 from typing import Any
@@ -15,6 +16,7 @@ from repromatrix.backends.tether import Cancelled
 from repromatrix.errors import CellError
 
 Message = dict[str, Any]
+SIGNAL_GRACE_SECONDS = 0.5
 
 
 class Link:
@@ -46,6 +48,10 @@ class Link:
             except queue.Empty:
                 self._give_up_unless(alive)
                 continue
+            # A scheduler that ends a job signals all its processes, in any order. That is not the repro's crash.
+            was_signalled = message.get("code") in (-signal.SIGTERM, -signal.SIGKILL) and not message.get("stopped")
+            if was_signalled and self._cancelled.wait(SIGNAL_GRACE_SECONDS):
+                raise Cancelled
             if message.get("ended"):
                 del self._inboxes[job_id]
             yield message

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 import threading
 from collections.abc import Callable, Sequence
@@ -9,7 +10,8 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import TypeVar
 
-from repromatrix.backends import torch_sources
+from repromatrix.backends import images, modules, torch_sources
+from repromatrix.backends.apptainer import ApptainerBackend
 from repromatrix.backends.cache import Cache, cache_folder
 from repromatrix.backends.docker import DockerBackend
 from repromatrix.backends.environments import TORCH_BYTES, Environments
@@ -27,7 +29,6 @@ from repromatrix.stack import builds
 from repromatrix.stack.demands import eligible_gpus
 from repromatrix.stack.host import Gpu, Host, detect_host
 
-AUTO_ORDER = ("docker", "local")
 SMALL_ENVIRONMENT_BYTES = 50 * 2**20
 Started = TypeVar("Started")
 
@@ -60,7 +61,8 @@ class Planner:
         self.environments = Environments(self.uv, self.settings, project.installs.requirements)
         self.local = LocalBackend(self.uv, project.matrix.root)
         self.docker = DockerBackend(self.settings, project.matrix.root, self.cache)
-        self.backends: dict[str, Backend] = {"local": self.local, "docker": self.docker}
+        self.apptainer = ApptainerBackend(self.settings, project.matrix.root, self.cache, self.docker)
+        self.backends: dict[str, Backend] = {"local": self.local, "docker": self.docker, "apptainer": self.apptainer}
         self._has_python = cache(lambda backend, version: self.backends[backend].has_python(version))
 
     @cached_property
@@ -71,7 +73,7 @@ class Planner:
         """Raises CellUnavailable, or CellError when a GPU is there but unusable."""
         if no_build := builds.why_no_build(cell):
             raise CellUnavailable(no_build)
-        gpus = eligible_gpus(cell, self.host) if cell.gpus else []
+        gpus = self.gpus_for(cell)
         for value in cell.declared.values():
             expand_variables(value, os.environ)
         without_own_index = builds.installs_torch(cell) and self.settings.torch_index is None
@@ -83,6 +85,24 @@ class Planner:
         if not usable:
             raise CellUnavailable(list(obstacles.values())[0 if cell.get("image") else -1] or "")
         return Route(gpus, usable, first)
+
+    def gpus_for(self, cell: Cell) -> list[Gpu]:
+        return eligible_gpus(cell, self.host) if cell.gpus else []
+
+    def automatic_backends(self, cell: Cell) -> Sequence[str]:
+        if not cell.get("image"):
+            return ["docker", "local"]
+        is_for_apptainer = images.is_for_apptainer(expand_variables(cell.declared["image"], os.environ))
+        return ["apptainer"] if is_for_apptainer else ["docker", "apptainer"]
+
+    def uv_for(self, cell: Cell) -> Uv:
+        """A module's Python may not even start without its variables, and what is compiled with them is its own."""
+        if not cell.modules:
+            return self.uv
+        loaded, uv = modules.load(cell), copy.copy(self.uv)
+        uv.environ = {**self.uv.environ, **{k: v for k, v in loaded.variables.items() if k != "PYTHONPATH"}}
+        uv.index_identity = " ".join([self.uv.index_identity, *loaded.names])
+        return uv
 
     def record(self, cell: Cell, *, selected: bool = True) -> CellRecord:
         """What the table says of the cell until it has run."""
@@ -126,7 +146,7 @@ class Planner:
     def _backends_for(self, cell: Cell) -> Sequence[str]:
         if cell.get("interpreter") or cell.modules:
             return ["local"]
-        return AUTO_ORDER if self.settings.backend == "auto" else [self.settings.backend]
+        return self.automatic_backends(cell) if self.settings.backend == "auto" else [self.settings.backend]
 
     def _obstacle(self, backend: str, cell: Cell, gpus: Sequence[Gpu]) -> str | None:
         obstacle = self.backends[backend].obstacle(cell, gpus)

@@ -44,7 +44,7 @@ def provision(
 ) -> Provisioned:
     """What it takes from the cache stays safe from eviction until `held` closes."""
     python_version = planner.python_for(cell, backend)
-    ready = Provisioned(planner.backends[backend].prepare(cell, python_version, say))
+    ready = Provisioned(planner.backends[backend].prepare(cell, python_version, say, held))
     survey = None if python_version else _survey(ready.runtime)
     if survey is None or _needs_our_torch(cell, survey):
         python_version = python_version or minor_of((survey or {})["python"])
@@ -69,7 +69,8 @@ def provision(
 
 
 def _needs_our_torch(cell: Cell, survey: Message) -> bool:
-    return bool(cell.get("image") and cell.get("torch") and "torch" not in survey["importable"])
+    is_a_base = cell.get("image") or (cell.modules and not cell.get("interpreter"))
+    return bool(is_a_base and cell.get("torch") and "torch" not in survey["importable"])
 
 
 def _survey(runtime: Runtime) -> Message:
@@ -90,7 +91,7 @@ def _over_existing(
 ) -> Layers:
     packages: dict[str, str] = {canonicalize_name(name): version for name, version in survey["packages"].items()}
     python = ready.runtime.python if isinstance(ready.runtime, LocalRuntime) else None
-    layers = Layers(planner.uv, held, minor_of(survey["python"]), python, packages, list(cell.packages))
+    layers = Layers(planner.uv_for(cell), held, minor_of(survey["python"]), python, packages, list(cell.packages))
     wanted = list(planner.project.installs.requirements)
     if cell.get("image") and "torch" not in survey["importable"]:  # with no torch, it is a base to install on
         layers.pinned = ()

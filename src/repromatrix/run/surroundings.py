@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from repromatrix.backends import variables
+from repromatrix.backends import modules, variables
 from repromatrix.backends.cache import cache_folder
 from repromatrix.backends.protocol import INCELL, Access
 from repromatrix.backends.uv import INDEX_VARIABLES
@@ -59,7 +59,7 @@ def memory_limit(setting: int | None) -> int:
 
 def inherited(cell: Cell) -> dict[str, str]:
     """The caller's variables that the cell keeps."""
-    kept = variables.of_the_stack(os.environ) if cell.get("interpreter") or cell.modules else {}
+    kept = modules.stack_variables(cell) if cell.get("interpreter") or cell.modules else {}
     return {name: value for name, value in kept.items() if name not in cell.unset}
 
 

@@ -1,0 +1,132 @@
+"""Cells in Apptainer, held as tightly as in Docker: none of the host's folders, variables or network."""
+
+from __future__ import annotations
+
+import contextlib
+import csv
+import io
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from repromatrix.backends import images, variables
+from repromatrix.backends.apptainer_images import Sifs, program, search_path
+from repromatrix.backends.cache import Cache, remove_tree
+from repromatrix.backends.docker import PYTHON, SCRATCH, DockerBackend
+from repromatrix.backends.local import ProcessConnection
+from repromatrix.backends.protocol import ENTRY, INCELL, Access
+from repromatrix.backends.pythons import minor_of
+from repromatrix.errors import CellError, CellUnavailable
+from repromatrix.matrix.axes import expand_variables
+from repromatrix.matrix.cells import Cell
+from repromatrix.matrix.settings import Settings
+from repromatrix.stack.host import Gpu
+
+GPU_OPTIONS = {"nvidia": "--nv", "amd": "--rocm"}
+# What Apptainer itself may need. APPTAINER_BIND and its like would open the container up.
+FOR_APPTAINER = ("HOME", "TMPDIR", "LD_LIBRARY_PATH", "XDG_RUNTIME_DIR", "APPTAINER_TMPDIR", "APPTAINER_CONFIGDIR")
+# Outlives a `kill -9` of ours, on which the cell's input closes and the container ends, to remove the folder in $0.
+JANITOR = 'trap : HUP INT TERM; "$@"; code=$?; chmod -R u+rwX "$0"; rm -rf "$0"; exit $code'
+
+
+class ApptainerBackend:
+    def __init__(self, settings: Settings, root: Path, cache: Cache, docker: DockerBackend) -> None:
+        self.sifs = Sifs(settings, root, cache, docker)
+        self._settings = settings
+
+    def obstacle(self, cell: Cell, gpus: Sequence[Gpu]) -> str | None:
+        try:
+            program()
+            return self.sifs.obstacle(_image(cell), images.build_arguments(cell)) if cell.get("image") else None
+        except (CellUnavailable, CellError) as error:
+            return str(error)
+
+    def has_python(self, version: str) -> bool:
+        return self.sifs.has_base(minor_of(version))
+
+    def prepare(
+        self, cell: Cell, python_version: str | None, say: Callable[[str], None], held: contextlib.ExitStack
+    ) -> ApptainerRuntime:
+        if python_version is None:
+            sif = self.sifs.for_cell(_image(cell), images.build_arguments(cell), held, say)
+        elif python_version != minor_of(python_version):
+            raise CellUnavailable(
+                f"the base images offer Python {minor_of(python_version)}, not {python_version} exactly"
+            )
+        else:
+            sif = self.sifs.base(python_version, held, say)
+        return ApptainerRuntime(self._settings, sif.path, sif.digest)
+
+
+class ApptainerConnection(ProcessConnection):
+    def __init__(self, command: Sequence[str], scratch: Path) -> None:
+        self._scratch = scratch
+        super().__init__(command, _environ())
+
+    def close(self) -> None:
+        super().close()
+        remove_tree(self._scratch)
+
+
+@dataclass
+class ApptainerRuntime:
+    settings: Settings
+    sif: Path
+    image: str | None
+    backend: str = "apptainer"
+    in_container: bool = False  # --nv and --rocm pass every GPU, so they are numbered as on the host
+
+    def start(self, role: str, access: Access) -> ApptainerConnection:
+        scratch = self._new_scratch()
+        return ApptainerConnection(self.command([role], access, scratch), scratch)
+
+    def interact(self, arguments: Sequence[str], access: Access) -> int:
+        return subprocess.call(self.command(arguments, access, self._new_scratch()), env=_environ())
+
+    def command(self, arguments: Sequence[str], access: Access, scratch: Path) -> list[str]:
+        shared = {str(folder): (folder, False) for folder in (INCELL, *access.folders)}
+        shared |= {SCRATCH: (scratch / "run", True), "/etc/hosts": (scratch / "hosts", False)}
+        shared |= {mount.inside: (mount.host, mount.writable) for mount in self.settings.mounts}
+        # Without a workdir, /tmp holds 64 MB. `bind-paths` are the site's own, and writable.
+        options = ["--containall", "--no-mount", "home,cwd,hostfs,bind-paths", "--workdir", str(scratch)]
+        options += ["--no-eval", "--pwd", "/"] + ["--no-privs"] * (os.getuid() == 0)
+        options += [] if self.settings.network else ["--net", "--network", "none"]
+        options += [GPU_OPTIONS[gpu.vendor] for gpu in access.gpus[:1]]
+        for inside, (path, writable) in sorted(shared.items()):  # a folder before what lies in it
+            options += ["--mount", _mount(path, inside, writable)]
+        inner = [*PYTHON, str(ENTRY), *arguments]
+        return ["/bin/sh", "-c", JANITOR, str(scratch), program(), "--silent", "exec", *options, str(self.sif), *inner]
+
+    def _new_scratch(self) -> Path:
+        for mount in self.settings.mounts:
+            if not mount.host.exists():
+                raise CellError(f"mounts: {mount.host} does not exist")
+        scratch = Path(tempfile.mkdtemp(prefix="repromatrix-apptainer-"))
+        (scratch / "run").mkdir()
+        if self.settings.network and Path("/etc/hosts").is_file():
+            shutil.copyfile("/etc/hosts", scratch / "hosts")
+        else:  # torch.distributed looks both names up
+            (scratch / "hosts").write_text(f"127.0.0.1 localhost {socket.gethostname()}\n", encoding="utf-8")
+        return scratch
+
+
+def _environ() -> dict[str, str]:
+    inside = {**variables.MINIMAL, "TMPDIR": SCRATCH, "PYTHONNOUSERSITE": "1"}
+    kept = {name: os.environ[name] for name in FOR_APPTAINER if name in os.environ}
+    return {**kept, "PATH": search_path(), **{f"APPTAINERENV_{name}": value for name, value in inside.items()}}
+
+
+def _mount(path: Path, inside: str, writable: bool) -> str:
+    """Apptainer reads it as CSV, so a path may hold commas, colons and quotes."""
+    text = io.StringIO()
+    csv.writer(text).writerow(["type=bind", f"source={path}", f"destination={inside}", *["ro"] * (not writable)])
+    return text.getvalue().removesuffix("\r\n")
+
+
+def _image(cell: Cell) -> str:
+    return expand_variables(cell.declared["image"], os.environ)
