@@ -13,11 +13,13 @@ import sys
 import tempfile
 from pathlib import Path
 
-from packaging.version import Version
-
 DATA = Path(__file__).resolve().parents[1] / "src/repromatrix/stack/releases.json"
 OLDEST_PYTHON = 7
 PLATFORMS = ("manylinux1", "manylinux2014", "manylinux_2_28", "manylinux_2_34", "manylinux_2_39")
+
+
+def numbers(version: str) -> list[int]:
+    return [int(part) for part in version.split(".")]
 
 
 def pip(python: str, *arguments: str) -> subprocess.CompletedProcess[str]:
@@ -26,7 +28,7 @@ def pip(python: str, *arguments: str) -> subprocess.CompletedProcess[str]:
 
 
 def pythons_by_release(newest_known: int) -> dict[str, list[str]]:
-    """Goes through the Python minors until one adds nothing: a pure wheel would fit them all."""
+    """Asks for each Python up to two minors past the newest that the data has."""
     found: dict[str, list[str]] = {}
     for minor in range(OLDEST_PYTHON, newest_known + 3):
         answer = pip(f"3.{minor}", "index", "versions", "torch")
@@ -56,13 +58,13 @@ def main() -> None:
     parser.add_argument("file", nargs="?", type=Path, default=DATA)
     file = parser.parse_args().file
     releases = json.loads(file.read_text())
-    newest_python = max(Version(python).minor for about in releases.values() for python in about["pythons"])
+    newest_python = max(numbers(python)[1] for about in releases.values() for python in about["pythons"])
     for release, pythons in pythons_by_release(newest_python).items():
         if release not in releases:
             releases[release] = {"pythons": [], "cuda": default_cuda(release, pythons[-1])}
             print(f"torch {release} is new. Add its builds to builds.yaml.")
-        releases[release]["pythons"] = sorted({*releases[release]["pythons"], *pythons}, key=Version)
-    lines = [f"  {json.dumps(release)}: {json.dumps(releases[release])}" for release in sorted(releases, key=Version)]
+        releases[release]["pythons"] = sorted({*releases[release]["pythons"], *pythons}, key=numbers)
+    lines = [f"  {json.dumps(release)}: {json.dumps(releases[release])}" for release in sorted(releases, key=numbers)]
     file.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 

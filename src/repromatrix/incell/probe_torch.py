@@ -60,7 +60,10 @@ def built_in_nccl(torch: Any) -> str | None:
 def require_vendor(version: str, built_for: dict[str, str | None], wanted: str | None) -> str:
     vendor = next((name for name in _VENDOR_NAMES if built_for[name]), None)
     if vendor is None:
-        raise Unusable(f"torch {version} is a CPU build, which cannot use a GPU. Install a CUDA or ROCm build")
+        raise Unusable(
+            f"torch {version} is a CPU build, which cannot use a GPU. "
+            "Install a CUDA or ROCm build, or hide the GPUs by setting CUDA_VISIBLE_DEVICES to nothing"
+        )
     if wanted not in (None, vendor):
         raise Unusable(f"torch {version} is a {_VENDOR_NAMES[vendor]} build, not a {_VENDOR_NAMES[str(wanted)]} one")
     return vendor

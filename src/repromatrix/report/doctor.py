@@ -68,6 +68,7 @@ def _where_passed(passes: list[Result], gpus: int) -> str:
 def render(run: Run, host: Host, environ: Mapping[str, str]) -> str:
     found, observed = findings(run, host, environ), _observed(run)
     listed = [f"{name}=={version}" for name, version in (observed.get("packages") or {}).items()]
+    variables = [f"{name}={value}" for name, value in sorted((observed.get("env") or {}).items())]
     blocks = [
         "## repromatrix doctor",
         "> **SIMULATED: this run stages a fault.**" if run.header.simulated else "",
@@ -78,7 +79,7 @@ def render(run: Run, host: Host, environ: Mapping[str, str]) -> str:
         *_repros(run),
         *_excerpts(run),
         _folded("Libraries loaded", [path for paths in (observed.get("libraries") or {}).values() for path in paths]),
-        _folded("Variables", [f"{name}={value}" for name, value in sorted((observed.get("env") or {}).items())]),
+        _folded("Variables", [shorten(line, MESSAGE_LENGTH) for line in variables]),
         _folded("Packages", listed),
         f"repromatrix {__version__}, {escape(moment(run.header.started))}",
     ]

@@ -52,7 +52,7 @@ def eligible_gpus(cell: Cell, host: Host) -> list[Gpu]:
     if host.broken and set(makers) & set(host.broken_vendors):
         if host.driver and not host.gpus:  # a cell that could not run here anyway is not spoilt by the fault
             _check_driver(cell, host.driver, host.broken_vendors[0])
-        raise CellError(host.broken)
+        raise CellError(f"{host.broken}. To go on without GPUs, set CUDA_VISIBLE_DEVICES to nothing")
     kind = f"{_MAKERS[makers[0]]} GPU" if len(makers) == 1 else "GPU"
     wanted = f"{cell.gpus} {kind}s" if cell.gpus > 1 else f"{'an' if len(makers) == 1 else 'a'} {kind}"
     model = f" ({cell.get('gpu')})" if cell.get("gpu") else ""

@@ -4,7 +4,7 @@ from stand_in_hosts import A10, A100, H100, MI250, RX_7600_XT, RX_7900_XTX, V100
 
 from repromatrix.errors import CellError, CellUnavailable
 from repromatrix.matrix.axes import make_cell
-from repromatrix.stack.demands import default_gpus, eligible_gpus, gpu_vendor, visibility
+from repromatrix.stack.demands import all_gpus, default_gpus, eligible_gpus, gpu_vendor, visibility
 
 
 @pytest.fixture
@@ -146,3 +146,9 @@ def test_visibility_in_a_container(machine):
 def test_gpu_vendor():
     cells = [{"cuda": "12.4"}, {"rocm": "6.2"}, {"gpus": "1"}, {"torch": "2.5.1"}]
     assert [gpu_vendor(make_cell(declared)) for declared in cells] == ["cuda", "rocm", None, None]
+
+
+def test_doctor_takes_as_many_as_one_cell_can_have(machine):
+    assert all_gpus(machine.detect()) == 0
+    assert all_gpus(machine.nvidia(A100, mig=3).detect()) == 1
+    assert all_gpus(machine.nvidia(A100, A10).amd(MI250).detect()) == 2
