@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
 from repromatrix.report.headings import Axes, in_words, observed_axes
-from repromatrix.report.marks import Mark, roll_up, state_of
+from repromatrix.report.marks import Mark, roll_up, state_of, tally
 from repromatrix.report.text import count, natural
 from repromatrix.results.merge import rerun_arguments
 from repromatrix.results.records import CellRecord, Result, Run
@@ -104,19 +104,7 @@ class Grid:
 
     @property
     def tally(self) -> list[tuple[str, str]]:
-        """Each state that occurs and its count in words, worst first."""
-        number = self.states
-        phrases = [
-            ("new", number["new"], count(number["new"], "new failure")),
-            ("error", number["error"], count(number["error"], "error")),
-            ("error", len(self.errors), count(len(self.errors), "cell error")),
-            ("known", number["known"], count(number["known"], "known failure")),
-            ("pass", number["pass"], f"{number['pass']:,} passed"),
-            ("no-gpu", number["no-gpu"], f"{number['no-gpu']:,} passed without the GPU"),
-            ("skip", number["skip"], f"{number['skip']:,} skipped"),
-            ("not-run", number["not-run"], f"{number['not-run']:,} not run"),
-        ]
-        return [(state, phrase) for state, present, phrase in phrases if present]
+        return tally(self.states, len(self.errors))
 
     @property
     def closing_line(self) -> str:

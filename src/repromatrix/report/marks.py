@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
+from repromatrix.report.text import count
 from repromatrix.results.records import Result
 
 
@@ -74,6 +75,21 @@ def roll_up(results: Iterable[Result]) -> Mark:
     word = {"new": "FAIL", "known": "known", "no-gpu": "no GPU", "pass": "pass"}[worst]
     failing = states["new"] + states["known"]
     return Mark(worst, word, f"{failing or states[worst]}/{measured}", measured < len(cases))
+
+
+def tally(number: Counter[str], cell_errors: int = 0) -> list[tuple[str, str]]:
+    """Each state that occurs and its count in words, worst first."""
+    phrases = [
+        ("new", number["new"], count(number["new"], "new failure")),
+        ("error", number["error"], count(number["error"], "error")),
+        ("error", cell_errors, count(cell_errors, "cell error")),
+        ("known", number["known"], count(number["known"], "known failure")),
+        ("pass", number["pass"], f"{number['pass']:,} passed"),
+        ("no-gpu", number["no-gpu"], f"{number['no-gpu']:,} passed without the GPU"),
+        ("skip", number["skip"], f"{number['skip']:,} skipped"),
+        ("not-run", number["not-run"], f"{number['not-run']:,} not run"),
+    ]
+    return [(state, phrase) for state, present, phrase in phrases if present]
 
 
 @cache

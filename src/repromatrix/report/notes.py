@@ -89,7 +89,8 @@ def _rules(grid: Grid) -> Section:
     new = {result.repro for result in grid.results if result.is_new}
     # A known issue comes with its own workaround, so its rule is enough.
     explanations = [
-        one if one.repro in new else replace(one, workarounds=(), next_cell=None) for one in explain(grid.run)
+        one if one.repro in new else replace(one, workarounds=(), next_cell=None)
+        for one in (explain(grid.run) if len(grid.columns) > 1 else ())
     ]
     notes = [
         Note(one.repro, [sentence for sentence in (one.rule, one.workaround, one.next_cell) if sentence])

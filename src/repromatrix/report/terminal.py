@@ -11,13 +11,15 @@ from pathlib import Path
 import click
 
 from repromatrix.report.grid import Grid
-from repromatrix.report.notes import MOST_NOTES, Note, Section, group, sections
+from repromatrix.report.notes import Note, Section, group, sections
 from repromatrix.report.terminal_table import paint, table, wrap
 from repromatrix.report.text import count, one_line, shorten, some
 from repromatrix.results.records import Run
 
 PIPED_WIDTH = 80
 WIDEST_PROSE = 100
+MOST_LISTED = 25
+ID_MARGIN = 25  # leaves a usual reason room on the same line
 
 
 def print_run(run: Run, results: Path) -> None:
@@ -37,17 +39,27 @@ def render(run: Run, results: Path | None = None, width: int = PIPED_WIDTH) -> s
     blocks = [
         [paint(line, "new") for notice in grid.notices for line in wrap(notice, prose)],
         list(table(grid, width)),
-        *(list(_section(section, results, prose)) for section in (*_not_run(grid), *sections(grid))),
+        list(_not_run(grid, prose)),
+        *(list(_section(section, results, prose)) for section in sections(grid)),
         wrap(f"{count(len(grid.not_selected), 'cell')} not selected.", prose) if grid.not_selected else [],
         [click.style(paint(line, state), bold=True) for line in wrap(grid.closing_line, prose)],
     ]
     return "\n\n".join("\n".join(block).rstrip() for block in blocks if block)
 
 
-def _not_run(grid: Grid) -> list[Section]:
+def _not_run(grid: Grid, width: int) -> Iterator[str]:
+    """A line for each cell, or when they are many, for each reason."""
+    title = f"Not run: {count(len(grid.not_run), 'cell')}"
     reasons = group(grid.not_run, lambda cell: cell.reason or "no reason given")
-    notes = [Note(reason, [some([cell.id for cell in cells], MOST_NOTES)]) for reason, cells in reasons.items()]
-    return [Section(f"Not run: {count(len(grid.not_run), 'cell')}", notes)] if notes else []
+    if len(grid.not_run) > MOST_LISTED:
+        notes = [Note(reason, [some([cell.id for cell in cells], MOST_LISTED)]) for reason, cells in reasons.items()]
+        yield from _section(Section(title, notes), None, width)
+    elif grid.not_run:
+        yield click.style(title, bold=True)
+        margin = min(max(len(cell.id) for cell in grid.not_run) + 2, ID_MARGIN)
+        for reason, cells in reasons.items():
+            for cell in cells:
+                yield from wrap(f"{cell.id + '  ':<{margin}}{reason}", width, "  ", " " * margin)
 
 
 def _section(section: Section, results: Path | None, width: int) -> Iterator[str]:

@@ -1,6 +1,7 @@
 import io
 import shlex
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -37,7 +38,7 @@ def test_three_cells_are_side_by_side_with_files_rolled_up():
     assert text.splitlines()[0].split() == ["torch", "2.3.1", "2.9.1"]
     assert row(text, "test_mv.py") == ["test_mv.py", "3/3", "pass", "3/3", "pass"]
     assert row(text, "nan.py") == ["nan.py", "known", "fail", "pass"]
-    assert "  needs driver 525, this host has 580\n    torch2.5.1-cu124\n" in text
+    assert "  torch2.5.1-cu124  needs driver 525, this host has 580\n" in text
     assert "fails with torch 2.3.1" in text
     assert "Workaround: Use float32.\n    https://example.org/1" in text
     assert "rerun:" not in text
@@ -139,6 +140,18 @@ def test_cells_that_did_not_run(tmp_path):
     assert "30 cells not selected." in text
     assert "other1" not in text
     assert text.endswith("0 of 31 cells measured: 1 cell error, nothing was measured.")
+
+
+def test_many_cells_that_did_not_run_are_grouped_by_reason():
+    text = shown(run([not_run(f"cell{n}", "needs a GPU") for n in range(200)], []))
+    assert text.startswith("Not run: 200 cells\n  needs a GPU\n    cell0, cell1, ")
+    assert len(text.splitlines()) < 10
+
+
+def test_an_id_is_a_heading_only_if_it_is_a_name():
+    unnamed = cell(declared={"interpreter": "/opt/env/bin/python"}, torch="2.5.1")
+    masked = replace(unnamed, declared={"interpreter": "<path>/python"})
+    assert [in_words(axes) for axes in observed_axes([masked])] == ["torch 2.5.1, CPU, Python 3.11"]
 
 
 def test_what_qualifies_a_pass_is_said():

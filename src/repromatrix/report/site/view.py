@@ -12,7 +12,7 @@ from itertools import groupby
 from typing import Any
 
 from repromatrix.report.grid import Column, Grid
-from repromatrix.report.marks import SEVERITY, STATES, Mark, mark_of, state_of
+from repromatrix.report.marks import SEVERITY, Mark, mark_of, state_of, tally
 from repromatrix.report.notes import group
 from repromatrix.report.site.history import History
 from repromatrix.report.text import natural, one_line
@@ -40,9 +40,8 @@ class Stack:
             yield title, [(name, _spelt(value)) for name, value in facts.items()]
 
     @property
-    def tally(self) -> list[tuple[str, int]]:
-        states = Counter(map(state_of, self.column.results.values()))
-        return [(state, states[state]) for state in STATES if states[state]]
+    def tally(self) -> list[tuple[str, str]]:
+        return tally(Counter(map(state_of, self.column.results.values())))
 
 
 @dataclass(frozen=True)
