@@ -20,6 +20,7 @@ from typing import TYPE_CHECKING, NoReturn
 from . import failures
 from .probe_gpu_use import uses_gpu
 from .wire import Message, emit
+from .workspace import modules_in
 
 if TYPE_CHECKING:
     from .preload import Preloaded
@@ -89,6 +90,13 @@ def _probe(job: Message) -> NoReturn:
     os._exit(0)
 
 
+def _forget_shadowed_modules(folder: str) -> None:
+    """A json.py beside the script would win under plain `python`, which has not imported json by then."""
+    shadowed = set(modules_in(folder, sys.modules)) - {"__main__", *sys.builtin_module_names}
+    for name in [name for name in sys.modules if name.partition(".")[0] in shadowed]:
+        del sys.modules[name]
+
+
 def _run_script(job: Message, preloaded: Preloaded | None) -> NoReturn:
     """As `python FILE` would, down to the interpreter's full exit, where some bugs first show."""
     path = job["paths"][0]
@@ -101,7 +109,9 @@ def _run_script(job: Message, preloaded: Preloaded | None) -> NoReturn:
     sys.argv[:] = [path]
     sys.path.insert(0, os.path.dirname(os.path.realpath(path)))
     if preloaded:
-        preloaded.enter_user_code()
+        preloaded.refuse_shadows()
+    else:
+        _forget_shadowed_modules(sys.path[0])
     pid = os.getpid()
     try:
         with open(path, "rb") as source:

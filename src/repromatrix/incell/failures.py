@@ -27,7 +27,7 @@ def judge(error: BaseException) -> Message:
     frames = traceback.extract_tb(error.__traceback__, limit=-1)
     statement = (frames[-1].line or "") if frames else ""
     message = _own_line(error, text, statement)
-    if os.environ.get("REPROMATRIX_DEVICE") == "cpu" and (NO_GPU.search(text) or ASSERTS_GPU.match(statement)):
+    if os.environ.get("REPROMATRIX_DEVICE") == "cpu" and (NO_GPU.search(text) or ASSERTS_GPU.search(statement)):
         return {"outcome": "skip", "message": f"needs a GPU ({message})"}
     advice = _why_it_cannot_be_judged(error, text)
     if advice is not None:

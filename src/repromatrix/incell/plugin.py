@@ -13,9 +13,9 @@ from .wire import Message, emit
 
 
 class Plugin:
-    def __init__(self, job: Message, enter_user_code: Callable[[], None] | None = None) -> None:
+    def __init__(self, job: Message, before_user_code: Callable[[], None] | None = None) -> None:
         self.job = job
-        self._enter_user_code = enter_user_code
+        self._before_user_code = before_user_code
         self._pid = os.getpid()
         self._deselected = 0
         self._findings: list[Message] = []
@@ -36,8 +36,8 @@ class Plugin:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_load_initial_conftests(self) -> Generator[None, Any, None]:
-        if self._enter_user_code:
-            self._enter_user_code()
+        if self._before_user_code:
+            self._before_user_code()
         outcome = yield
         if outcome.excinfo:
             self.report(failures.judge(_root_cause(outcome.excinfo[1])))

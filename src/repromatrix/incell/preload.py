@@ -13,6 +13,7 @@ import os
 import resource
 import sys
 import sysconfig
+import traceback
 import warnings
 from collections.abc import Iterable
 from importlib.machinery import EXTENSION_SUFFIXES, ModuleSpec
@@ -20,10 +21,11 @@ from types import ModuleType
 from typing import Any, Callable, NoReturn
 
 from .processes import libc
+from .workspace import modules_in
 
 STANDARD_LIBRARY = os.path.dirname(os.__file__)
 STANDARD_EXTENSIONS = os.path.join(STANDARD_LIBRARY, "lib-dynload")
-TEST_RUNNER_VARIABLES = (b"PYTEST_", b"COV_CORE_")
+TEST_RUNNER_VARIABLES = (b"PYTEST_", b"COV_CORE_", b"LINES=", b"COLUMNS=")  # readline sets the last two
 
 
 class Preloaded:
@@ -36,7 +38,6 @@ class Preloaded:
         self._names: set[str] = set()
         self._path = list(sys.path)
         self._warned = False
-        self._in_user_code = False
         self._start_state: dict[str, Any] = {}
         self._abandon: Callable[[str], NoReturn] = sys.exit
 
@@ -66,10 +67,6 @@ class Preloaded:
         sys.meta_path.insert(0, self)
         sys.addaudithook(self._audit)
 
-    def enter_user_code(self) -> None:
-        self._in_user_code = True
-        self._refuse_shadows()
-
     def show_tier(self, tier: str) -> None:
         self._show([name for name in self._tiers.get(tier, ()) if name in self._hidden])
 
@@ -87,7 +84,7 @@ class Preloaded:
         name = placeholder.__name__
         sys.modules.pop(name, None)
         tier, top = self._hidden[name], _top(name)
-        self._refuse_shadows()
+        self.refuse_shadows()
         if name == "torch":
             self._refuse_changes()
             self.show_tier("torch")
@@ -138,7 +135,7 @@ class Preloaded:
             self._refuse_native_code(_top(arguments[0]))
 
     def _refuse_native_code(self, name: str) -> None:
-        if self._in_user_code and "torch" in self._hidden:
+        if "torch" in self._hidden and _called_by_user_code():  # not by a pytest plugin, about its own business
             self._abandon(f"it loads {name} before torch")
 
     def _refuse_changes(self) -> None:
@@ -148,13 +145,10 @@ class Preloaded:
         if self._warned and any(rule[0] == "error" for rule in warnings.filters):
             self._abandon("it turns warnings into errors, and importing torch warns")
 
-    def _refuse_shadows(self) -> None:
+    def refuse_shadows(self) -> None:
         for folder in sys.path:
-            if folder not in self._path and os.path.isdir(folder or "."):
-                for entry in os.listdir(folder or "."):
-                    name = entry.partition(".")[0]
-                    if name in self._names and _is_module(os.path.join(folder, entry)):
-                        self._abandon(f"its own {entry} has the name of a preloaded module")
+            for name in modules_in(folder, self._names) if folder not in self._path else ():
+                self._abandon(f"its own module {name} has the name of a preloaded one")
 
 
 def import_all(*names: str) -> None:
@@ -177,6 +171,14 @@ def _process_state() -> dict[str, Any]:
         "the CPU affinity": os.sched_getaffinity(0),
         "resource limits": [resource.getrlimit(limit) for limit in limits],
     }
+
+
+def is_library(path: str) -> bool:
+    return path.startswith(("<frozen", STANDARD_LIBRARY, os.path.dirname(__file__))) or "-packages/" in path
+
+
+def _called_by_user_code() -> bool:
+    return not all(is_library(frame.f_code.co_filename) for frame, _ in traceback.walk_stack(sys._getframe()))
 
 
 def _top(name: str) -> str:
@@ -208,7 +210,3 @@ def _is_installed(module: object) -> bool:
 
 def _is_extension(module: object) -> bool:
     return str(_attributes(module).get("__file__")).endswith(tuple(EXTENSION_SUFFIXES))
-
-
-def _is_module(path: str) -> bool:
-    return path.endswith((".py", ".so")) or os.path.isfile(os.path.join(path, "__init__.py"))

@@ -7,16 +7,14 @@ import gc
 import os
 import sys
 import threading
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
 import pytest
 
 from . import processes
 from .plugin import Plugin
+from .preload import Preloaded, is_library
 from .wire import Message, emit
-
-if TYPE_CHECKING:
-    from .preload import Preloaded
 
 
 def run(job: Message, preloaded: Preloaded | None) -> NoReturn:
@@ -30,7 +28,7 @@ def run(job: Message, preloaded: Preloaded | None) -> NoReturn:
     if job["kind"] == "xdist":
         arguments += _xdist_arguments(job)
     else:
-        plugins.append(Plugin(job, preloaded.enter_user_code if preloaded else None))
+        plugins.append(Plugin(job, preloaded.refuse_shadows if preloaded else None))
     sys.argv[:] = ["pytest", *arguments]
     status = pytest.main([*arguments, *job["paths"]], plugins=plugins)
     emit(job, "returned", status=int(status))
@@ -58,7 +56,7 @@ def _exit_quickly(inherited: set[str]) -> NoReturn:
     atexit._run_exitfuncs()
     for name in [name for name in sys.modules if name not in inherited]:
         module = sys.modules[name]
-        if type(module) is type(sys) and not _is_library(vars(module).get("__file__")):
+        if type(module) is type(sys) and not is_library(vars(module).get("__file__") or "<frozen>"):
             vars(module).clear()
     gc.collect()
     for stream in (sys.__stdout__, sys.__stderr__):
@@ -66,7 +64,3 @@ def _exit_quickly(inherited: set[str]) -> NoReturn:
             stream.flush()
     processes.libc.exit(0)
     raise AssertionError("exit() returned")
-
-
-def _is_library(file: str | None) -> bool:
-    return not file or "-packages/" in file or file.startswith(os.path.dirname(os.__file__))

@@ -6,6 +6,7 @@ import contextlib
 import os
 import shlex
 import sys
+from collections.abc import Container
 
 from .wire import Message
 
@@ -77,6 +78,17 @@ def make_job_folder(folder: str, root: str) -> None:
     with contextlib.suppress(OSError):
         for name in sorted(os.listdir(root))[:MOST_LINKS]:
             os.symlink(os.path.join(root, name), os.path.join(folder, "work", name))
+
+
+def modules_in(folder: str, among: Container[str]) -> list[str]:
+    """Those of the names that an import would find in the folder."""
+    entries = os.listdir(folder or ".") if os.path.isdir(folder or ".") else []
+    return [
+        entry.partition(".")[0]
+        for entry in entries
+        if entry.partition(".")[0] in among
+        and (entry.endswith((".py", ".so")) or os.path.isfile(os.path.join(folder, entry, "__init__.py")))
+    ]
 
 
 def _write(path: str, text: str) -> None:

@@ -30,9 +30,9 @@ def main(setup: str) -> None:
     settings = json.loads(setup)
     requests, replies = os.fdopen(os.dup(0), "rb"), os.dup(1)
     os.dup2(2, 1)
-    preloaded = Preloaded()
     started = time.monotonic()
     with child.lent_packages(settings["lent"]):
+        preloaded = Preloaded()
         if importlib.util.find_spec("pytest"):
             preloaded.load("pytest", _import_pytest)
     if importlib.util.find_spec("torch"):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from repromatrix.errors import did_you_mean
 from repromatrix.matrix.axes import agree, make_cell, with_implied
@@ -130,6 +131,8 @@ def _distinct(made: Iterable[tuple[Cell, bool, Node]]) -> list[Cell]:
             raise node.error(
                 f"Two different cells are called {cell.id!r}.{where} A name is for a single cell: give each its own."
             )
+        if not cell.unset <= first.unset:
+            cells[cell.id] = (replace(first, unset=first.unset | cell.unset), *cells[cell.id][1:])
     named = {identity(cell.declared): cell.id for cell, is_named, _ in cells.values() if is_named}
     return [
         cell

@@ -22,6 +22,7 @@ from repromatrix.results.records import Result
 XFAIL = "xfail"
 
 _KEYS = ("id", "repro", "match", "where", "link", "workaround")
+_SAYS_LITTLE = re.compile(r"SIG\w+|exit status \d+.*|no result after .*")  # unrelated repros end in these ways too
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,8 @@ class KnownIssues:
 
     def _lookalike(self, result: Result) -> str | None:
         alike = [entry for entry in self.entries if entry.match and entry.describes(result.message)]
+        if _SAYS_LITTLE.fullmatch(result.message):
+            alike = [entry for entry in alike if entry.covers(result.repro)]
         return min(alike, key=lambda entry: not entry.covers(result.repro)).id if alike else None
 
     def notes(self) -> dict[str, dict[str, str | None]]:

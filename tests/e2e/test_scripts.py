@@ -1,0 +1,118 @@
+"""Scripts as people paste them."""
+
+import pytest
+
+SCRIPTS = {
+    "guarded.py": ("import torch\ndef main(): raise ValueError('ran')\nif __name__ == '__main__': main()", "fail"),
+    "options.py": ("import argparse, torch\nargparse.ArgumentParser().parse_args()", "pass"),
+    "exits.py": ("import sys\nprint('last words')\nsys.exit(2)", "fail"),
+    "test_no_tests.py": ("import torch\nassert torch.__version__ == 'never'", "fail"),
+    "test_calls_itself.py": ("def test_it(x): assert x\nif __name__ == '__main__': test_it(0)", "fail"),
+    "only_defines.py": ("import torch\ndef main(): assert False", "error"),
+    "does_not_parse.py": ("def (", "error"),
+    "lacks_a_package.py": ("import torch, no_such_package", "error"),
+    "lacks_a_part.py": ("import torch.no_such_part", "fail"),
+    "wants_a_gpu.py": ("raise AssertionError('Torch not compiled with CUDA enabled')", "skip"),
+    "needs_two.py": ("# repromatrix: needs gpus>=2\nraise ValueError", "skip"),
+    "needs_a_package.py": ("# repromatrix: needs packages=['no_such']\nimport no_such", "skip"),
+    "needs_are_met.py": ("# repromatrix: needs torch>=2.5, python>=3\nraise ValueError", "fail"),
+    "needs_nonsense.py": ("# repromatrix: needs gpsu>=2\nprint()", "error"),
+    "aborts_at_exit.py": ("import atexit, os, torch\natexit.register(os.abort)\nprint('success')", "crash"),
+    "own_files.py": ("open('out.txt', 'x').write(open('data.txt').read())", "pass"),
+    "starts_python.py": (
+        "import subprocess, sys\nsubprocess.run([sys.executable, '-c', 'import torch'], check=True, env={})",
+        "pass",
+    ),
+    "starts_a_program.py": ("import subprocess\nsubprocess.run(['pytest', '--version'], check=True)", "pass"),
+    "sees_no_preload.py": ("import sys\nassert not {'torch', 'pytest'} & set(sys.modules)", "pass"),
+    "spawns.py": (
+        "import multiprocessing, torch\n"
+        "def work(x): return x * 2\n"
+        "if __name__ == '__main__':\n"
+        "    with multiprocessing.get_context('spawn').Pool(1) as pool: assert pool.map(work, [2]) == [4]",
+        "pass",
+    ),
+}
+SEES_IT = "import torch\nassert torch.SEEN_AT_IMPORT == '1'\n"
+BEFORE_TORCH = {
+    "sets.py": "import os\nos.environ['READ_AT_IMPORT'] = '1'\n" + SEES_IT,
+    "puts.py": "import os\nos.putenv('OTHER', '1')\nimport torch\nprint()",
+    "obscurely.py": "exec(\"__import__('os').environ.update(READ_AT_IMPORT='1')\")\n" + SEES_IT,
+    "through_a_module.py": "import _settings\n" + SEES_IT,
+    "loads_native_code.py": "import ctypes\nctypes.CDLL('libm.so.6')\nimport torch",
+    "shadowed/script.py": "import json, torch\nassert json.MINE",
+    "by_conftest/test_it.py": "import torch\ndef test_conftest(): assert torch.SEEN_AT_IMPORT == '1'",
+    "test_lazily.py": "def test_lazily(monkeypatch):\n    monkeypatch.setenv('READ_AT_IMPORT', '1')\n"
+    "    import torch\n    assert torch.SEEN_AT_IMPORT == '1'",
+}
+
+
+@pytest.mark.parametrize("isolation", ["fork", "fresh"])
+def test_scripts_get_what_python_would_give_them(project, backend, isolation):
+    for name, (text, _) in SCRIPTS.items():
+        project.write(f"repro/{name}", text)
+    project.write("data.txt", "in the project")
+    report = project.run("--torch", "2.5.1", "--backend", backend, "--isolation", isolation, expect=1)
+    assert report.outcomes() == {name: outcome for name, (_, outcome) in SCRIPTS.items()}
+    messages = report.by_name("message")
+    assert messages["exits.py"] == "exit status 2"
+    assert messages["guarded.py"] == "ValueError: ran"
+    assert messages["test_no_tests.py"] == "AssertionError: assert torch.__version__ == 'never'"
+    assert messages["needs_two.py"] == "needs gpus>=2"
+    assert "`install`" in messages["lacks_a_package.py"]
+    assert {one["isolation"] for one in report.results if one["runs"]} == {isolation}
+    assert sorted(path.name for path in project.folder.iterdir()) == ["data.txt", "repro", "results"]
+
+
+def test_a_repro_that_prepares_for_torch_moves_to_a_new_interpreter(project):
+    for name, text in BEFORE_TORCH.items():
+        project.write(f"repro/{name}", text)
+    for helper in ("_settings.py", "by_conftest/conftest.py"):
+        project.write(f"repro/{helper}", "import os\nos.environ['READ_AT_IMPORT'] = '1'")
+    project.write("repro/shadowed/json.py", "MINE = True")
+    project.write(
+        "repro/afterwards.py", "import os, torch\nos.environ['READ_AT_IMPORT'] = '1'\nassert not torch.SEEN_AT_IMPORT"
+    )
+    report = project.run("--torch", "2.5.1", expect=0)
+    isolations = report.by_name("isolation")
+    assert isolations.pop("afterwards.py") == "fork"
+    assert list(isolations.values()) == ["fresh"] * len(BEFORE_TORCH)
+    assert "changes the environment before importing torch" in report.log("sets.py")
+
+
+def test_a_file_with_tests_and_a_main_block_runs_as_both(project):
+    project.write("bug.py", "def test_it(): assert 0\nif __name__ == '__main__': print('fine')")
+    assert project.run("bug.py", "--torch", "2.5.1", expect=1).outcomes() == {"bug.py": "pass", "test_it": "fail"}
+
+
+def test_repeats_that_disagree_are_flaky(project, tmp_path):
+    count = f"count = open({str(tmp_path / 'count')!r}, 'a+')\ncount.write('x')\ncount.flush()\n"
+    project.write("repro/alternates.py", count + "assert count.tell() % 2, 'an even run'")
+    project.write("repro/always.py", "assert False")
+    report = project.run("--torch", "2.5.1", "--repeat", "5", expect=1)
+    assert report.outcomes() == {"alternates.py": "flaky", "always.py": "fail"}
+    assert report.by_name("runs") == {"alternates.py": 5, "always.py": 5}
+    assert report.by_name("passes") == {"alternates.py": 3, "always.py": 0}
+    assert "an even run" in report.log("alternates.py")
+
+
+def test_inline_dependencies_serve_their_script_alone_and_never_change_torch(cold_project, index, backend):
+    for version in ("2.5.1", "2.6.0"):
+        index.add_torch(version)
+    index.add("vision", "1.0", requires=["torch==2.5.1"])
+    index.add("vision", "2.0", requires=["torch==2.6.0"])
+    header = "# /// script\n# dependencies = [{}]\n# ///\nimport torch, vision\n"
+    check = "assert (torch.__version__, vision.__version__) == ('2.5.1', '1.0')"
+    cold_project.write("repro/declares.py", header.format('"torch>=2.6", "vision"') + check)
+    cold_project.write("repro/conflicts.py", header.format('"vision==2.0"') + check)
+    cold_project.write("repro/misspelt.py", header.format('"vision') + check)
+    cold_project.write("repro/silent.py", "import vision")
+    report = cold_project.run("--torch", "2.5.1", "--backend", backend, expect=1)
+    assert report.outcomes() == {
+        "declares.py": "pass",
+        "conflicts.py": "error",
+        "misspelt.py": "error",
+        "silent.py": "error",
+    }
+    assert "beside torch 2.5.1" in report.by_name("message")["conflicts.py"]
+    assert "vision 1.0" in report.log("declares.py")
