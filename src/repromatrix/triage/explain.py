@@ -10,6 +10,7 @@ from repromatrix.results.records import Result, Run
 from repromatrix.triage.evidence import ON_THE_GPU, Column, Evidence
 from repromatrix.triage.failures import signature
 from repromatrix.triage.neighbours import Neighbours, Workaround
+from repromatrix.triage.rivals import rivals_text, settling_cell
 from repromatrix.triage.rule_text import describe, phrase
 from repromatrix.triage.rules import Rule, Split, one_axis, smallest_rules
 from repromatrix.triage.words import axis_name, counted, listed, plain
@@ -136,8 +137,8 @@ class _Explainer:
         workarounds = tuple(filter(None, map(neighbours.workaround, asked[:MOST_WORKAROUNDS])))
         next_cell = None
         if len(rules) > 1:
-            text += _rivals(rules, columns)
-            next_cell = _settling(rules, split, neighbours)
+            text += rivals_text(rules, columns)
+            next_cell = settling_cell(rules, split, self.evidence)
         if rules:
             text += self._hidden_in_environments(columns, split)
         return Explanation("", text, [column.axis for column in columns], workarounds, next_cell)
@@ -185,24 +186,3 @@ class _Explainer:
         unnamed = [column for column in self.evidence.details if column not in named and column.axis != "interpreter"]
         names = [axis_name(rule.columns[0].axis) for rule in one_axis(unnamed, split)]
         return f"; these environments also differ in {listed(names, limit=4)}" if names else ""
-
-
-def _rivals(rules: Sequence[Rule], columns: Sequence[Column]) -> str:
-    own = [axis_name(column.axis) for column in rules[0].columns]
-    others = listed([axis_name(column.axis) for column in columns if column not in rules[0].columns])
-    return f"; but {others} changed together with {listed(own, 'or')}, so these cells cannot say which matters"
-
-
-def _settling(rules: Sequence[Rule], split: Split, neighbours: Neighbours) -> str | None:
-    best = rules[0]
-    for suspect in best.columns:
-        rivals = [rule for rule in rules[1:] if suspect not in rule.columns]
-        passing = split.passes_for(*best.columns)
-        safe = suspect.at(passing) - (suspect.at(split.failing) if best.shape == "all" else set())
-        # Under "any", only a cell that fails through the suspect alone would start to pass.
-        rest = [(other, other.at(passing)) for other in best.columns if other is not suspect and best.shape != "all"]
-        row = next((row for row in split.failing if all(other.values[row] in fine for other, fine in rest)), None)
-        if rivals and row is not None and (safe := safe - {suspect.values[row]}):
-            held = dict.fromkeys(column for rule in rivals for column in rule.columns if column not in best.columns)
-            return neighbours.next_cell(row, suspect, list(held), safe)
-    return None

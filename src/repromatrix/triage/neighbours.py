@@ -1,4 +1,4 @@
-"""From a failing cell: the nearest one that passes, and the one to add when axes changed together."""
+"""From a failing cell, the nearest one that passes: the workaround."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from operator import ne
 
 from repromatrix.triage.evidence import ON_THE_GPU, Column, Evidence
-from repromatrix.triage.words import axis_name, listed, setting
+from repromatrix.triage.words import listed, setting
 
 _EASIEST_FIRST = ("env", "packages", "torch", "cuda", "rocm", "build", "python", "gpus", "driver", "gpu")
 
@@ -59,17 +59,6 @@ class Neighbours:
         changes += [f"with {setting(column.axis, column.values[passing])}" for column in differing]
         cells = self._evidence.cells
         return Workaround(cells[row].id, cells[passing].id, tuple(changes)) if changes else None
-
-    def next_cell(self, row: int, suspect: Column, rivals: Sequence[Column], safe: set[str | None]) -> str:
-        """The failing cell with one axis moved to a `safe` value: the suspect says pass there, and its rivals fail."""
-        here = suspect.rank[suspect.values[row]]
-        value = min(safe, key=lambda value: (value is None, abs(suspect.rank[value] - here), -suspect.rank[value]))
-        held = [setting(rival.axis, rival.values[row]) for rival in rivals]
-        names = listed([axis_name(rival.axis) for rival in rivals], limit=4)
-        return (
-            f"to tell {axis_name(suspect.axis)} from {names}, run {self._evidence.cells[row].id} again "
-            f"with {setting(suspect.axis, value)}, keeping {listed(held, limit=4)}"
-        )
 
     def _differing(self, row: int, other: int) -> list[Column]:
         return [column for column in self._columns if column.values[row] != column.values[other]]

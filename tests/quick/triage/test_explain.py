@@ -79,6 +79,12 @@ def test_axes_that_changed_together_are_all_named_with_the_cell_that_settles_it(
     assert found.next_cell == "to tell torch from driver, run old again with torch 2.9.1, keeping driver 525"
 
 
+def test_the_settling_cell_is_one_that_can_be_installed():
+    cells = [cell("old", torch="2.6.0", cuda="11.8"), cell("new", torch="2.8.0", cuda="12.6")]
+    found = only(planted(cells, lambda seen: seen["torch"] == "2.6.0"))
+    assert found.next_cell == "to tell CUDA from torch, run old again with CUDA 12.6, keeping torch 2.6.0"
+
+
 def test_the_observed_stack_counts_and_the_build_is_an_axis():
     cells = [
         cell(build, declared={"torch": "latest"}, torch=f"2.9.1+{build}", build=build) for build in ("cpu", "cu128")
