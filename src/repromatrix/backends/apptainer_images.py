@@ -170,7 +170,10 @@ class Sifs:
             source = fetch(scratch)
             say("making a SIF file of the image")
             environ = {"APPTAINER_TMPDIR": str(scratch), **os.environ, "PATH": search_path()}
-            command: list[str | Path] = [program(), "build", "--disable-cache", draft / "image.sif", source]
+            command: list[str | Path] = [program(), "build", "--disable-cache"]
+            if "--mksquashfs-args" in run_tethered([*command, "--help"], self._cache.cancelled, environ=environ).stdout:
+                command.append("--mksquashfs-args=-Xcompression-level 1")  # compressing is most of a build's time
+            command += [draft / "image.sif", source]
             done = run_tethered(command, self._cache.cancelled, environ=environ, cwd=scratch)
             if done.returncode:
                 cause = " ".join(done.stderr.rpartition("FATAL:")[2].split())[-400:]
