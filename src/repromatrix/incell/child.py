@@ -55,7 +55,7 @@ def run(job: Message, preloaded: Preloaded | None) -> NoReturn:
     if job["kind"] == "script":
         _run_script(job, preloaded)
     if preloaded:
-        preloaded.show_tier("pytest")
+        preloaded.show_pytest()
     sys.path.extend(job["lent"])
     from . import testing
 

@@ -23,7 +23,6 @@ def fork_kept(job: Message, close: Iterable[int] = ()) -> int:
             os.close(descriptor)
         os.setsid()
         processes.adopt_orphans()
-        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
         _redirect_output(job)
         emit(job, "kept", pid=os.getpid())

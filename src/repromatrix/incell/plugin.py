@@ -18,6 +18,7 @@ class Plugin:
         self._before_user_code = before_user_code
         self._pid = os.getpid()
         self._deselected = 0
+        self._uncollected = False
         self._findings: list[Message] = []
         self._passed_phases: set[str] = set()
 
@@ -46,7 +47,6 @@ class Plugin:
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, Any, None]:
         if self.job["kind"] != "xdist" and hasattr(config.option, "numprocesses"):
             config.option.numprocesses, config.option.dist = 0, "no"  # whatever the project's addopts say
-        config.option.collectonly = self.job["kind"] == "collect"
         yield
 
     def pytest_configure(self, config: pytest.Config) -> None:
@@ -55,6 +55,7 @@ class Plugin:
     @pytest.hookimpl(hookwrapper=True)
     def pytest_make_collect_report(self) -> Generator[None, Any, None]:
         report = (yield).get_result()
+        self._uncollected |= not report.passed
         if report.skipped and self.job["kind"] == "collect":
             self.report({"outcome": "skip", "message": _skip_reason(report)})
 
@@ -70,7 +71,10 @@ class Plugin:
         yield
         if self.job["kind"] == "collect":
             tests = [{"id": self.repro_id(item), "needs": _needs(item)} for item in items]
-            emit(self.job, "collected", tests=tests, deselected=self._deselected)
+            # A file's only test runs at once, as a process of its own would have done the same things so far.
+            runs = self.job["run_only_test"] and len(tests) == 1 and not (tests[0]["needs"] or self._uncollected)
+            emit(self.job, "collected", tests=tests, deselected=self._deselected, runs=runs)
+            items[:] = items if runs else []
         else:
             wanted = set(self.job["tests"])
             items[:] = [item for item in items if self.repro_id(item) in wanted]

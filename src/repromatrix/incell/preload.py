@@ -36,7 +36,7 @@ class Preloaded:
         self._hidden: dict[str, str] = {}  # module name: its tier
         self._native: set[str] = set()
         self._names: set[str] = set()
-        self._path = list(sys.path)
+        self._path = set(sys.path)
         self._warned = False
         self._start_state: dict[str, Any] = {}
         self._abandon: Callable[[str], NoReturn] = sys.exit
@@ -56,6 +56,7 @@ class Preloaded:
         installed = {top for top in map(_top, added) if _is_installed(sys.modules.get(top))}
         self._tiers[tier] = {name: module for name, module in added.items() if _top(name) in installed}
         self._native |= {_top(name) for name, module in self._tiers[tier].items() if _is_extension(module)}
+        self._path.update(sys.path)
         self._names = set(map(_top, sys.modules)) - {"__main__"}
         self._hide_all()
 
@@ -67,8 +68,13 @@ class Preloaded:
         sys.meta_path.insert(0, self)
         sys.addaudithook(self._audit)
 
-    def show_tier(self, tier: str) -> None:
-        self._show([name for name in self._tiers.get(tier, ()) if name in self._hidden])
+    def _show_tier(self, tier: str) -> None:
+        self._show(self._tiers.get(tier, ()))
+
+    def show_pytest(self) -> None:
+        """With the plain Python packages that it may share with torch, such as typing_extensions."""
+        self._show([name for name in self._tiers.get("torch", ()) if _top(name) not in {"torch", *self._native}])
+        self._show([name for name in self._tiers.get("pytest", ()) if _top(name) != "torch"])
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         if name not in self._hidden:
@@ -87,11 +93,12 @@ class Preloaded:
         self.refuse_shadows()
         if name == "torch":
             self._refuse_changes()
-            self.show_tier("torch")
+            self._show_tier("torch")
         elif top == "torch":
             tiers = list(self._tiers)
-            for needed in tiers[tiers.index("torch") : tiers.index(tier) + 1]:  # each builds on those before it
-                self.show_tier(needed)
+            for needed in tiers[: tiers.index(tier) + 1]:  # each builds on those before it
+                if needed == tier or needed != "pytest":
+                    self._show_tier(needed)
         else:
             if top in self._native:
                 self._refuse_native_code(top)

@@ -86,7 +86,7 @@ class Supervisor:
         self._python, self._environ = workspace.set_up(self._scratch, setup)
         self._shared = {**setup["jobs"], "supervisor": os.getpid()}
         if setup["fork"]:
-            command = [self._python, ENTRY, "zygote", json.dumps({"lent": self._shared["lent"]})]
+            command = [self._python, ENTRY, "zygote", json.dumps(self._shared)]
             pipe, quiet = subprocess.PIPE, subprocess.DEVNULL
             self._zygote = subprocess.Popen(
                 command, stdin=pipe, stdout=pipe, stderr=quiet, env=self._environ, cwd=self._shared["root"], bufsize=0

@@ -9,14 +9,15 @@ import importlib.util
 import inspect
 import json
 import os
-import signal
 import sys
+import tempfile
 import time
 
 from . import child
 from .keeper import fork_kept
 from .preload import Preloaded, import_all
-from .wire import send
+from .processes import reap
+from .wire import Message, send
 
 GPU_DEVICES = ("/dev/nvidia", "/dev/kfd", "/dev/dri/", "/dev/dxg")
 LAZY_PARTS = {  # tier: (the module that imports it on first use, what it imports)
@@ -33,13 +34,15 @@ def main(setup: str) -> None:
     started = time.monotonic()
     with child.lent_packages(settings["lent"]):
         preloaded = Preloaded()
-        if importlib.util.find_spec("pytest"):
-            preloaded.load("pytest", _import_pytest)
     if importlib.util.find_spec("torch"):
         preloaded.load("torch", lambda: import_all("torch"))
     send(replies, {"import_seconds": time.monotonic() - started})
     for line in requests:
         job = child.read_job(json.loads(line)["job_file"])
+        reap()
+        if job["kind"] in ("collect", "test") and not preloaded.has("pytest"):
+            with child.lent_packages(settings["lent"]):
+                preloaded.load("pytest", functools.partial(_warm_up_pytest, settings))
         for tier in job.get("preload", ()):
             if preloaded.has("torch") and not preloaded.has(tier):
                 preloaded.load(tier, functools.partial(_import_lazy_part, tier))
@@ -55,21 +58,33 @@ def main(setup: str) -> None:
 
 def _prepare_to_fork() -> None:
     gc.freeze()  # or each fork's collector would touch, and so copy, every page
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     sys.stdout.flush()
     sys.stderr.flush()
 
 
-def _import_pytest() -> None:
-    import_all("pytest", f"{__package__}.testing")
-    for plugin in getattr(sys.modules["_pytest.config"], "default_plugins", ()):
-        import_all(f"_pytest.{plugin}")
+def _warm_up_pytest(settings: Message) -> None:
+    """One empty session, with none of the project's files, imports pytest's plugins and fills its caches."""
+    import pytest
+
+    import_all(f"{__package__}.testing")
+    environ = dict(os.environ)
+    os.environ.pop("PYTEST_ADDOPTS", None)
+    os.environ.pop("PYTEST_PLUGINS", None)
+    if settings["has_project"]:  # it may be a plugin itself, and is user code
+        os.environ.update(PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", PYTEST_PLUGINS="xdist.plugin")
+    with tempfile.TemporaryDirectory() as empty, contextlib.suppress(Exception):
+        os.chdir(empty)
+        pytest.main(
+            ["-c", os.devnull, "--noconftest", "--capture=no", "-p", "no:cacheprovider", "--rootdir", empty, empty]
+        )
+    os.chdir(settings["root"])
+    os.environ.clear()
+    os.environ.update(environ)
 
 
 def _import_lazy_part(tier: str) -> None:
     """Imports what torch itself would on first use, which costs seconds in every fork."""
     user, name = LAZY_PARTS[tier]
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # an import may run a program and want its status
     with contextlib.suppress(ImportError, OSError):
         if name in inspect.getsource(importlib.import_module(user)):  # it depends on the release
             import_all(name)

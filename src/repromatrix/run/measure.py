@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import functools
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,15 +43,24 @@ class Measurement:
         self._earlier = earlier
         self._repeat = repeat
         self._tasks: defaultdict[str, list[Task]] = defaultdict(list)
+        self._lazy_parts: dict[str, tuple[str, ...]] = {}
 
     def run(self, repros: Sequence[Repro]) -> None:
+        """Files that use a slow, lazily imported part of torch go last, so that the others never see it preloaded."""
         for repro in repros:
             self._recorder.expect(repro, [repro.id])
+        self._lazy_parts = (
+            {} if self._session.uses_xdist else {one.id: sources.lazy_parts_of(one.text) for one in repros}
+        )
+        self._run_stage([repro for repro in repros if not self._lazy_parts.get(repro.id)])
+        self._run_stage([repro for repro in repros if self._lazy_parts.get(repro.id)])
+
+    def _run_stage(self, repros: Sequence[Repro]) -> None:
         start_workers(self._find_tasks, repros, self._session.width).join()
         tasks = [task for repro in repros for task in self._tasks[repro.id] if not self._keep_earlier(task)]
         if self._session.uses_xdist:
             tasks = self._run_under_xdist(tasks)
-        self._run_isolated(tasks)
+        start_workers(self._run_task, tasks, self._session.width).join()
 
     def _find_tasks(self, repro: Repro) -> None:
         tasks = self._tasks[repro.id]
@@ -81,9 +89,12 @@ class Measurement:
 
     def _collect(self, repro: Repro, tasks: list[Task]) -> Verdict | None:
         """Adds the file's tests to `tasks`. Returns a verdict for the whole file when it has none to run."""
-        ended = self._session.run(self._job("collect", Task(repro, repro.id)))
-        if "collected" not in ended or "verdict" in ended:
-            return self._session.judge(ended, "collect")
+        runs_once = self._repeat == 1 and not (repro.cases or self._earlier.ids or self._session.uses_xdist)
+        verdict, ended = self._session.attempt(
+            {**self._job("collect", Task(repro, repro.id)), "run_only_test": runs_once}
+        )
+        if "collected" not in ended or ("verdict" in ended and not ended["collected"]["runs"]):
+            return verdict
         found = ended["collected"]["tests"]
         tests = [test for test in found if repro.selects(test["id"])]
         missing = [case for case in repro.cases if not any(covers(case, test["id"]) for test in tests)]
@@ -92,8 +103,8 @@ class Measurement:
             advice = did_you_mean(case, (test["id"] for test in found))
             self._recorder.add(repro, case, Verdict("error", f"the file has no such test.{advice}"))
         for test in tests:
-            if unmet := self._unmet(test["needs"]):
-                self._recorder.add(repro, test["id"], unmet)
+            if settled := verdict if ended["collected"]["runs"] else self._unmet(test["needs"]):
+                self._recorder.add(repro, test["id"], settled)
             else:
                 tasks.append(Task(repro, test["id"], ended["forked"]))
         return Verdict("not-run", NOT_SELECTED) if not found and ended["collected"]["deselected"] else None
@@ -114,28 +125,11 @@ class Measurement:
             self._recorder.add(task.repro, task.name, kept)
         return kept is not None
 
-    def _run_isolated(self, tasks: Sequence[Task]) -> None:
-        """Those that use a slow, lazily imported part of torch go last, so that the others never see it preloaded."""
-        parts_of = functools.cache(sources.lazy_parts_of)
-        uses = Counter(part for task in tasks if task.fork for part in parts_of(task.repro.text))
-        worth_it = {part for part, count in uses.items() if count * self._repeat > 1}
-        jobs = [
-            (
-                task,
-                {
-                    **self._job(task.kind, task),
-                    "preload": [one for one in parts_of(task.repro.text) if one in worth_it],
-                },
-            )
-            for task in tasks
-        ]
-        jobs.sort(key=lambda pair: bool(pair[1]["preload"]))
-        start_workers(lambda pair: self._run_task(*pair), jobs, self._session.width).join()
-
-    def _run_task(self, task: Task, job: Message) -> None:
+    def _run_task(self, task: Task) -> None:
+        job = self._job(task.kind, task)
         repeats: list[Verdict] = []
         while len(repeats) < self._repeat and (not repeats or repeats[-1].outcome in MEASURED):
-            repeats.append(self._session.attempt(job))
+            repeats.append(self._session.attempt(job)[0])
         self._recorder.add(task.repro, task.name, verdicts.combine(repeats))
 
     def _run_under_xdist(self, tasks: Sequence[Task]) -> list[Task]:
@@ -154,6 +148,7 @@ class Measurement:
 
     def _job(self, kind: str, task: Task) -> Message:
         job = {"kind": kind, "paths": [str(task.repro.path)], "tests": [task.name], "fork": task.fork}
+        job["preload"] = self._lazy_parts.get(task.repro.id, ())
         extra = self._session.ready.extras.get(task.repro.id)
         if isinstance(extra, Path):
             added = ", ".join(f"{name} {version}" for name, version in installed_in(extra).items())

@@ -30,7 +30,7 @@ class Session:
         self._wedged: str | None = None
 
     def observe(self) -> dict[str, Any]:
-        ended = self.run(PROBE)
+        ended = self._run(PROBE)
         if "observed" not in ended:
             how = verdicts.judge(ended, "script", PROBE_SECONDS, 0)
             raise CellError(
@@ -41,22 +41,25 @@ class Session:
         observed: dict[str, Any] = ended["observed"]
         return observed
 
-    def run(self, job: Message) -> Message:
+    def _run(self, job: Message) -> Message:
         grace = PYTEST_START_SECONDS if job["kind"] in ("collect", "test") else 0
         with self._slots.take():
             return self._link.run(
                 {"timeout": self._limits["timeout"] + grace, "start_seconds": self._start_seconds, **job}
             )
 
-    def judge(self, ended: Message, kind: str) -> Verdict:
+    def _judge(self, ended: Message, kind: str) -> Verdict:
         return verdicts.judge(ended, kind, self._limits["timeout"], self._limits["memory"])
 
-    def attempt(self, job: Message) -> Verdict:
+    def attempt(self, job: Message) -> tuple[Verdict, Message]:
+        """Also returns the supervisor's whole message."""
         if self._wedged:
-            return Verdict("error", self._wedged)
-        verdict = self.judge(self.run(job), job["kind"])
-        self._check_gpu_after(verdict, job["tests"][0])
-        return verdict
+            return Verdict("error", self._wedged), {}
+        ended = self._run(job)
+        verdict = self._judge(ended, job["kind"])
+        if job["kind"] != "collect" or "collected" not in ended or ended["collected"]["runs"]:
+            self._check_gpu_after(verdict, job["tests"][0])
+        return verdict, ended
 
     def run_under_xdist(self, paths: Sequence[str], tests: Sequence[str]) -> Iterator[tuple[str, Verdict]]:
         if self._wedged:
@@ -65,7 +68,7 @@ class Session:
             job = {"kind": "xdist", "paths": paths, "tests": tests, "workers": workers, "fork": False}
             for ended in self._link.stream(job):
                 if "test" in ended:
-                    verdict = self.judge(ended, "test")
+                    verdict = self._judge(ended, "test")
                     yield (
                         ended["test"],
                         replace(verdict, outcome="error", message=self._wedged) if self._wedged else verdict,

@@ -47,6 +47,7 @@ def setup_for(project: Project, cell: Cell, ready: Provisioned, gpus: Sequence[G
             "memory": memory_limit(settings.memory),
             "pytest_args": list(settings.pytest_args),
             "lent": list(map(str, ready.lent)),
+            "has_project": bool(project.installs.projects),
             "keep_tmpdir": "TMPDIR" in environ,
             "start_seconds": 0,
         },
