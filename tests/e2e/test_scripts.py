@@ -96,6 +96,11 @@ def test_repeats_that_disagree_are_flaky(project, tmp_path):
     assert "an even run" in report.log("alternates.py")
 
 
+def test_repeats_do_not_share_a_hash_seed(project):
+    project.write("repro/by_hash.py", "assert hash('text') % 2")
+    assert project.run("--torch", "2.5.1", "--repeat", "24", expect=1).outcomes() == {"by_hash.py": "flaky"}
+
+
 def test_inline_dependencies_serve_their_script_alone_and_never_change_torch(cold_project, index, backend):
     for version in ("2.5.1", "2.6.0"):
         index.add_torch(version)

@@ -12,7 +12,6 @@ import os
 import select
 import shutil
 import signal
-import subprocess
 import sys
 import tempfile
 import time
@@ -21,8 +20,8 @@ from . import processes, workspace
 from .keeper import fork_kept
 from .watch import Watch, XdistWatch
 from .wire import Message, Reader, send
+from .zygotes import ENTRY, Zygote, start_zygotes
 
-ENTRY = os.path.join(os.path.dirname(__file__), "entry.py")
 TICK_SECONDS = 0.2
 LONGEST_IMPORT = 600
 
@@ -50,9 +49,7 @@ class Supervisor:
         self._python = sys.executable
         self._environ = dict(os.environ)
         self._shared: Message = {}
-        self._zygote: subprocess.Popen[bytes] | None = None
-        self._zygote_replies: Reader | None = None
-        self._import_seconds = 0.0
+        self._zygotes: list[Zygote] = []
 
     def serve(self) -> None:
         next_tick = time.monotonic() + TICK_SECONDS
@@ -63,7 +60,7 @@ class Supervisor:
                     self._set_up(message["setup"])
                 else:
                     self._start(message)
-            self._follow_zygote()
+            self._follow_zygotes()
             for watch in self._watches:
                 watch.read()
             if time.monotonic() >= next_tick:
@@ -74,47 +71,43 @@ class Supervisor:
 
     def _wait(self, seconds: float) -> None:
         poll = select.poll()
-        for descriptor in [0, *self._descriptors()]:
+        replies = [zygote.replies.descriptor for zygote in self._zygotes if zygote.alive]
+        for descriptor in [0, *replies, *self._job_pipes()]:
             poll.register(descriptor, select.POLLIN)
         poll.poll(seconds * 1000)
 
-    def _descriptors(self) -> list[int]:
-        replies = [self._zygote_replies.descriptor] if self._zygote_replies else []
-        return replies + [one for watch in self._watches for one in (watch.output, watch.events.descriptor)]
+    def _job_pipes(self) -> list[int]:
+        return [pipe for watch in self._watches for pipe in (watch.output, watch.events.descriptor)]
 
     def _set_up(self, setup: Message) -> None:
         self._python, self._environ = workspace.set_up(self._scratch, setup)
         self._shared = {**setup["jobs"], "supervisor": os.getpid()}
         if setup["fork"]:
-            command = [self._python, ENTRY, "zygote", json.dumps(self._shared)]
-            pipe, quiet = subprocess.PIPE, subprocess.DEVNULL
-            self._zygote = subprocess.Popen(
-                command, stdin=pipe, stdout=pipe, stderr=quiet, env=self._environ, cwd=self._shared["root"], bufsize=0
-            )
-            assert self._zygote.stdout
-            self._zygote_replies = Reader(self._zygote.stdout.fileno())
+            self._zygotes = start_zygotes(self._python, self._environ, self._shared)
+
+    def _zygote_for(self, job: Message) -> Zygote:
+        return self._zygotes[-1 if job.get("uses_lazy_parts") else 0]
 
     def _start(self, request: Message) -> None:
         folder = os.path.join(self._scratch, str(next(self._numbers)))
         job = {**self._shared, **request, "folder": folder}
         job["environ"] = {} if job["keep_tmpdir"] else {"TMPDIR": folder + "/tmp"}
-        job["fork"] = job["fork"] and self._zygote is not None
+        job["fork"] = job["fork"] and bool(self._zygotes) and self._zygote_for(job).alive
         # A fork does not pay for the imports, so neither does a new interpreter's time limit.
-        timeout = job["timeout"] + (0 if job["fork"] else max(self._import_seconds, job["start_seconds"]))
+        import_seconds = max([job["start_seconds"], *(zygote.import_seconds for zygote in self._zygotes)])
+        timeout = job["timeout"] + (0 if job["fork"] else import_seconds)
         watch = (XdistWatch if job["kind"] == "xdist" else Watch)(job, timeout, lambda message: send(1, message))
         self._watches.append(watch)
         with open(folder + "/job.json", "w") as file:
             json.dump(job, file)
         if job["fork"]:
-            assert self._zygote and self._zygote.stdin
-            with contextlib.suppress(BrokenPipeError):  # `_follow_zygote` will start it again
-                send(self._zygote.stdin.fileno(), {"job_file": file.name})
+            self._zygote_for(job).request(file.name)
         else:
             watch.keeper = self._start_fresh(job, file.name)
 
     def _start_fresh(self, job: Message, job_file: str) -> int:
-        to_zygote = [self._zygote.stdin.fileno()] if self._zygote and self._zygote.stdin else []
-        keeper = fork_kept(job, close=self._descriptors() + to_zygote)
+        ours = [pipe for zygote in self._zygotes for pipe in zygote.our_ends]
+        keeper = fork_kept(job, close=ours + self._job_pipes())
         if not keeper:
             try:
                 environ = {**self._environ, **job["environ"]}
@@ -126,20 +119,17 @@ class Supervisor:
                 os._exit(127)
         return keeper
 
-    def _follow_zygote(self) -> None:
-        if self._zygote is None or self._zygote_replies is None:
-            return
-        for reply in self._zygote_replies.take():
-            self._import_seconds = reply["import_seconds"]
-        waiting = [watch for watch in self._watches if watch.job["fork"] and not watch.keeper]
-        if any(time.monotonic() - watch.attempt.started > LONGEST_IMPORT for watch in waiting):
-            self._zygote.kill()
-        if self._zygote_replies.closed:
-            self._zygote = self._zygote_replies = None
-            for watch in waiting:
+    def _follow_zygotes(self) -> None:
+        """A job whose zygote died, or never gets through its imports, starts again in a new interpreter."""
+        for zygote in self._zygotes:
+            zygote.read()
+        for watch in self._watches:
+            if not watch.keeper and not self._zygote_for(watch.job).alive:
                 watch.read()
                 if not watch.keeper:
                     watch.refresh, watch.ended = "torch could not be imported ahead of it", True
+            elif not watch.keeper and time.monotonic() - watch.attempt.started > LONGEST_IMPORT:
+                processes.send_signal(filter(None, [self._zygote_for(watch.job).pid]), signal.SIGKILL)
 
     def _enforce(self) -> None:
         processes.reap()
@@ -160,5 +150,5 @@ class Supervisor:
 
     def _kill_strays(self) -> None:
         """A repro that killed its keeper is now a child of this process."""
-        spare = [watch.keeper for watch in self._watches] + ([self._zygote.pid] if self._zygote else [])
+        spare = [watch.keeper for watch in self._watches] + [zygote.pid for zygote in self._zygotes]
         processes.kill_below(os.getpid(), spare)

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import importlib.metadata
 import importlib.util
 import json
 import platform
 
+from .probe_packages import installed
+
 
 def main() -> None:
-    packages: dict[str, str] = {}
-    for found in importlib.metadata.distributions():
-        metadata = found.metadata
-        if metadata and "Name" in metadata and "Version" in metadata:
-            packages.setdefault(metadata["Name"], metadata["Version"])
+    packages = {name: package.version for name, package in installed().items()}
     importable = [name for name in ("torch", "pytest", "xdist") if importlib.util.find_spec(name)]
     print("\n" + json.dumps({"python": platform.python_version(), "packages": packages, "importable": importable}))

@@ -7,6 +7,7 @@ import functools
 import gc
 import importlib.util
 import inspect
+import itertools
 import json
 import os
 import sys
@@ -29,31 +30,43 @@ LAZY_PARTS = {  # tier: (the module that imports it on first use, what it import
 def main(setup: str) -> None:
     gc.disable()  # imports make no garbage worth the collector's passes
     settings = json.loads(setup)
-    requests, replies = os.fdopen(os.dup(0), "rb"), os.dup(1)
-    os.dup2(2, 1)
-    started = time.monotonic()
+    for descriptor in itertools.chain(*settings["pipes"]):
+        os.set_inheritable(descriptor, False)
     with child.lent_packages(settings["lent"]):
         preloaded = Preloaded()
+    started = time.monotonic()
     if importlib.util.find_spec("torch"):
         preloaded.load("torch", lambda: import_all("torch"))
-    send(replies, {"import_seconds": time.monotonic() - started})
-    for line in requests:
-        job = child.read_job(json.loads(line)["job_file"])
-        reap()
-        if job["kind"] in ("collect", "test") and not preloaded.has("pytest"):
-            with child.lent_packages(settings["lent"]):
-                preloaded.load("pytest", functools.partial(_warm_up_pytest, settings))
-        for tier in job.get("preload", ()):
-            if preloaded.has("torch") and not preloaded.has(tier):
-                preloaded.load(tier, functools.partial(_import_lazy_part, tier))
-        if _has_opened_a_gpu():
-            os._exit(0)  # no fork could use the GPU now; the supervisor goes on with new interpreters
-        _prepare_to_fork()
-        if not fork_kept(job, close=[replies]):
-            requests.close()
-            gc.enable()
-            child.run(job, preloaded)
-    os._exit(0)
+    import_seconds = time.monotonic() - started
+    plain, *lazy = settings["pipes"]
+    requests = os.fdopen(plain[0], "rb", closefd=False)
+    send(plain[1], {"pid": os.getpid(), "import_seconds": import_seconds})
+    _fork_for(requests.readline(), preloaded, settings["pipes"])  # the probe, which need not wait for the rest
+    if settings["has_tests"]:
+        with child.lent_packages(settings["lent"]):
+            preloaded.load("pytest", functools.partial(_warm_up_pytest, settings))
+    # A second zygote, so that repros which do not use the lazy parts neither wait for them nor ever see them.
+    pipes, others = (lazy[0], [plain]) if lazy and os.fork() == 0 else (plain, lazy)
+    for descriptor in itertools.chain(*others):
+        os.close(descriptor)
+    if pipes is not plain:
+        requests = os.fdopen(pipes[0], "rb", closefd=False)
+        send(pipes[1], {"pid": os.getpid(), "import_seconds": import_seconds})
+        for tier in settings["lazy_parts"] if preloaded.has("torch") else ():
+            preloaded.load(tier, functools.partial(_import_lazy_part, tier))
+    while True:
+        _fork_for(requests.readline(), preloaded, [pipes])
+
+
+def _fork_for(request: bytes, preloaded: Preloaded, pipes: list[list[int]]) -> None:
+    if not request or _has_opened_a_gpu():
+        os._exit(0)  # no fork could use that GPU; the supervisor goes on with new interpreters
+    job = child.read_job(json.loads(request)["job_file"])
+    reap()
+    _prepare_to_fork()
+    if not fork_kept(job, close=itertools.chain(*pipes)):
+        gc.enable()
+        child.run(job, preloaded)
 
 
 def _prepare_to_fork() -> None:

@@ -7,6 +7,7 @@ import importlib.util
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from repromatrix.errors import InputError, did_you_mean
@@ -25,6 +26,10 @@ class Repro:
     text: str
     shape: sources.Shape
     cases: tuple[str, ...] = ()  # the node ids that were asked for; none means all
+
+    @cached_property
+    def lazy_parts(self) -> tuple[str, ...]:
+        return sources.lazy_parts_of(self.text)
 
     def selects(self, test: str) -> bool:
         return not self.cases or any(covers(case, test) for case in self.cases)

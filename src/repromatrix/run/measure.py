@@ -43,19 +43,11 @@ class Measurement:
         self._earlier = earlier
         self._repeat = repeat
         self._tasks: defaultdict[str, list[Task]] = defaultdict(list)
-        self._lazy_parts: dict[str, tuple[str, ...]] = {}
 
     def run(self, repros: Sequence[Repro]) -> None:
-        """Files that use a slow, lazily imported part of torch go last, so that the others never see it preloaded."""
         for repro in repros:
             self._recorder.expect(repro, [repro.id])
-        self._lazy_parts = (
-            {} if self._session.uses_xdist else {one.id: sources.lazy_parts_of(one.text) for one in repros}
-        )
-        self._run_stage([repro for repro in repros if not self._lazy_parts.get(repro.id)])
-        self._run_stage([repro for repro in repros if self._lazy_parts.get(repro.id)])
-
-    def _run_stage(self, repros: Sequence[Repro]) -> None:
+        repros = sorted(repros, key=lambda repro: bool(repro.lazy_parts))  # by their turn those may be imported
         start_workers(self._find_tasks, repros, self._session.width).join()
         tasks = [task for repro in repros for task in self._tasks[repro.id] if not self._keep_earlier(task)]
         if self._session.uses_xdist:
@@ -148,7 +140,9 @@ class Measurement:
 
     def _job(self, kind: str, task: Task) -> Message:
         job = {"kind": kind, "paths": [str(task.repro.path)], "tests": [task.name], "fork": task.fork}
-        job["preload"] = self._lazy_parts.get(task.repro.id, ())
+        if self._repeat > 1 and kind != "collect":
+            job["fork"] = False  # forks share an address layout and a hash seed, which hides much that is flaky
+        job["uses_lazy_parts"] = bool(task.repro.lazy_parts)
         extra = self._session.ready.extras.get(task.repro.id)
         if isinstance(extra, Path):
             added = ", ".join(f"{name} {version}" for name, version in installed_in(extra).items())

@@ -89,7 +89,7 @@ def _survey(runtime: Runtime) -> Message:
 def _over_existing(
     planner: Planner, cell: Cell, ready: Provisioned, survey: Message, held: contextlib.ExitStack
 ) -> Layers:
-    packages: dict[str, str] = {canonicalize_name(name): version for name, version in survey["packages"].items()}
+    packages: dict[str, str] = survey["packages"]
     python = ready.runtime.python if isinstance(ready.runtime, LocalRuntime) else None
     layers = Layers(planner.uv_for(cell), held, minor_of(survey["python"]), python, packages, list(cell.packages))
     wanted = list(planner.project.installs.requirements)

@@ -19,7 +19,10 @@ NEEDED_PACKAGES = re.compile(r"\bpackages\s*=\s*(\[[^]]*\]|[^,]+)")
 INLINE_METADATA = re.compile(r"^# /// script[ \t]*\n((?:#.*\n)*?)# ///[ \t]*$", re.MULTILINE)
 TEST_RUNNERS = re.compile(r"(pytest|unittest|absltest)\.main|(.*\.)?run_tests")
 # Parts of torch that take seconds to import on first use, and the words that give that use away.
-LAZY_PARTS = {"optim": re.compile(r"\boptim\b|torch\.compile|_dynamo"), "assert_close": re.compile(r"assert_close")}
+LAZY_PARTS = {
+    "optim": re.compile(r"\boptim\b|torch\.compile|_dynamo"),
+    "assert_close": re.compile(r"testing\b.*assert_close"),
+}
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 

@@ -48,6 +48,8 @@ def setup_for(project: Project, cell: Cell, ready: Provisioned, gpus: Sequence[G
             "pytest_args": list(settings.pytest_args),
             "lent": list(map(str, ready.lent)),
             "has_project": bool(project.installs.projects),
+            "has_tests": any(repro.shape.has_tests for repro in project.repros) and not ready.why_no_pytest,
+            "lazy_parts": sorted({part for repro in project.repros for part in repro.lazy_parts}),
             "keep_tmpdir": "TMPDIR" in environ,
             "start_seconds": 0,
         },
