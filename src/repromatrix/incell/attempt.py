@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import re
 import signal
 import time
 
@@ -83,6 +85,11 @@ class Attempt:
             "stopped": self.stopped,
             "used_gpu": self.used_gpu,
             "seconds": seconds,
-            "log": self.log.text(),
+            "log": self._with_whole_paths(self.log.text()),
             **details,
         }
+
+    def _with_whole_paths(self, log: str) -> str:
+        """pytest writes paths from the working folder, a form that the host's masking would not recognise."""
+        work = os.path.realpath(self.job["folder"] + "/work")
+        return re.sub(r"(?<![\w./])(\.\./){3,}", lambda up: os.path.normpath(f"{work}/{up[0]}").rstrip("/") + "/", log)
