@@ -1,7 +1,7 @@
 # /// script
 # requires-python = ">=3.10"
 # dependencies = [
-#   "click>=8.2", "docker>=7.2", "filelock>=3.13", "jinja2>=3.1", "nox>=2025.11.12", "nvidia-ml-py>=12.535",
+#   "click>=8.2", "docker>=7.2", "jinja2>=3.1", "nox>=2026.10.20", "nvidia-ml-py>=12.535",
 #   "packaging>=24", "pytest>=8.3", "pytest-xdist>=3.6", "pyyaml>=6", "rich>=13", "tabulate>=0.9",
 #   "tomli>=2; python_version < '3.11'", "uv>=0.11",
 # ]
@@ -28,11 +28,15 @@ def install(session: nox.Session, group: str) -> None:
     session.install("-e", ".", *nox.project.dependency_groups(PROJECT, group), env={"UV_SYSTEM_CERTS": "1"})
 
 
+def pytest(session: nox.Session, *arguments: str) -> None:
+    install(session, "test")
+    session.run("pytest", *arguments)
+
+
 @nox.session(default=False)
 def tests(session: nox.Session) -> None:
     """Run the tests; `-- tests/quick` runs those that need no torch, network or engine."""
-    install(session, "test")
-    session.run("pytest", *session.posargs)
+    pytest(session, *session.posargs)
 
 
 @nox.session(default=False)
@@ -42,3 +46,24 @@ def lint(session: nox.Session) -> None:
     session.run("ruff", "check")
     session.run("ruff", "format", "--check")
     session.run("mypy")
+
+
+@nox.session(default=False)
+def wheels(session: nox.Session) -> None:
+    """Bisect over real releases of torch, and run a real library's suite. Takes half an hour and 40 GB."""
+    pytest(session, *(session.posargs or map(str, sorted(Path("tests/wheels").glob("*.py")))))
+
+
+@nox.session(default=False)
+def rocblas(session: nox.Session) -> None:
+    """Load Debian trixie's real rocBLAS through the repros' bindings. Needs Docker and mmdebstrap."""
+    pytest(session, "tests/rocblas/check_debian_trixie.py")
+
+
+@nox.session(default=False)
+def bench(session: nox.Session) -> None:
+    """Run the benchmarks that need no GPU; `-- scale` runs that one."""
+    install(session, "test")
+    session.run("python", "-m", "compileall", "-q", "src")  # as an installed copy would be
+    for name in session.posargs or ["scale", "cpu_matrix", "new_cell"]:
+        session.run("python", f"benchmarks/{name}.py")

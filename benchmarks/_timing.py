@@ -22,13 +22,16 @@ def call(command: Sequence[object], folder: Path, **environ: str) -> str:
     return done.stdout
 
 
-def medians(rivals: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
+def medians(
+    rivals: Mapping[str, Callable[[], object]], rounds: int, tidy: Callable[[], None] = lambda: None
+) -> dict[str, float]:
     seconds: dict[str, list[float]] = {name: [] for name in rivals}
     for _ in range(rounds):
         for name, rival in rivals.items():
             started = time.perf_counter()
             rival()
             seconds[name].append(time.perf_counter() - started)
+        tidy()
     for name, times in seconds.items():
         print(f"  {name:48} {statistics.median(times):7.2f} s  ({min(times):.2f} to {max(times):.2f})", flush=True)
     return {name: statistics.median(times) for name, times in seconds.items()}

@@ -14,9 +14,16 @@ BODIES = {
     "index": "assert torch.equal(x[torch.arange(64, device=x.device)], x)",
     "cumsum": "assert torch.allclose(x.cumsum(0)[-1], x.sum(0), atol=1e-4)",
     "assert_close": "torch.testing.assert_close(x + x, 2 * x)",
-    "optimizer": "x.requires_grad_(); x.sum().backward(); y = x.clone(); torch.optim.SGD([x], 1).step(); assert (x < y).all()",
+    "optimizer": "x.grad = x.abs(); y = x.clone(); torch.optim.SGD([x], 1).step(); assert (x <= y).all()",
 }
-HEAD = "import torch\nimport torch.nn.functional as F\n\n\ndef {function}():\n    x = torch.randn(64, 64, device={device!r})\n"
+HEAD = """\
+import torch
+import torch.nn.functional as F
+
+
+def {function}():
+    x = torch.randn(64, 64, device={device!r})
+"""
 
 
 def write_repros(folder: Path, count: int, device: str, *, scripts: bool = False) -> list[Path]:

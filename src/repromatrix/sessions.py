@@ -62,7 +62,7 @@ def register(matrix: str | os.PathLike[str] = "matrix.yaml") -> None:
 def _register_cells(cells: Sequence[Cell], where: list[str]) -> None:
     import nox
 
-    @nox.session(python=False, default=False)
+    @nox.session(python=False, default=False, allow_parallel=True)
     @nox.parametrize("cell_id", [nox.param(cell.id, id=cell.id, tags=[_tag(cell)]) for cell in cells])
     def cell(session: nox.Session, cell_id: str) -> None:
         """Run the repros on this cell."""
