@@ -7,6 +7,7 @@ import logging
 import os
 import tempfile
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
 PYTHON = ["/bin/sh", "-c", 'exec "$(command -v python3 || command -v python || echo python3)" "$@"', "sh"]
 SCRATCH = "/run/repromatrix"
+MARKER = "marker-"
 SHARE_OF_MEMORY = 0.9
 MOST_PROCESSES = 16384
 
@@ -62,6 +64,14 @@ def engine_errors(doing: str) -> Iterator[None]:
         yield
     except (DockerException, OSError) as error:
         raise CellError(f"Docker could not {doing}: {getattr(error, 'explanation', None) or error}") from error
+
+
+def remove_old_markers(cache_root: Path) -> None:
+    """One exists only while a container starts, unless its run is killed just then."""
+    for marker in cache_root.glob(f"{MARKER}*"):
+        with contextlib.suppress(OSError):
+            if time.time() - marker.stat().st_mtime > 60:
+                marker.rmdir()
 
 
 class DockerBackend:
@@ -161,7 +171,7 @@ class DockerRuntime:
         # An engine on another machine may well have the project's path, but it cannot have this new folder.
         marker_parent = self.cache_root if os.access(self.cache_root, os.W_OK) else None
         with (
-            tempfile.TemporaryDirectory(dir=marker_parent, prefix="marker-") as marker,
+            tempfile.TemporaryDirectory(dir=marker_parent, prefix=MARKER) as marker,
             engine_errors("start the cell"),
         ):
             options = self._options(arguments, access, Path(marker))

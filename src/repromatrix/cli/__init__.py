@@ -11,6 +11,7 @@ from typing import NoReturn
 import click
 
 from repromatrix import __version__
+from repromatrix.cli.options import require_linux
 from repromatrix.errors import UserError
 
 COMMANDS = {
@@ -37,7 +38,12 @@ class LazyCommands(click.Group):
         if cmd_name not in (*COMMANDS, "images"):
             return None
         module = "import_" if cmd_name == "import" else cmd_name
-        command: click.Command = importlib.import_module(f"repromatrix.cli.{module}").command
+        try:
+            command: click.Command = importlib.import_module(f"repromatrix.cli.{module}").command
+        except ModuleNotFoundError as error:
+            if error.name in sys.stdlib_module_names:  # such as fcntl, on Windows
+                require_linux()
+            raise
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

@@ -26,6 +26,7 @@ def command(matrix_file: Path | None) -> int:
     cache = Cache(cache_folder(load_settings(existing_matrix(matrix_file))), threading.Event())
     before = cache.size()
     left = shrink(Uv(cache), 0) if cache.root.is_dir() else 0
+    docker.remove_old_markers(cache.root)
     in_use = f" {left / 2**30:.1f} GB is in use by a run." if left else ""
     click.echo(f"Freed {(before - left) / 2**30:.1f} GB in {cache.root}.{in_use}")
     with contextlib.suppress(CellUnavailable):

@@ -56,7 +56,7 @@ def _side_by_side(grid: Grid, names: dict[str, str], corner: str, width: int) ->
         for heading, column in zip(headings, marks, strict=True)
     ]
     labels = [one_line(label) for label in grid.labels]
-    wanted = max(map(cell_len, (corner, *names.values(), *labels)))
+    wanted = max(map(cell_len, (f"{corner} ", *names.values(), *labels)))
     first = min(wanted, width - sum(widths) - 2 * len(widths))
     if first < min(wanted, NARROWEST_NAMES):
         return None

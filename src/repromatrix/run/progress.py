@@ -78,7 +78,8 @@ class Progress:
 
     def _summary(self) -> str:
         done = sum(self._outcomes[cell].total() for cell in self._active)
-        return f"{', '.join(self._active)}: {done} done, {len(self._pending)} to go"
+        doing = f"{done} done, {len(self._pending)} to go" if self._pending else "setting up"
+        return f"{', '.join(self._active)}: {doing}"
 
     def _refresh(self) -> None:
         if self._status and self._active and not self._closed.is_set():
@@ -91,4 +92,4 @@ class Progress:
         while not self._status and not self._closed.wait(5):
             with self._lock:
                 if self._active and time.monotonic() - self._last_line > QUIET_SECONDS:
-                    self.say(f"still running {self._summary()}")
+                    self.say(f"at work on {self._summary()}")
