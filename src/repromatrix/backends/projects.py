@@ -15,7 +15,8 @@ from urllib.parse import unquote
 from repromatrix.errors import InputError
 
 LOCAL = re.compile(
-    r"(?:-e\s+|[\w.-]+(?P<named_extras>\[.*\])?\s*@\s*(?=file:))?(?P<path>[.~/].*?|file:.*?|[^:@;]*/[^:@;]*?|\S+\.whl)(?P<extras>\[[^/]*\])?"
+    r"(?:-e\s+|--editable[\s=]+|[\w.-]+(?P<named_extras>\[.*\])?\s*@\s*(?=file:))?"
+    r"(?P<path>[.~/].*?|file:.*?|[^:@;]*/[^:@;]*?|[^\s:]+\.(?:whl|tar\.gz|zip))(?P<extras>\[[^/]*\])?"
 )
 ARCHIVES = (".whl", ".tar.gz", ".zip")
 NEVER_SOURCE = frozenset({"__pycache__", "node_modules", ".git", ".hg", ".nox", ".tox", ".hypothesis", ".eggs"})

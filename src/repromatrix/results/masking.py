@@ -14,7 +14,7 @@ from typing import Any
 from urllib.parse import quote
 
 SHORTEST_SECRET = 4  # masking "1" would wreck a log and hide nothing
-URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s@]+(?=@)")
+URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s@]+(?:@[^/\s@\"',]*)*(?=@)")  # a password may hold an @
 SCRATCH = re.compile(r"(?<![\w.~>-])(/[\w.-]+)*/cell-\w{8}(/\d+)?(?=/)")
 ABSOLUTE_PATH = re.compile(r"(?<![^\s:=,;'\"(])/(?!/)[^\s:,;'\")]+")
 PATH_START, PATH_END = r"(?<![\w.~>-])", r"(?![\w.-])"

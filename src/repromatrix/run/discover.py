@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import importlib.util
 import os
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,6 +15,7 @@ from repromatrix.errors import InputError, did_you_mean
 from repromatrix.run import sources
 
 LARGEST_REPRO = 8 * 2**20
+LIBRARIES = sys.stdlib_module_names | {"numpy", "pytest", "torch", "triton"}
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ def support_digest(repros: Sequence[Repro], root: Path, pytest_args: Sequence[st
     for folder in {repro.path.parent for repro in repros}:
         files |= {above / "conftest.py" for above in (folder, *folder.parents) if above.is_relative_to(root)}
     for repro in repros:
-        files |= {repro.path.with_name(f"{name}.py") for name in repro.shape.imports if name}
+        files |= {repro.path.with_name(f"{part}.py") for name in repro.shape.imports for part in name.split(".")}
     for folder in {repro.path.parent for repro in repros}:
         files |= set(folder.glob("_*.py"))
     digest = hashlib.sha256(repr(list(pytest_args)).encode())
@@ -86,13 +88,27 @@ def _locate(written: str, root: Path, start: Path) -> Path:
 
 
 def _in_folder(folder: Path, root: Path) -> list[Repro]:
-    repros = [_read(path, root) for path in _python_files(folder)]
-    imported = {name for repro in repros for name in repro.shape.imports}
+    """Leaves out what only serves the repros. Such a file still runs when it is named."""
+    files = [_read(path, root) for path in _python_files(folder)]
+    repros = [file for file in files if file.path.name != "conftest.py"]
+    suite = [file for file in files if file.path.name == "conftest.py" or sources.TEST_NAME.fullmatch(file.path.name)]
+    imported, imported_by_suite = _imported_by(files), _imported_by(suite)
 
-    def is_helper(repro: Repro) -> bool:
-        return repro.shape.is_script and not repro.shape.acts and repro.path.stem in imported
+    def only_serves(repro: Repro) -> bool:
+        shape, parts = repro.shape, repro.path.with_suffix("").parts
+        if suite and shape.launches_pytest and repro.path.stem.startswith("run"):
+            return True
+        names = {".".join(parts[start:]) for start in range(1, len(parts))}
+        if not shape.is_script or shape.has_main:
+            return False
+        return not names.isdisjoint(imported_by_suite if shape.acts else imported)
 
-    return [repro for repro in repros if not is_helper(repro)]
+    return [repro for repro in repros if not only_serves(repro)]
+
+
+def _imported_by(files: Sequence[Repro]) -> set[str]:
+    """A repro named like a library, such as random.py, is not what `import random` asks for."""
+    return {name for file in files for name in file.shape.imports} - LIBRARIES
 
 
 def _python_files(top: Path) -> Iterator[Path]:
@@ -101,7 +117,7 @@ def _python_files(top: Path) -> Iterator[Path]:
             one for one in folders if one[0] not in "._" and not Path(folder, one, "pyvenv.cfg").exists()
         )
         for name in sorted(files):
-            if name.endswith(".py") and name[0] not in "._" and name not in ("conftest.py", "noxfile.py", "setup.py"):
+            if name.endswith(".py") and name[0] not in "._" and name not in ("noxfile.py", "setup.py"):
                 yield Path(folder, name)
 
 

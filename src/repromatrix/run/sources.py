@@ -18,6 +18,7 @@ NEEDS = re.compile(r"^[ \t]*#\s*repromatrix\s*:\s*needs\b:?(.*)$", re.MULTILINE 
 NEEDED_PACKAGES = re.compile(r"\bpackages\s*=\s*(\[[^]]*\]|[^,]+)")
 INLINE_METADATA = re.compile(r"^# /// script[ \t]*\n((?:#.*\n)*?)# ///[ \t]*$", re.MULTILINE)
 TEST_RUNNERS = re.compile(r"(pytest|unittest|absltest)\.main|(.*\.)?run_tests")
+PYTEST_LAUNCH = re.compile(r"""\bpytest\.main\(|["']python3? -m pytest\b|["']-m["'],\s*["']pytest["']""")
 # Parts of torch that take seconds to import on first use, and the words that give that use away.
 LAZY_PARTS = {
     "optim": re.compile(r"\boptim\b|torch\.compile|_dynamo"),
@@ -32,7 +33,9 @@ class Shape:
     has_tests: bool  # worth asking pytest
     is_script: bool
     acts: bool  # as a script it would do something, so exit 0 would mean something
-    imports: frozenset[str] = frozenset()
+    imports: frozenset[str] = frozenset()  # dotted; `from a import b` gives both "a" and "a.b"
+    has_main: bool = False
+    launches_pytest: bool = False  # it has no tests of its own, and starts pytest
 
 
 def shape_of(name: str, text: str) -> Shape:
@@ -63,7 +66,8 @@ def shape_of(name: str, text: str) -> Shape:
     else:
         has_tests = not runs_its_tests
         is_script = runs_its_tests or has_main
-    return Shape(has_tests, is_script, acts, _imports(tree))
+    launches_pytest = not tests and not named_as_tests and bool(PYTEST_LAUNCH.search(text))
+    return Shape(has_tests, is_script, acts, _imports(tree), has_main, launches_pytest)
 
 
 def needs_of(text: str) -> list[str]:
@@ -138,7 +142,9 @@ def _acts(node: ast.stmt) -> bool:
 def _imports(tree: ast.Module) -> frozenset[str]:
     names: set[str] = set()
     for node in ast.walk(tree):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            dotted = [alias.name for alias in node.names] + [getattr(node, "module", None) or ""]
-            names.update(part for name in dotted for part in name.split("."))
+        if isinstance(node, ast.Import):
+            names.update(alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            names.update(f"{node.module or ''}.{alias.name}".lstrip(".") for alias in node.names)
+            names.update([node.module] if node.module else [])
     return frozenset(names)

@@ -97,7 +97,7 @@ def _within(leased: str, wanted: str) -> str:
     """A cell's own device list counts within its lease. As in CUDA, it ends at the first entry that names nothing."""
     devices, chosen = leased.split(","), []
     for entry in wanted.split(","):
-        if not entry.strip().isdigit() or int(entry) >= len(devices):
+        if not entry.strip().isdecimal() or int(entry) >= len(devices):
             break
         chosen.append(devices[int(entry)])
     return ",".join(chosen)
