@@ -2,7 +2,7 @@
 matrix:
   - &as-installed
     name: h100-as-installed
-    interpreter: ${TORCH_PYTHON}
+    interpreter: ${SITE_PYTHON}
     torch: 2.11.0
     cuda: 13.0
     gpu: H100
@@ -12,10 +12,10 @@ matrix:
     name: h100-mixed-cublas
     env:
       LD_PRELOAD: ${OLD_CUBLAS}/libcublas.so.13.0.0.19
-      LD_LIBRARY_PATH: ${TORCH_LIBRARIES}
+      LD_LIBRARY_PATH: ${WHEEL_LIBRARIES}
 
   # A libcuda that is not the kernel driver's.
   - <<: *as-installed
     name: h100-mismatched-driver
     env:
-      LD_LIBRARY_PATH: ${CUDA_COMPAT}
+      LD_LIBRARY_PATH: ${COMPAT_DRIVER}
