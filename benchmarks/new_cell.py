@@ -40,8 +40,9 @@ def main() -> int:
 
         def bake() -> None:
             """From the same unpacked wheels, so it downloads nothing either."""
-            install = f"uv pip install --offline --system --break-system-packages torch=={TORCH} numpy pytest"
-            shared = [f"{find_uv_bin()}:/bin/uv:ro", f"{cache.root / 'uv'}:/root/.cache/uv"]
+            options = "--cache-dir /wheels --offline --system --break-system-packages"
+            install = f"uv pip install {options} torch=={TORCH} numpy pytest"
+            shared = [f"{find_uv_bin()}:/bin/uv:ro", f"{cache.root / 'uv'}:/wheels"]
             builder = client.containers.run(base, install.split(), volumes=shared, network_mode="none", detach=True)
             try:
                 assert builder.wait()["StatusCode"] == 0, builder.logs()

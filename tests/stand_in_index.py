@@ -52,7 +52,10 @@ def real_wheels():
 
 
 class StandInIndex:
-    """`/simple` is the default index and `/whl/TAG` the torch index. `faults` maps a path's start to a status or "stall"."""
+    """`/simple` is the default index and `/whl/TAG` the torch index.
+
+    `faults` maps the start of a path to an HTTP status, or to "stall".
+    """
 
     def __init__(self, login=None):
         self.requests = []

@@ -17,9 +17,10 @@ BUILD_BACKEND = """
         with zipfile.ZipFile(pathlib.Path(wheel_directory, name), "w") as wheel:
             wheel.write("src/mine.py", "mine.py")
             requires = "".join(f"Requires-Dist: {one}\\n" for one in pathlib.Path("requires.txt").read_text().split())
-            wheel.writestr("mine-1.0.dist-info/METADATA", "Metadata-Version: 2.1\\nName: mine\\nVersion: 1.0\\n" + requires)
-            wheel.writestr("mine-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\nTag: py3-none-any\\n")
-            wheel.writestr("mine-1.0.dist-info/RECORD", "mine.py,,\\nmine-1.0.dist-info/METADATA,,\\nmine-1.0.dist-info/WHEEL,,\\n")
+            info = "mine-1.0.dist-info"
+            wheel.writestr(f"{info}/METADATA", "Metadata-Version: 2.1\\nName: mine\\nVersion: 1.0\\n" + requires)
+            wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\nTag: py3-none-any\\n")
+            wheel.writestr(f"{info}/RECORD", f"mine.py,,\\n{info}/METADATA,,\\n{info}/WHEEL,,\\n")
         return name
 """
 

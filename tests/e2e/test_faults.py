@@ -9,9 +9,11 @@ import subprocess
 import sys
 import threading
 import time
+from pathlib import Path
 
 import pytest
 from real_parts import missing
+from stand_in_index import StandInIndex
 from user_project import UserProject, eventually, new_marker, processes_with
 
 REPRO = """
@@ -225,8 +227,6 @@ def test_an_engine_that_goes_away_midway(project, engine, tmp_path):
 
 
 def test_secrets_reach_only_who_is_named_and_are_never_stored(tmp_path, backend):
-    from stand_in_index import StandInIndex
-
     with contextlib.closing(StandInIndex(login="reader:index-password")) as index:
         index.add_torch("2.5.1", tag="cpu")
         settings = {"REPROMATRIX_CACHE": str(tmp_path / "cache"), "REPROMATRIX_TORCH_INDEX": f"{index.url}/whl"}
@@ -267,7 +267,7 @@ def test_spaces_accents_a_read_only_folder_and_a_user_who_is_not_root(index, tmp
     program = [sys.executable, "-m", "repromatrix"]
     if os.getuid() == 0:
         os.chown(home, uid, uid)
-        group = os.stat("/var/run/docker.sock").st_gid if backend == "docker" else uid
+        group = Path("/var/run/docker.sock").stat().st_gid if backend == "docker" else uid
         # It may still read what root installed, such as this Python.
         reads = ["--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search", "--securebits=+no_setuid_fixup"]
         program = ["setpriv", f"--reuid={uid}", f"--regid={uid}", f"--groups={group}", *reads, *program]

@@ -158,11 +158,11 @@ def test_in_docker_the_project_the_cache_and_the_network_are_out_of_reach(projec
         """
         import errno, os, pathlib, socket, pytest, torch
 
-        @pytest.mark.parametrize("place", ["project", "cache", "data", "system"])
+        @pytest.mark.parametrize("place", ["project", "cache", "/data", "/etc"])
         def test_cannot_write(place):
-            folder = {"project": os.path.dirname(__file__), "cache": torch.__path__[0], "data": "/data", "system": "/etc"}
+            folder = {"project": os.path.dirname(__file__), "cache": torch.__path__[0]}.get(place, place)
             with pytest.raises(OSError) as caught:
-                open(folder[place] + "/new", "w")
+                open(folder + "/new", "w")
             assert caught.value.errno == errno.EROFS
 
         def test_mounts(): pathlib.Path("/out/output.txt").write_text(pathlib.Path("/data/input.txt").read_text())

@@ -30,8 +30,10 @@ def test_a_fork_is_as_good_as_a_new_interpreter(real_project):
         "uses_an_optimizer.py": "torch.optim.SGD([torch.ones(1, requires_grad=True)], 1).step()",
         "forgets_an_import.py": "torch.utils.checkpoint.checkpoint\nimport torch.optim",
         "moves_to_cuda.py": "torch.ones(1).cuda()",
-        "spawns.py": "def work(rank): raise KeyError(rank)\nif __name__ == '__main__': torch.multiprocessing.spawn(work)",
-        "loads_in_workers.py": "assert len(list(torch.utils.data.DataLoader(torch.ones(4, 2**23), num_workers=2))) == 4",
+        "spawns.py": "def work(rank): raise KeyError(rank)\n"
+        "if __name__ == '__main__': torch.multiprocessing.spawn(work)",
+        "loads_in_workers.py": "loader = torch.utils.data.DataLoader(torch.ones(4, 2**23), num_workers=2)\n"
+        "assert len(list(loader)) == 4",
         "test_parallel_at_import.py": "import pytest\ntorch.set_num_threads(2)\ntorch.ones(1000, 1000).exp()\n"
         "@pytest.mark.skipif(not torch.cuda.is_available(), reason='no CUDA')\ndef test_gpu(): pass\n"
         "def test_parallel(): torch.ones(1000, 1000).exp()",
