@@ -1,5 +1,8 @@
 """A pass needs every report of a test to pass, whatever the isolation."""
 
+import shlex
+import sys
+
 import pytest
 
 TESTS = """
@@ -106,7 +109,7 @@ def test_the_printed_command_reruns_just_the_failure(project):
     table = project.call("run", expect=1).stdout
     published = (project.folder / "results" / "compatibility.md").read_text()
     (command,) = (line.partition("rerun: repromatrix")[2] for line in table.splitlines() if "rerun:" in line)
-    project.call("-c", f"python -m repromatrix {command}", program=["sh"], expect=1)
+    project.call("-c", f"{shlex.quote(sys.executable)} -m repromatrix {command}", program=["sh"], expect=1)
     report = project.report()
     assert [(one["cell"], one["repro"]) for one in report.results] == [
         ("torch2.6.0-cpu", "repro/test_x.py::test_x[$c]")
@@ -128,3 +131,11 @@ def test_the_printed_command_reruns_just_the_failure(project):
 def test_what_is_not_called_never_passes(project, arguments, environ, code, outcomes):
     project.write("repro/test_x.py", "def test_one(): pass\ndef test_two(): pass")
     assert project.run(*arguments, "--torch", "2.5.1", expect=code, **environ).outcomes() == outcomes
+
+
+def test_each_test_of_a_file_that_cannot_be_forked_says_why(project):
+    tests = "def test_a(): assert 0\ndef test_b(): assert 0"
+    project.write("repro/test_late.py", f"import os\nos.environ['READ_AT_IMPORT'] = '1'\nimport torch\n{tests}")
+    report = project.run("--torch", "2.5.1")
+    assert report.by_name("isolation") == {"test_a": "fresh", "test_b": "fresh"}
+    assert "because it changes the environment before importing torch" in report.log("test_b")

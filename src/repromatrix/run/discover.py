@@ -92,7 +92,8 @@ def _in_folder(folder: Path, root: Path) -> list[Repro]:
     files = [_read(path, root) for path in _python_files(folder)]
     repros = [file for file in files if file.path.name != "conftest.py"]
     suite = [file for file in files if file.path.name == "conftest.py" or sources.TEST_NAME.fullmatch(file.path.name)]
-    imported, imported_by_suite = _imported_by(files), _imported_by(suite)
+    imported = _imported_by(files)
+    imported_by_suite = _imported_by(suite) - LIBRARIES  # a repro named random.py is not what `import random` asks for
 
     def only_serves(repro: Repro) -> bool:
         shape, parts = repro.shape, repro.path.with_suffix("").parts
@@ -107,8 +108,7 @@ def _in_folder(folder: Path, root: Path) -> list[Repro]:
 
 
 def _imported_by(files: Sequence[Repro]) -> set[str]:
-    """A repro named like a library, such as random.py, is not what `import random` asks for."""
-    return {name for file in files for name in file.shape.imports} - LIBRARIES
+    return {name for file in files for name in file.shape.imports}
 
 
 def _python_files(top: Path) -> Iterator[Path]:

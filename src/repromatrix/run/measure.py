@@ -30,6 +30,7 @@ class Task:
     repro: Repro
     name: str
     fork: bool = True
+    refreshed: str | None = None  # why listing its file needed a new interpreter
 
     @property
     def kind(self) -> str:
@@ -98,7 +99,7 @@ class Measurement:
             if settled := verdict if ended["collected"]["runs"] else self._unmet(test["needs"]):
                 self._recorder.add(repro, test["id"], settled)
             else:
-                tasks.append(Task(repro, test["id"], ended["forked"]))
+                tasks.append(Task(repro, test["id"], ended["forked"], ended.get("refreshed")))
         return Verdict("not-run", NOT_SELECTED) if not found and ended["collected"]["deselected"] else None
 
     def _unmet(self, needs: Sequence[str]) -> Verdict | None:
@@ -142,6 +143,8 @@ class Measurement:
         job = {"kind": kind, "paths": [str(task.repro.path)], "tests": [task.name], "fork": task.fork}
         if self._repeat > 1 and kind != "collect":
             job["fork"] = False  # forks share an address layout and a hash seed, which hides much that is flaky
+        if task.refreshed:
+            job["refreshed"] = task.refreshed
         job["uses_lazy_parts"] = bool(task.repro.lazy_parts)
         extra = self._session.ready.extras.get(task.repro.id)
         if isinstance(extra, Path):
