@@ -46,6 +46,8 @@ def test_nox_alone_measures_three_real_versions_alike_with_and_without_docker(cl
         assert [(one["torch"][:5], one["backend"]) for one in ran] == [
             (v, backend) for v in ("2.3.1", "2.5.1", "2.9.1")
         ]
+        assert "3 of 19 cells measured" in table
+        table = project.call("report", expect=0).stdout  # without what pip printed for nox
         assert "known fail" in table and max(len(line) for line in table.splitlines() if "://" not in line) <= 80
         verdicts[backend] = {(one["cell"], one["repro"]): (one["outcome"], one["known"]) for one in report.results}
     assert verdicts["docker"] == verdicts["local"]
