@@ -127,8 +127,9 @@ def _minor(version: str) -> str:
     return ".".join(map(str, parts(version)[:2]))
 
 
-def _patches(torch: str) -> list[str]:
-    return [release for release in releases() if _minor(release) == _minor(torch)]
+@cache
+def _patches(torch: str) -> tuple[str, ...]:
+    return tuple(release for release in releases() if _minor(release) == _minor(torch))
 
 
 def _release_like(torch: str) -> str | None:
@@ -136,6 +137,7 @@ def _release_like(torch: str) -> str | None:
     return torch if torch in _releases() else next(reversed(_patches(torch)), None)
 
 
+@cache
 def _was_never_released(torch: str) -> bool:
     closed = list(dict.fromkeys(map(_minor, releases())))[:-_OPEN_MINORS]
     numbers = ".".join(map(str, parts(torch)))
