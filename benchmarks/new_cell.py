@@ -9,6 +9,7 @@ from pathlib import Path
 import docker
 from _timing import REPROMATRIX, call, medians, verdict
 from _workload import write_repros
+from docker.types import Mount
 from uv import find_uv_bin
 
 from repromatrix.backends.cache import Cache
@@ -42,8 +43,8 @@ def main() -> int:
             """From the same unpacked wheels, so it downloads nothing either."""
             options = "--cache-dir /wheels --offline --system --break-system-packages"
             install = f"uv pip install {options} torch=={TORCH} numpy pytest"
-            shared = [f"{find_uv_bin()}:/bin/uv:ro", f"{cache.root / 'uv'}:/wheels"]
-            builder = client.containers.run(base, install.split(), volumes=shared, network_mode="none", detach=True)
+            shared = [Mount("/bin/uv", find_uv_bin(), "bind"), Mount("/wheels", str(cache.root / "uv"), "bind")]
+            builder = client.containers.run(base, install.split(), mounts=shared, network_mode="none", detach=True)
             try:
                 assert builder.wait()["StatusCode"] == 0, builder.logs()
                 client.api.timeout = 1800

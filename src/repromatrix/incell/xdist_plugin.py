@@ -40,6 +40,8 @@ class WorkerPlugin(Plugin):
         yield
         if os.getpid() == pid:
             emit(JOB, "case-ended", pid=pid, verdict=self._verdict, used_gpu=_gpu_activity() != gpu_before)
+            if _gpu_is_spoilt():
+                os._exit(1)  # xdist starts a new worker for the other tests
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         super().pytest_runtest_logreport(report)
@@ -54,6 +56,17 @@ def _gpu_activity() -> tuple[bool, int]:
     cuda = getattr(sys.modules.get("torch"), "cuda", None)
     devices = range(cuda.device_count()) if cuda and cuda.is_initialized() else ()
     return True, sum(cuda.memory_stats(device).get("allocation.all.allocated", 0) for device in devices if cuda)
+
+
+def _gpu_is_spoilt() -> bool:
+    """After a device-side assert or an illegal access, every later call in this process would fail."""
+    cuda = getattr(sys.modules.get("torch"), "cuda", None)
+    try:
+        if JOB["gpus"] and cuda and cuda.is_initialized():
+            cuda.synchronize()
+    except RuntimeError:
+        return True
+    return False
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -62,6 +62,7 @@ class Recorder:
 
     def _result(self, repro: Repro, name: str, verdict: Verdict) -> Result:
         assert self.record.stack
+        was_seen = verdict.runs and (verdict.used_gpu or verdict.outcome != "crash")  # a quick crash leaves no trace
         result = Result(
             self.record.id,
             self.record.stack,
@@ -71,7 +72,7 @@ class Recorder:
             verdict.message,
             known=verdict.known,
             isolation=verdict.isolation,
-            used_gpu=verdict.used_gpu if self.record.observed.get("gpus") and verdict.runs else None,
+            used_gpu=verdict.used_gpu if self.record.observed.get("gpus") and was_seen else None,
             runs=verdict.runs,
             passes=verdict.passes,
             seconds=round(verdict.seconds, 3),
