@@ -16,11 +16,16 @@ from repromatrix.run.progress import Progress
 from repromatrix.run.verdicts import Verdict
 from repromatrix.stack.observed import fields
 
+# These never come from a variable, and a passed TORCH_VERSION=2.5.1 must not turn the table's headings into stars.
+THE_STACKS_NAME = ("torch", "build", "python", "cuda", "rocm", "driver", "gpu", "arch", "backend", "packages")
+
 
 def masked(record: CellRecord, mask: Mask) -> CellRecord:
     declared, observed, reason, warnings = mask.fields(
         [record.declared, record.observed, record.reason, record.warnings]
     )
+    for hidden, real in ((declared, record.declared), (observed, record.observed)):
+        hidden.update({name: real[name] for name in THE_STACKS_NAME if name in real})
     return replace(record, declared=declared, observed=observed, reason=reason, warnings=warnings)
 
 
