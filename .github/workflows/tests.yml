@@ -32,7 +32,7 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: ${{ matrix.python }}
-      - run: python3 -m venv .venv && .venv/bin/pip install -q nox
+      - run: python3 -m venv .venv && .venv/bin/pip install -qe .
       - name: Run the session
         env:
           SESSION: ${{ matrix.session }}
