@@ -114,6 +114,22 @@ def test_a_failed_install_costs_only_its_own_cell(project, index, fault):
     assert len(project.run("--torch", "2.5.1,2.6.0", expect=0).results) == 2
 
 
+def test_a_download_that_fails_once_is_retried(project, index, monkeypatch):
+    index.add_torch("2.5.1")
+    answer, refused = index.answer, []
+
+    def refuse_once(path, authorization):
+        if "torch-2.5.1" in path and not refused:
+            refused.append(path)
+            return 500, b""
+        return answer(path, authorization)
+
+    monkeypatch.setattr(index, "answer", refuse_once)
+    del project.environ["UV_HTTP_RETRIES"]
+    assert project.run("--torch", "2.5.1", expect=0).outcomes() == {"imports.py": "pass"}
+    assert refused
+
+
 def test_a_package_axis_beats_torchs_pin(project, index):
     index.add_torch("2.5.1", requires=["helper==1.0"])
     for name, version in [("helper", "1.0"), ("helper", "2.0"), ("helper", "2.10"), ("unrelated", "3.0")]:

@@ -57,7 +57,7 @@ class Environments:
     def use(self, cell: Cell, python_version: str, say: Callable[[str], None]) -> Iterator[Environment]:
         recalled = self._recall(cell, python_version)
         torch = cell.get("torch")
-        floating = (torch and torch_sources.is_floating(torch)) or "latest" in cell.packages.values()
+        floating = torch and torch_sources.is_floating(torch)
         with contextlib.ExitStack() as held:
             if recalled and (self.trusts_cache or not floating):  # a warm run asks no index
                 yield self._hold(held, python_version, *recalled, say)
@@ -76,10 +76,7 @@ class Environments:
         self, held: contextlib.ExitStack, cell: Cell, python_version: str, say: Callable[[str], None]
     ) -> Environment:
         python = find_python(python_version, self._uv)
-        packages = {
-            name: self._uv.newest(name, python) if version == "latest" else version
-            for name, version in cell.packages.items()
-        }
+        packages = cell.packages
         candidates = self.sources.candidates(cell, python_version, python) if cell.get("torch") else iter([None])
         failures = []
         for source in candidates:

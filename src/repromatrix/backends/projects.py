@@ -13,6 +13,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from repromatrix.errors import InputError
+from repromatrix.matrix.encodings import marked_encoding
 
 LOCAL = re.compile(
     r"(?:-e\s+|--editable[\s=]+|[\w.-]+(?P<named_extras>\[.*\])?\s*@\s*(?=file:))?"
@@ -111,6 +112,6 @@ def _flattened(entries: Sequence[str], folder: Path, open_files: frozenset[Path]
         if not file.is_file() or file in open_files:
             raise InputError(f"install: '{listed[1]}' {'includes itself' if file in open_files else 'does not exist'}.")
         data = file.read_bytes()
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace")
+        text = data.decode(marked_encoding(data) or "utf-8-sig", "replace")
         lines = [re.sub(r"(^|\s)#.*|--hash=\S+", "", line) for line in re.sub(r"\\\r?\n", " ", text).splitlines()]
         yield from _flattened(lines, file.parent, open_files | {file})

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fnmatch
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -25,7 +24,7 @@ THREAD_COUNTS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
 
 def passed(passenv: Sequence[str], environ: Mapping[str, str]) -> dict[str, str]:
-    return {name: value for name, value in environ.items() if any(fnmatch.fnmatchcase(name, one) for one in passenv)}
+    return {name: environ[name] for name in passenv if name in environ}
 
 
 def of_the_stack(environ: Mapping[str, str]) -> dict[str, str]:

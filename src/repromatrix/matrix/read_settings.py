@@ -140,7 +140,7 @@ def _memory(given: _Given) -> int | None:
     if given.node.value is None or given.text().lower() == "none":
         return None
     if _size(given) < 2**20:
-        raise InputError(f"No repro can run in {given.text()} of memory. For no limit, write none.")
+        raise InputError(f"No repro can run in {given.text()} of memory. Write more, or none for the default.")
     return _size(given)
 
 

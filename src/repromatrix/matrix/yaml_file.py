@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import gc
 import re
 from collections.abc import Iterator
@@ -13,6 +12,7 @@ from typing import Any
 import yaml
 
 from repromatrix.errors import InputError, did_you_mean
+from repromatrix.matrix.encodings import marked_encoding
 from repromatrix.matrix.nodes import Node, repeated
 
 MAX_BYTES = 4 * 2**20
@@ -22,12 +22,6 @@ MAX_NODES = 1_000_000
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _NULLS = ("", "~", "null", "Null", "NULL")
 _TAGS = {None, *(f"tag:yaml.org,2002:{kind}" for kind in ("str", "int", "float", "bool", "seq", "map"))}
-_MARKS = (  # UTF-32's marks start with UTF-16's, so they come first
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _INVISIBLE = "\u00a0\u2007\u202f\u3000\u200b\u2060\ufeff"
 _REPLACE_INVISIBLE = "This line has a non-breaking or invisible space. Replace it with a plain one."
 _NUMBERED = re.compile(r" #[0-9]")
@@ -77,7 +71,7 @@ def _read(path: Path) -> bytes:
 
 
 def _decode(data: bytes) -> str:
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8")
+    encoding = marked_encoding(data) or "utf-8"
     if encoding == "utf-8" and b"\0" in data[:2]:
         encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
     # A byte that does not decode is harmless in a comment. In a value it is refused later, with its line.

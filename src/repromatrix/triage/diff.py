@@ -72,6 +72,7 @@ def diff_runs(before: Run, after: Run) -> Diff:
             was = old_results.get((cell, old.stack), {}) if old else {}
             found = new_results.get((cell, new.stack), {}) if new else {}
             absent, why = ("not-run", "no longer in the run") if new else _absence(now)
+            was, found = _case_by_case(was, found), _case_by_case(found, was)
             for repro in sorted(was.keys() | found.keys()):
                 one, other = was.get(repro), found.get(repro)
                 if kind := _kind(one, other):
@@ -80,6 +81,18 @@ def diff_runs(before: Run, after: Run) -> Diff:
                         Change(cell, repro, *outcomes, _note(kind, one, other) if other else why)
                     )
     return diff
+
+
+def _case_by_case(results: dict[str, Result], other: dict[str, Result]) -> dict[str, Result]:
+    """A test file that fails as it is imported has one result, which speaks for each test that the other run has."""
+    with_cases = {result.file for result in results.values() if result.repro != result.file}
+    spread = {
+        repro: results[case.file]
+        for repro, case in other.items()
+        if case.file not in other and case.file not in with_cases and case.file in results and results[case.file].failed
+    }
+    files = {result.file for result in spread.values()}
+    return {repro: result for repro, result in results.items() if repro not in files} | spread
 
 
 def _kind(old: Result | None, new: Result | None) -> str | None:

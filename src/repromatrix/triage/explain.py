@@ -57,6 +57,7 @@ def explain(run: Run, cells: Collection[str] | None = None) -> list[Explanation]
     }
     if not failing:
         return []
+    _add_clean_imports(failing, run.results)
     explainer = _Explainer(Evidence(run.cells), cells)
     return [found for repro in sorted(failing) if (found := explainer.explain(repro, failing[repro]))]
 
@@ -67,6 +68,15 @@ def roll_up(explanations: Iterable[Explanation]) -> list[Explanation]:
     for one in explanations:
         groups.setdefault((one.repro.partition("::")[0], one.rule, one.workaround), []).append(one)
     return [group[0] if len(group) == 1 else replace(group[0], repro=_title(group)) for group in groups.values()]
+
+
+def _add_clean_imports(failing: dict[str, list[Result]], results: Sequence[Result]) -> None:
+    """Where a test file fails as it is imported, a cell that went on to measure its tests is one where that passed."""
+    seen = {(result.cell, result.stack, result.repro) for result in results if result.repro in failing}
+    for result in results:
+        if result.measured and result.file in failing and (key := (result.cell, result.stack, result.file)) not in seen:
+            seen.add(key)
+            failing[result.file].append(replace(result, repro=result.file, outcome="pass", message=""))
 
 
 def _title(group: Sequence[Explanation]) -> str:

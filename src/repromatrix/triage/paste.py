@@ -2,20 +2,15 @@
 
 from __future__ import annotations
 
-import codecs
 import html
 import re
 import unicodedata
 
+from repromatrix.matrix.encodings import marked_encoding
+
 MAX_BYTES = 8 * 2**20
 _LONGEST_LINE = 600  # no label or value is longer; it keeps every pattern's work bounded
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _COLOUR = re.compile(r"\x1b\[[0-9;?]{0,30}[A-Za-z]")
 _TAG = re.compile(r"</?(br|p|li|ul|tr|div|pre|details|summary|blockquote|h\d)\b[^<>]{0,200}>", re.IGNORECASE)
 _INLINE_TAG = re.compile(r"</?(?:b|i|em|strong|code|span|tt|td|th|a)\b[^<>]{0,200}>", re.IGNORECASE)
@@ -39,9 +34,8 @@ _TABLE_ROW = re.compile(r"(?<=[|+]) (?=\| \d{1,3} [A-Za-z])")
 
 def decode(data: bytes) -> str:
     """PowerShell's `>` writes UTF-16, and a copy of that may have lost its mark."""
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return data.decode(encoding, errors="replace")
+    if encoding := marked_encoding(data):
+        return data.decode(encoding, errors="replace")
     head = data[:4096]
     even, odd = head[::2].count(0), head[1::2].count(0)
     if max(even, odd) > len(head) / 4 and min(even, odd) < len(head) / 20:

@@ -96,3 +96,10 @@ def test_the_command(tmp_path, capsys):
         ]
     code, printed = diff(second, first, "--format", "json")
     assert (code, len(json.loads(printed.out)["fixed"])) == (0, 20)
+
+
+def test_a_file_that_stops_importing_breaks_its_tests():
+    tests = run_of([OLD], [result(OLD, "pass", repro=f"test_x.py::test_{name}") for name in "ab"])
+    broken = one(NEW, "fail", "AttributeError: gone", repro="test_x.py")
+    assert kinds(diff_runs(tests, broken)) == ["broke", "broke"]
+    assert kinds(diff_runs(broken, tests)) == ["fixed", "fixed"]

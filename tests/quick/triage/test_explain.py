@@ -246,3 +246,10 @@ def test_messages_cannot_steer_the_terminal():
     cells = grid(torch=TORCHES[:2])
     found = only(run_of(cells, [result(cells[0], "fail", "a\x1b[2J\nb"), result(cells[1], "crash", "SIGSEGV")]))
     assert found.rule.isprintable()
+
+
+def test_a_file_that_fails_to_import_is_compared_with_cells_that_ran_its_tests():
+    old, new = cell(torch="2.3.1"), cell(torch="2.5.1")
+    results = [result(old, "fail", repro="test_x.py"), result(new, "pass", repro="test_x.py::test_a")]
+    (only,) = explain(run_of([old, new], results))
+    assert only.rule.startswith("fails with torch 2.3.1; passes with 2.5.1")
