@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 
 REPOSITORY = Path(__file__).resolve().parent.parent
+OUR_RUNNERS = ("PYTEST_", "NOX_", "REPROMATRIX_NOX_")  # these tests themselves run under pytest and nox
 OFFLINE = {"REPROMATRIX_PULL": "never", "REPROMATRIX_TORCH_INDEX": "none", "UV_PYTHON_DOWNLOADS": "never"}
 
 
@@ -18,8 +19,7 @@ class UserProject:
     def __init__(self, folder, **environ):
         self.folder = folder
         folder.mkdir(parents=True, exist_ok=True)
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith(("PYTEST_", "NOX_"))}
-        inherited.pop("REPROMATRIX_NOX_CALL", None)  # these tests may themselves run under nox
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(OUR_RUNNERS)}
         self.environ = {**inherited, **OFFLINE, "REPROMATRIX_BACKEND": "local", **environ}
 
     def write(self, name, text):

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 __all__ = ["register"]
 
 _NOX_CALL = "REPROMATRIX_NOX_CALL"
+_NOX_ASKED = "REPROMATRIX_NOX_ASKED"
 
 
 def register(matrix: str | os.PathLike[str] = "matrix.yaml") -> None:
@@ -30,6 +31,7 @@ def register(matrix: str | os.PathLike[str] = "matrix.yaml") -> None:
     path = Path(matrix)
     where = [] if path == Path("matrix.yaml") else ["-m", str(path)]
     os.environ.setdefault(_NOX_CALL, new_run_id())  # `nox -j` imports the noxfile again in each child
+    os.environ.setdefault(_NOX_ASKED, " ".join(_named_cells(sys.argv)))
 
     @nox.session(name="matrix", python=False)
     def run_matrix(session: nox.Session) -> None:
@@ -108,7 +110,14 @@ def _tag(cell: Cell) -> str:
 def _was_mistaken_for_another(cell_id: str) -> bool:
     """nox compares names that parse as Python as Python, so asking for cell(a-2.10) also gets cell(a-2.1)."""
     name = f"cell({cell_id})"
-    return name not in sys.argv and any(_parsed(word) == _parsed(name) for word in sys.argv if word.startswith("cell("))
+    return any(
+        name not in asked and _parsed(name) in map(_parsed, asked)
+        for asked in (os.environ[_NOX_ASKED].split(), _named_cells(sys.argv))  # they differ in a child of `nox -j`
+    )
+
+
+def _named_cells(arguments: Sequence[str]) -> list[str]:
+    return [word for word in arguments if word.startswith("cell(")]
 
 
 def _parsed(name: str) -> str:

@@ -13,7 +13,7 @@ import click
 from repromatrix.cli.options import cells_option, format_option, matrix_option, require_linux, results_option
 from repromatrix.cli.selection import blocks_for, cell_options, given
 from repromatrix.results.records import Run
-from repromatrix.results.store import write_atomically
+from repromatrix.results.store import now, write_atomically
 
 SHARED_RUN = "REPROMATRIX_SHARED_RUN"  # private: how the cell sessions of one nox call find their run
 
@@ -91,7 +91,7 @@ def command(
     if slurm_job:  # its state in Slurm says only whether it came to its end
         return 0
     run = engine.read()
-    if not project.narrowed and all(cell.selected for cell in run.cells):
+    if run.finished and not project.narrowed and all(cell.selected for cell in run.cells):
         from repromatrix.report import markdown
 
         write_atomically(results / "compatibility.md", markdown.render(run))
@@ -106,8 +106,10 @@ def _rerun_arguments(**options: Sequence[object]) -> list[str]:
 
 
 def _only(run: Run, ids: set[str]) -> Run:
+    """This nox session's part of a shared run, which is over even while the others go on."""
     cells = [cell for cell in run.cells if cell.id in ids]
-    return replace(run, cells=cells, results=[result for result in run.results if result.cell in ids])
+    results = [result for result in run.results if result.cell in ids]
+    return replace(run, cells=cells, results=results, finished=run.finished or now())
 
 
 def _print(run: Run, results: Path, output_format: str, rerun: list[str]) -> None:
