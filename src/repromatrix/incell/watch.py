@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import os
 import shutil
 import signal
@@ -14,6 +15,7 @@ from .attempt import LOG_HEAD, LOG_TAIL, Attempt
 from .wire import Message, Reader
 from .workspace import make_job_folder
 
+PUNCH_HOLE = 3  # FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE
 READS_PER_TURN = 32  # a flood of output must not starve the other jobs
 STUCK_SECONDS = 20  # past this, a killed process is held by the kernel, as on a wedged GPU
 
@@ -129,9 +131,10 @@ class _Case(Attempt):
         os.unlink(event["output"])
 
     def drain(self) -> None:
-        size = os.fstat(self.output).st_size
-        while os.lseek(self.output, 0, os.SEEK_CUR) < size:
-            self.log.add(os.read(self.output, 1 << 20))
-        if size > LOG_HEAD + LOG_TAIL:  # keeps a flood off the disk
-            os.ftruncate(self.output, 0)
-            os.lseek(self.output, 0, os.SEEK_SET)
+        size, position = os.fstat(self.output).st_size, os.lseek(self.output, 0, os.SEEK_CUR)
+        while position < size and (data := os.read(self.output, 1 << 20)):
+            self.log.add(data)
+            position += len(data)
+        # Keeps a flood off the disk. Truncating would lose whatever the test writes meanwhile.
+        if position > LOG_HEAD + LOG_TAIL:
+            processes.libc.fallocate(self.output, PUNCH_HOLE, ctypes.c_int64(0), ctypes.c_int64(position))
