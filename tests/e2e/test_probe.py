@@ -11,9 +11,9 @@ import pytest
 import real_parts
 
 from repromatrix import incell
-from repromatrix.incell import probe_gpu_use
+from repromatrix.incell import probe_fingerprints, probe_gpu_use
 from repromatrix.matrix.axes import make_cell
-from repromatrix.stack.observed import check
+from repromatrix.stack.observed import check, digest
 
 SOURCE = Path(real_parts.__file__).with_name("stand_in_drivers.c")
 OBSERVE = """
@@ -161,6 +161,39 @@ def test_a_preloaded_cublas_does_not_pass_for_cublaslts_own(built, tmp_path, nam
 def test_a_copy_of_the_same_cublas_is_no_mismatch(built, tmp_path):
     seen = observe(PYTHONPATH=built / "site", LD_PRELOAD=shutil.copy(built / "site/nvidia/libcublas.so.20", tmp_path))
     assert picked(seen, "cublas", "cublas_mixed") == ("20.4.3", False)
+
+
+def test_two_stray_libraries_of_one_name_are_two_stacks(built, tmp_path):
+    stray = Path(shutil.copy(built / "other/libcublas.so.20", tmp_path))
+    first = observe(PYTHONPATH=built / "site", LD_PRELOAD=stray)
+    elsewhere = observe(PYTHONPATH=built / "site", LD_PRELOAD=built / "other/libcublas.so.20")
+    stray.write_bytes(stray.read_bytes() + b"another build")
+    second = observe(PYTHONPATH=built / "site", LD_PRELOAD=stray)
+    assert list(first["fingerprints"]) == ["cublas"]
+    assert digest(first) == digest(elsewhere) != digest(second)
+
+
+@pytest.mark.parametrize("place", [0, -1])
+def test_a_large_library_is_told_by_either_end(tmp_path, place):
+    library, content = tmp_path / "librocblas.so", bytearray(3 * probe_fingerprints.END_BYTES)
+    library.write_bytes(content)
+    before = probe_fingerprints.fingerprints({"rocblas": str(library)}, set())
+    content[place] = 1
+    library.write_bytes(content)
+    assert probe_fingerprints.fingerprints({"rocblas": str(library)}, set())["rocblas"] != before["rocblas"]
+
+
+def test_what_gets_a_fingerprint(built, tmp_path):
+    def names(*arguments, **variables):
+        return set(observe(*arguments, **variables)["fingerprints"])
+
+    driver = {"LD_LIBRARY_PATH": built / "driver"}
+    assert names(PYTHONPATH=built / "site") == set()
+    assert "libcuda" not in names(1, "cuda", **driver)
+    assert "libcuda" in names(1, "cuda", STAND_IN_NAME="AMD Radeon [ZLUDA]", **driver)
+    assert names(1, "rocm", LD_LIBRARY_PATH=built / "rocm/lib") == {"hip", "rocblas"}
+    assert names(LD_PRELOAD="libm.so.6 typo.so") == {"libm.so.6"}
+    assert names(LD_AUDIT=shutil.copy(built / "rocm/lib/librocblas.so", tmp_path / "zluda_ld")) == {"zluda_ld"}
 
 
 @pytest.mark.parametrize(("variable", "path"), [("LD_PRELOAD", "typo.so"), ("LD_LIBRARY_PATH", "other")])

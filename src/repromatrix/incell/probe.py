@@ -6,6 +6,7 @@ import platform
 from typing import Any
 
 from . import probe_cuda, probe_hip, probe_libraries, probe_packages, probe_torch
+from .probe_fingerprints import fingerprints
 from .probe_native import Unusable
 
 _UNKNOWN_UNTIL_SEEN = (
@@ -42,6 +43,10 @@ def observe(gpus: int, vendor: str | None) -> dict[str, Any]:
     observed["not_preloaded"] = probe_libraries.not_preloaded()
     observed["providers"] = probe_packages.providers(packages, in_use)
     observed.update(probe_libraries.stray_cublas(in_use, observed["providers"]))
+    accounted_for = {name for name, providers in observed["providers"].items() if providers}
+    if observed["libcuda"]:  # NVIDIA makes one build of each version; ZLUDA's has no version
+        accounted_for.add("libcuda")
+    observed["fingerprints"] = fingerprints(in_use, accounted_for)
     observed["packages"] = {name: package.version for name, package in sorted(packages.items())}
     return observed
 

@@ -9,7 +9,7 @@ import os
 import re
 from typing import Any, Callable, NamedTuple
 
-from .probe_native import ask_int, file_identity, open_first, read_text, text_of
+from .probe_native import ask_int, file_identity, loader_list, open_first, read_text, text_of
 
 
 class Library(NamedTuple):
@@ -112,7 +112,7 @@ def _version_in_name(path: str) -> str | None:
 def not_preloaded() -> list[str]:
     """The loader goes on without a file of LD_PRELOAD that it cannot load."""
     missing = []
-    for file in filter(None, re.split(r"[: ]", os.environ.get("LD_PRELOAD", ""))):
+    for file in loader_list("LD_PRELOAD"):
         try:
             ctypes.CDLL(file, mode=os.RTLD_NOLOAD)
         except OSError:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import os
+import re
 from typing import Any, Iterable
 
 
@@ -18,6 +19,11 @@ def open_first(names: Iterable[str]) -> ctypes.CDLL | None:
         except OSError:
             continue
     return None
+
+
+def loader_list(variable: str) -> list[str]:
+    """The files that LD_PRELOAD or LD_AUDIT names."""
+    return re.findall(r"[^: ]+", os.environ.get(variable, ""))
 
 
 def ask_int(library: ctypes.CDLL | None, function: str, *before: Any) -> int | None:

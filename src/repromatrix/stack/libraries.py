@@ -23,7 +23,7 @@ _SHIPPED_BY = {
     "rocm-sdk-core": ("hip",),
     "rocm-sdk-libraries": ("rocblas", "hipblaslt"),
 }
-_AS_A_PAIR = "They work only as a pair, from one release"
+_AS_A_PAIR = "Many such pairs fail or crash: take both from one release"
 _NUMBERED_AS_ITS_PACKAGE = ("cublas", "cublaslt", "cudnn", "nccl")
 
 

@@ -49,7 +49,7 @@ def fields(observed: Mapping[str, Any]) -> dict[str, str]:
     """Flat, for conditions."""
     flat = {name: value for name, value in observed.items() if not isinstance(value, dict | list)}
     flat["torch_archs"] = " ".join(observed.get("torch_archs") or ()) or None
-    for family in ("packages", "env"):
+    for family in ("packages", "env", "fingerprints"):
         flat.update({f"{family}.{name}": value for name, value in (observed.get(family) or {}).items()})
     return {
         name: str(value).lower() if isinstance(value, bool) else str(value)
@@ -59,8 +59,10 @@ def fields(observed: Mapping[str, Any]) -> dict[str, str]:
 
 
 def digest(observed: Mapping[str, Any]) -> str:
-    """Equal for the same stack on any host. What a path changed shows in the versions that were observed."""
+    """Equal for the same stack on any host. What a path changed shows in the versions and the fingerprints."""
     stack = {name: value for name, value in observed.items() if name not in _NOT_THE_STACK and value is not None}
+    if not stack.get("fingerprints"):  # equal to a stored stack that lacks the field
+        stack.pop("fingerprints", None)
     stack["devices"] = sorted(f"{gpu.get('name')} {gpu.get('arch')}" for gpu in observed.get("devices") or ())
     variables = {name: _without_paths(name, value) for name, value in (observed.get("env") or {}).items()}
     stack["env"] = {name: value for name, value in variables.items() if value is not None}

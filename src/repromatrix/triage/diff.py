@@ -157,6 +157,8 @@ def _distance(differences: set[tuple[str, str]]) -> tuple[bool, int]:
 def _stack_changes(old: CellRecord, new: CellRecord) -> list[StackChange]:
     was, now = fields(old.observed), fields(new.observed)
     names = sorted(was.keys() | now.keys(), key=lambda name: (_FIRST_FIELDS.get(name, 99), "." in name, name))
+    if not ("fingerprints" in old.observed and "fingerprints" in new.observed):  # not looked at is not changed
+        names = [name for name in names if not name.startswith("fingerprints.")]
     return [
         StackChange(new.id, name, was.get(name), now.get(name))
         for name in names

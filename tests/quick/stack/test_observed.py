@@ -128,6 +128,10 @@ def test_the_digest_follows_the_stack():
     assert len({digest(SEEN | change) for change in changes}) == len(changes)
 
 
+def test_a_stack_with_no_fingerprints_equals_one_stored_without_the_field():
+    assert digest(SEEN) == digest(SEEN | {"fingerprints": {}}) != digest(SEEN | {"fingerprints": {"cublas": "1f"}})
+
+
 def test_fields_serve_conditions():
     flat = fields(SEEN)
     condition = "cublas<13, zluda=false, gpus=1, packages.numpy>=2, env.NCCL_DEBUG=INFO, torch_archs=sm_90"

@@ -45,6 +45,16 @@ def test_a_moving_cell_is_followed_across_versions():
     assert document["stack"] == [{"cell": "latest", "field": "torch", "from": "2.8.0", "to": "2.9.1"}]
 
 
+@pytest.mark.parametrize(
+    ("before", "changed"),
+    [({}, ["torch"]), ({"fingerprints": {}}, ["torch", "fingerprints.rocblas"])],
+    ids=["not looked at", "none found"],
+)
+def test_a_fingerprint_changes_only_where_both_runs_looked(before, changed):
+    old, new = cell("own", torch="2.8.0", **before), cell("own", torch="2.9.1", fingerprints={"rocblas": "1f"})
+    assert [change.field for change in diff_runs(one(old, "pass"), one(new, "pass")).stack] == changed
+
+
 def test_a_failure_whose_cell_no_longer_installs_is_lost_and_not_fixed():
     diff = diff_runs(one(OLD, "fail"), run_of([CellRecord("latest", {}, "error", "the install failed")], []))
     assert kinds(diff) == ["lost"]
