@@ -11,6 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
+from killed_cells import assert_clean_removes_a_killed_cells_scratch
 from mixed_repros import OUTCOMES, verdicts, write_mixed_repros
 from real_parts import program
 from user_project import UserProject, eventually, new_marker, processes_with
@@ -102,6 +103,10 @@ def test_nothing_is_left_after_kill_9(project, sif, no_docker, tmp_path):
         process.kill()
     assert has_started
     assert eventually(lambda: not processes_with(marker) and not any(scratch.iterdir()), 15)
+
+
+def test_clean_after_a_whole_job_is_killed(project, sif, no_docker, tmp_path):
+    assert_clean_removes_a_killed_cells_scratch(project, tmp_path, "run")
 
 
 def test_images_where_there_is_no_docker(project, sif, no_docker):

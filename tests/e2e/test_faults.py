@@ -12,6 +12,7 @@ import time
 from pathlib import Path
 
 import pytest
+from killed_cells import assert_clean_removes_a_killed_cells_scratch
 from real_parts import missing
 from stand_in_index import StandInIndex
 from user_project import UserProject, eventually, new_marker, processes_with
@@ -112,6 +113,11 @@ def test_kills_at_random_moments_never_lose_or_repeat_a_result(project, tmp_path
     before = len(slow.started())
     assert table(project.run("--resume", expect=1)) == slow.undisturbed
     assert not finished & set(slow.started()[before:])
+
+
+@pytest.mark.parametrize("command", [["run"], ["shell", "one", "--", "python", "repro/waits.py"]], ids=["run", "shell"])
+def test_clean_after_a_whole_job_is_killed(project, tmp_path, command):
+    assert_clean_removes_a_killed_cells_scratch(project, tmp_path, *command)
 
 
 def test_resume_keeps_nothing_whose_source_or_helpers_changed(project, tmp_path):

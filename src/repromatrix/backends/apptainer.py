@@ -21,6 +21,7 @@ from repromatrix.backends.docker import PYTHON, SCRATCH, DockerBackend
 from repromatrix.backends.local import ProcessConnection
 from repromatrix.backends.protocol import ENTRY, INCELL, Access
 from repromatrix.backends.pythons import minor_of
+from repromatrix.backends.scratch import APPTAINER_PREFIX
 from repromatrix.errors import CellError, CellUnavailable
 from repromatrix.matrix.axes import expand_variables
 from repromatrix.matrix.cells import Cell
@@ -106,7 +107,7 @@ class ApptainerRuntime:
         for mount in self.settings.mounts:
             if not mount.host.exists():
                 raise CellError(f"mounts: {mount.host} does not exist")
-        scratch = Path(tempfile.mkdtemp(prefix="repromatrix-apptainer-"))
+        scratch = Path(tempfile.mkdtemp(prefix=APPTAINER_PREFIX))
         (scratch / "run").mkdir()
         if self.settings.network and Path("/etc/hosts").is_file():
             shutil.copyfile("/etc/hosts", scratch / "hosts")

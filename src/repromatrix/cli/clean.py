@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from repromatrix.backends import containers, docker
+from repromatrix.backends import containers, docker, scratch
 from repromatrix.backends.cache import Cache, cache_folder
 from repromatrix.backends.eviction import shrink
 from repromatrix.backends.uv import Uv
@@ -29,6 +29,8 @@ def command(matrix_file: Path | None) -> int:
     docker.remove_old_markers(cache.root)
     in_use = f" {left / 2**30:.1f} GB is in use by a run." if left else ""
     click.echo(f"Freed {(before - left) / 2**30:.1f} GB in {cache.root}.{in_use}")
+    if removed := scratch.remove_abandoned():
+        click.echo(f"Removed {count(removed, 'abandoned scratch folder')}.")
     with contextlib.suppress(CellUnavailable):
         if removed := containers.remove_abandoned(docker.connect().client):
             click.echo(f"Removed {count(removed, 'abandoned container')}.")

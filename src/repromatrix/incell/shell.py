@@ -7,16 +7,16 @@ import shutil
 import signal
 import subprocess
 import sys
-import tempfile
 
 from . import workspace
+from .scratch import scratch_folder
 
 
 def main(setup_file: str) -> None:
     with open(setup_file) as file:
         setup = json.load(file)
     signal.signal(signal.SIGINT, lambda *_: None)  # it is the shell's
-    with tempfile.TemporaryDirectory(prefix="cell-") as scratch:
+    with scratch_folder() as scratch:
         _, environ = workspace.set_up(scratch, setup)
         workspace.prepend(environ, "PYTHONPATH", setup["jobs"]["lent"])
         environ["PS1"] = "({REPROMATRIX_CELL}) $ ".format(**environ)

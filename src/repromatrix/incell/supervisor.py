@@ -10,14 +10,13 @@ import itertools
 import json
 import os
 import select
-import shutil
 import signal
 import sys
-import tempfile
 import time
 
 from . import processes, workspace
 from .keeper import fork_kept
+from .scratch import scratch_folder
 from .watch import Watch, XdistWatch
 from .wire import Message, Reader, send
 from .zygotes import ENTRY, Zygote, start_zygotes
@@ -30,14 +29,13 @@ def main() -> None:
     processes.adopt_orphans()
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: sys.exit(1))
-    scratch = tempfile.mkdtemp(prefix="cell-")
-    try:
-        with contextlib.suppress(BrokenPipeError):
-            Supervisor(scratch).serve()
-    finally:
-        processes.kill_below(os.getpid(), patience=1.5)
-        processes.reap()
-        shutil.rmtree(scratch, ignore_errors=True)
+    with scratch_folder() as scratch:
+        try:
+            with contextlib.suppress(BrokenPipeError):
+                Supervisor(scratch).serve()
+        finally:
+            processes.kill_below(os.getpid(), patience=1.5)
+            processes.reap()
 
 
 class Supervisor:

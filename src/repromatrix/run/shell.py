@@ -6,11 +6,10 @@ import contextlib
 import json
 import os
 import signal
-import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from pathlib import Path
 
+from repromatrix.backends.scratch import held_folder
 from repromatrix.matrix.cells import Cell
 from repromatrix.run import surroundings
 from repromatrix.run.leases import lease
@@ -31,7 +30,7 @@ def open_shell(project: Project, cell: Cell, program: Sequence[str], say: Callab
             setup = surroundings.setup_for(project, cell, ready, gpus, cores())
             setup["environ"].setdefault("TERM", os.environ.get("TERM", "dumb"))
             # In a private file, as the terminal has the standard input and an argument would show secrets to all.
-            folder = Path(held.enter_context(tempfile.TemporaryDirectory()))
+            folder = held.enter_context(held_folder())
             (folder / "setup.json").write_text(json.dumps({**setup, "program": list(program)}), encoding="utf-8")
             access = surroundings.access_for(project, ready, gpus)
             say(f"backend {backend}{why}")
