@@ -67,7 +67,7 @@ class Recorder:
 
     def _result(self, repro: Repro, name: str, verdict: Verdict) -> Result:
         assert self.record.stack
-        was_seen = verdict.runs and (verdict.used_gpu or verdict.outcome != "crash")  # a quick crash leaves no trace
+        was_seen = verdict.runs and not verdict.may_hide_gpu_use
         result = Result(
             self.record.id,
             self.record.stack,

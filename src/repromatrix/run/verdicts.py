@@ -23,6 +23,11 @@ class Verdict:
     runs: int = 0
     passes: int = 0
 
+    @property
+    def may_hide_gpu_use(self) -> bool:
+        """A quick crash leaves no trace."""
+        return self.outcome == "crash" and not self.used_gpu
+
 
 def judge(ended: Message, kind: str, timeout: float, memory: int) -> Verdict:
     """`ended` is the supervisor's last word on a script, a test, a listing of tests or a test under xdist."""
@@ -51,7 +56,8 @@ def combine(repeats: Sequence[Verdict]) -> Verdict:
     if len(counts) > 1 and shown.outcome != "error":
         mix = ", ".join(f"{count} {outcome}" for outcome, count in counts.items())
         shown = replace(shown, outcome="flaky", message=shown.message or mix)
-    used_gpu = all(one.used_gpu for one in repeats if one.outcome in MEASURED) and shown.used_gpu
+    seen = [one for one in repeats if one.outcome in MEASURED and not one.may_hide_gpu_use]
+    used_gpu = all(one.used_gpu for one in seen or [shown])
     seconds = sum(one.seconds for one in repeats) / len(repeats)
     return replace(shown, runs=sum(one.runs for one in repeats), passes=passes, used_gpu=used_gpu, seconds=seconds)
 

@@ -54,3 +54,10 @@ def test_the_gpu_counts_as_used_only_if_every_repeat_used_it():
     used = Verdict("pass", used_gpu=True)
     assert combine([used, used]).used_gpu
     assert not combine([used, Verdict("pass")]).used_gpu
+
+
+@pytest.mark.parametrize("used", [True, False])
+def test_a_crash_that_left_no_trace_has_no_say_on_the_gpu(used):
+    verdict = combine([Verdict("crash"), Verdict("pass", used_gpu=used)])
+    assert (verdict.outcome, verdict.used_gpu) == ("flaky", used)
+    assert combine([Verdict("crash"), Verdict("crash")]).may_hide_gpu_use
