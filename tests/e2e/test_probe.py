@@ -196,6 +196,16 @@ def test_what_gets_a_fingerprint(built, tmp_path):
     assert names(LD_AUDIT=shutil.copy(built / "rocm/lib/librocblas.so", tmp_path / "zluda_ld")) == {"zluda_ld"}
 
 
+def test_a_library_that_torch_bundles_gets_a_fingerprint_once_it_is_written_over(built, tmp_path):
+    site = Path(shutil.copytree(built / "site", tmp_path / "site"))
+    info = next(site.glob("*.dist-info")).rename(site / "torch-2.5.1.dist-info")
+    (info / "METADATA").write_text("Name: torch\nVersion: 2.5.1\n")
+    assert "cublas" not in observe(PYTHONPATH=site)["fingerprints"]
+    with (site / "nvidia/libcublas.so.20").open("ab") as library:
+        library.write(b"another build")
+    assert "cublas" in observe(PYTHONPATH=site)["fingerprints"]
+
+
 @pytest.mark.parametrize(("variable", "path"), [("LD_PRELOAD", "typo.so"), ("LD_LIBRARY_PATH", "other")])
 def test_a_swap_that_had_no_effect_is_an_error(built, variable, path):
     seen = observe(PYTHONPATH=built / "site", **{variable: built / path})

@@ -44,6 +44,7 @@ def observe(gpus: int, vendor: str | None) -> dict[str, Any]:
     observed["providers"] = probe_packages.providers(packages, in_use)
     observed.update(probe_libraries.stray_cublas(in_use, observed["providers"]))
     accounted_for = {name for name, providers in observed["providers"].items() if providers}
+    accounted_for |= probe_packages.bundled_with_torch(packages, in_use)
     if observed["libcuda"]:  # NVIDIA makes one build of each version; ZLUDA's has no version
         accounted_for.add("libcuda")
     observed["fingerprints"] = fingerprints(in_use, accounted_for)

@@ -34,13 +34,25 @@ def providers(packages: dict[str, Package], in_use: dict[str, str]) -> dict[str,
     owners: dict[tuple[int, int] | None, list[str]] = {}
     for name, package in packages.items():
         if name.startswith(_SHIPS_GPU_LIBRARIES):
-            for line in read_text(os.path.join(package.metadata, "RECORD")).splitlines():
-                path = os.path.join(os.path.dirname(package.metadata), line.partition(",")[0])
-                size = line.rpartition(",")[2]
-                # A file of another size was written over the package's own.
-                if ".so" in line and os.path.exists(path) and size in ("", str(os.path.getsize(path))):
-                    owners.setdefault(file_identity(path), []).append(name)
+            for file in _libraries_of(package):
+                owners.setdefault(file, []).append(name)
     return {library: sorted(set(owners.get(file_identity(path), ()))) for library, path in in_use.items()}
+
+
+def bundled_with_torch(packages: dict[str, Package], in_use: dict[str, str]) -> set[str]:
+    """The libraries in use that are as torch's own wheel installed them."""
+    files = set(_libraries_of(packages["torch"])) if "torch" in packages else set()
+    return {library for library, path in in_use.items() if file_identity(path) in files}
+
+
+def _libraries_of(package: Package) -> Iterator[tuple[int, int] | None]:
+    for line in read_text(os.path.join(package.metadata, "RECORD")).splitlines():
+        if ".so" in line:
+            path = os.path.join(os.path.dirname(package.metadata), line.partition(",")[0])
+            size = line.rpartition(",")[2]
+            # A file of another size was written over the package's own.
+            if os.path.exists(path) and size in ("", str(os.path.getsize(path))):
+                yield file_identity(path)
 
 
 def _metadata_on_path() -> Iterator[str]:
