@@ -7,12 +7,11 @@ matrix:
     cuda: 13.0
     gpu: H100
 
-  # An older libcublas beside the wheel's own cuBLASLt.
+  # A newer libcublas over the wheel's own cuBLASLt.
   - <<: *as-installed
     name: h100-mixed-cublas
     env:
-      LD_PRELOAD: ${OLD_CUBLAS}/libcublas.so.13.0.0.19
-      LD_LIBRARY_PATH: ${WHEEL_LIBRARIES}
+      LD_PRELOAD: ${WHEEL_LIBRARIES}/libcublasLt.so.13:${OTHER_CUBLAS}/libcublas.so.13.4.1.3
 
   # A libcuda that is not the kernel driver's.
   - <<: *as-installed
