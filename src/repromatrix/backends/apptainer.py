@@ -14,18 +14,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from repromatrix.backends import images, variables
+from repromatrix.backends import images
 from repromatrix.backends.apptainer_images import Sifs, program, search_path
 from repromatrix.backends.cache import Cache, remove_tree
-from repromatrix.backends.docker import PYTHON, SCRATCH, DockerBackend
+from repromatrix.backends.docker import PYTHON, SCRATCH, VARIABLES, DockerBackend, require_mounts
 from repromatrix.backends.local import ProcessConnection
 from repromatrix.backends.protocol import ENTRY, INCELL, Access
-from repromatrix.backends.pythons import minor_of
 from repromatrix.backends.scratch import APPTAINER_PREFIX
 from repromatrix.errors import CellError, CellUnavailable
-from repromatrix.matrix.axes import expand_variables
 from repromatrix.matrix.cells import Cell
 from repromatrix.matrix.settings import Settings
+from repromatrix.matrix.versions import minor_of
 from repromatrix.stack.host import Gpu
 
 GPU_OPTIONS = {"nvidia": "--nv", "amd": "--rocm"}
@@ -43,7 +42,9 @@ class ApptainerBackend:
     def obstacle(self, cell: Cell, gpus: Sequence[Gpu]) -> str | None:
         try:
             program()
-            return self.sifs.obstacle(_image(cell), images.build_arguments(cell)) if cell.get("image") else None
+            return (
+                self.sifs.obstacle(images.named_by(cell), images.build_arguments(cell)) if cell.get("image") else None
+            )
         except (CellUnavailable, CellError) as error:
             return str(error)
 
@@ -54,13 +55,9 @@ class ApptainerBackend:
         self, cell: Cell, python_version: str | None, say: Callable[[str], None], held: contextlib.ExitStack
     ) -> ApptainerRuntime:
         if python_version is None:
-            sif = self.sifs.for_cell(_image(cell), images.build_arguments(cell), held, say)
-        elif python_version != minor_of(python_version):
-            raise CellUnavailable(
-                f"the base images offer Python {minor_of(python_version)}, not {python_version} exactly"
-            )
+            sif = self.sifs.for_cell(images.named_by(cell), images.build_arguments(cell), held, say)
         else:
-            sif = self.sifs.base(python_version, held, say)
+            sif = self.sifs.base(images.whole_minor(python_version), held, say)
         return ApptainerRuntime(self._settings, sif.path, sif.digest)
 
 
@@ -104,9 +101,7 @@ class ApptainerRuntime:
         return ["/bin/sh", "-c", JANITOR, str(scratch), program(), "--silent", "exec", *options, str(self.sif), *inner]
 
     def _new_scratch(self) -> Path:
-        for mount in self.settings.mounts:
-            if not mount.host.exists():
-                raise CellError(f"mounts: {mount.host} does not exist")
+        require_mounts(self.settings)
         scratch = Path(tempfile.mkdtemp(prefix=APPTAINER_PREFIX))
         (scratch / "run").mkdir()
         if self.settings.network and Path("/etc/hosts").is_file():
@@ -117,9 +112,8 @@ class ApptainerRuntime:
 
 
 def _environ() -> dict[str, str]:
-    inside = {**variables.MINIMAL, "TMPDIR": SCRATCH, "PYTHONNOUSERSITE": "1"}
     kept = {name: os.environ[name] for name in FOR_APPTAINER if name in os.environ}
-    return {**kept, "PATH": search_path(), **{f"APPTAINERENV_{name}": value for name, value in inside.items()}}
+    return {**kept, "PATH": search_path(), **{f"APPTAINERENV_{name}": value for name, value in VARIABLES.items()}}
 
 
 def _mount(path: Path, inside: str, writable: bool) -> str:
@@ -127,7 +121,3 @@ def _mount(path: Path, inside: str, writable: bool) -> str:
     text = io.StringIO()
     csv.writer(text).writerow(["type=bind", f"source={path}", f"destination={inside}", *["ro"] * (not writable)])
     return text.getvalue().removesuffix("\r\n")
-
-
-def _image(cell: Cell) -> str:
-    return expand_variables(cell.declared["image"], os.environ)

@@ -16,11 +16,10 @@ from typing import TYPE_CHECKING, Any
 from repromatrix.backends import containers, gpu_passing, images, terminal, variables
 from repromatrix.backends.cache import Cache
 from repromatrix.backends.protocol import ENTRY, INCELL, Access
-from repromatrix.backends.pythons import minor_of
 from repromatrix.errors import CellError, CellUnavailable
-from repromatrix.matrix.axes import expand_variables
 from repromatrix.matrix.cells import Cell
 from repromatrix.matrix.settings import Settings
+from repromatrix.matrix.versions import minor_of
 from repromatrix.stack.host import Gpu
 
 if TYPE_CHECKING:
@@ -28,6 +27,7 @@ if TYPE_CHECKING:
 
 PYTHON = ["/bin/sh", "-c", 'exec "$(command -v python3 || command -v python || echo python3)" "$@"', "sh"]
 SCRATCH = "/run/repromatrix"
+VARIABLES = {**variables.MINIMAL, "TMPDIR": SCRATCH, "PYTHONNOUSERSITE": "1"}
 MARKER = "marker-"
 SHARE_OF_MEMORY = 0.9
 MOST_PROCESSES = 16384
@@ -64,6 +64,12 @@ def engine_errors(doing: str) -> Iterator[None]:
         yield
     except (DockerException, OSError) as error:
         raise CellError(f"Docker could not {doing}: {getattr(error, 'explanation', None) or error}") from error
+
+
+def require_mounts(settings: Settings) -> None:
+    for mount in settings.mounts:
+        if not mount.host.exists():
+            raise CellError(f"mounts: {mount.host} does not exist")
 
 
 def remove_old_markers(cache_root: Path) -> None:
@@ -106,7 +112,7 @@ class DockerBackend:
             if not cell.get("image"):
                 return None
             with engine_errors("look for the image"):
-                return self.images().obstacle(_image(cell), images.build_arguments(cell))
+                return self.images().obstacle(images.named_by(cell), images.build_arguments(cell))
         except (CellUnavailable, CellError) as error:
             return str(error)
 
@@ -122,13 +128,9 @@ class DockerBackend:
         with engine_errors("prepare the image"):
             containers.remove_abandoned(engine.client)
             if python_version is None:
-                image = self.images().for_cell(_image(cell), images.build_arguments(cell), say)
-            elif python_version != minor_of(python_version):
-                raise CellUnavailable(
-                    f"the base images offer Python {minor_of(python_version)}, not {python_version} exactly"
-                )
+                image = self.images().for_cell(images.named_by(cell), images.build_arguments(cell), say)
             else:
-                image = self.base(python_version, say)
+                image = self.base(images.whole_minor(python_version), say)
         return DockerRuntime(engine, self._settings, self._cache.root, image)
 
     def base(self, minor: str, say: Callable[[str], None]) -> str:
@@ -165,9 +167,7 @@ class DockerRuntime:
     def _start(self, arguments: Sequence[str], access: Access, *, tty: bool) -> containers.ContainerConnection:
         from docker.errors import APIError
 
-        for mount in self.settings.mounts:
-            if not mount.host.exists():
-                raise CellError(f"mounts: {mount.host} does not exist")
+        require_mounts(self.settings)
         # An engine on another machine may well have the project's path, but it cannot have this new folder.
         marker_parent = self.cache_root if os.access(self.cache_root, os.W_OK) else None
         with (
@@ -213,7 +213,7 @@ class DockerRuntime:
         }
         for name, value in gpu_passing.docker_options(list(access.gpus), info).items() if access.gpus else ():
             host[name] = [*(host.get(name) or ()), *value] if isinstance(value, list) else value
-        environment = {**variables.MINIMAL, "TMPDIR": SCRATCH, "PYTHONNOUSERSITE": "1"}
+        environment = dict(VARIABLES)
         if not access.gpus:
             environment["NVIDIA_VISIBLE_DEVICES"] = "void"  # CUDA images preset "all"
         return {
@@ -224,7 +224,3 @@ class DockerRuntime:
             "working_dir": "/",
             "host_config": self.engine.client.api.create_host_config(**host),
         }
-
-
-def _image(cell: Cell) -> str:
-    return expand_variables(cell.declared["image"], os.environ)

@@ -14,13 +14,14 @@ from packaging.requirements import InvalidRequirement, Requirement
 from repromatrix.backends import torch_sources
 from repromatrix.backends.cache import key_of
 from repromatrix.backends.eviction import shrink
-from repromatrix.backends.pythons import find_python, minor_of
+from repromatrix.backends.pythons import find_python
 from repromatrix.backends.tether import run_tethered
 from repromatrix.backends.torch_sources import TorchSource, TorchSources
 from repromatrix.backends.uv import Uv
 from repromatrix.errors import CellError
 from repromatrix.matrix.cells import Cell
 from repromatrix.matrix.settings import Settings
+from repromatrix.matrix.versions import minor_of
 from repromatrix.results.store import write_atomically
 from repromatrix.stack import builds
 

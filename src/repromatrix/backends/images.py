@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shutil
 import tempfile
@@ -14,7 +15,9 @@ from repromatrix.backends.cache import key_of
 from repromatrix.backends.tether import Cancelled, run_tethered
 from repromatrix.bundled import bundled_root
 from repromatrix.errors import CellError, CellUnavailable
+from repromatrix.matrix.axes import expand_variables
 from repromatrix.matrix.cells import Cell
+from repromatrix.matrix.versions import minor_of
 
 if TYPE_CHECKING:
     from docker import DockerClient
@@ -27,6 +30,17 @@ WITH_DEBIAN = f"With mmdebstrap, it is built with no registry for Python {', '.j
 
 def base_tag(minor: str) -> str:
     return f"repromatrix-base:py{minor}"
+
+
+def whole_minor(python: str) -> str:
+    """Refuses a patch release, since each base image holds whichever one it was built with."""
+    if python != minor_of(python):
+        raise CellUnavailable(f"the base images offer Python {minor_of(python)}, not {python} exactly")
+    return python
+
+
+def named_by(cell: Cell) -> str:
+    return expand_variables(cell.declared["image"], os.environ)
 
 
 def is_dockerfile(image: str, root: Path) -> bool:

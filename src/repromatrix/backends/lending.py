@@ -11,8 +11,8 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
 from repromatrix.backends.cache import key_of
-from repromatrix.backends.pythons import minor_of
 from repromatrix.backends.uv import Uv
+from repromatrix.matrix.versions import minor_of
 
 LENT = ("pytest", "pytest-xdist")
 

@@ -15,10 +15,6 @@ from repromatrix.matrix import versions
 RUNNING = "{}.{}".format(*sys.version_info)
 
 
-def minor_of(version: str) -> str:
-    return ".".join(version.split(".")[:2])
-
-
 def installed_python(version: str, uv: Uv) -> str | None:
     running = "{}.{}.{}".format(*sys.version_info)
     if versions.starts_with(running, version) and not sysconfig.get_config_var("Py_GIL_DISABLED"):

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from packaging.version import InvalidVersion, Version
 
 from repromatrix.backends.index import IndexUnreachable, wheel_versions
-from repromatrix.backends.pythons import minor_of
 from repromatrix.backends.uv import Uv
 from repromatrix.errors import CellError, CellUnavailable
 from repromatrix.matrix import versions
 from repromatrix.matrix.cells import Cell
+from repromatrix.matrix.versions import minor_of
 from repromatrix.stack import builds
 
 

@@ -10,7 +10,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from repromatrix.cli.options import format_option, matrix_option, print_json, require_linux, results_option
+from repromatrix.cli.options import (
+    existing_matrix,
+    format_option,
+    matrix_option,
+    print_json,
+    require_linux,
+    results_option,
+)
 from repromatrix.cli.selection import given
 from repromatrix.errors import InputError
 from repromatrix.matrix.axes import make_cell
@@ -56,7 +63,7 @@ def command(
 ) -> int:
     """Find the version at which REPRO's outcome changes. Exits 5 if it finds none."""
     require_linux()
-    from repromatrix.cli.project import existing_matrix, open_project
+    from repromatrix.cli.project import open_project
     from repromatrix.run.engine import Engine
 
     question, pattern = read_question(torch, axis, bad), _pattern(match)

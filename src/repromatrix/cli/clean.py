@@ -12,8 +12,7 @@ from repromatrix.backends import containers, docker, scratch
 from repromatrix.backends.cache import Cache, cache_folder
 from repromatrix.backends.eviction import shrink
 from repromatrix.backends.uv import Uv
-from repromatrix.cli.options import matrix_option
-from repromatrix.cli.project import existing_matrix
+from repromatrix.cli.options import existing_matrix, matrix_option
 from repromatrix.errors import CellUnavailable
 from repromatrix.matrix.load import load_settings
 from repromatrix.report.text import count

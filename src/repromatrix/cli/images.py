@@ -10,8 +10,7 @@ import click
 from repromatrix.backends.cache import Cache, cache_folder
 from repromatrix.backends.docker import DockerBackend, engine_errors
 from repromatrix.backends.pythons import RUNNING
-from repromatrix.cli.options import matrix_option
-from repromatrix.cli.project import existing_matrix
+from repromatrix.cli.options import existing_matrix, matrix_option
 from repromatrix.errors import CellError
 from repromatrix.matrix.load import load_settings
 

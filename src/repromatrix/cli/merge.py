@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from repromatrix.cli.options import format_option, matrix_option, results_option
+from repromatrix.cli.options import existing_matrix, format_option, matrix_option, results_option
 from repromatrix.report.text import one_line
 from repromatrix.results.merge import merge
 from repromatrix.results.store import prune, write_atomically
@@ -28,9 +28,7 @@ def command(
     from repromatrix.matrix.load import load_settings
     from repromatrix.report import json_, markdown, terminal
 
-    if matrix_file is None and Path("matrix.yaml").is_file():
-        matrix_file = Path("matrix.yaml")
-    settings = load_settings(matrix_file, {})
+    settings = load_settings(existing_matrix(matrix_file), {})
     merged = merge(sources, results)
     write_atomically(results / "compatibility.md", markdown.render(merged.run))
     if output_format == "json":

@@ -12,6 +12,7 @@ import click
 
 from repromatrix.errors import InputError
 
+DEFAULT_MATRIX = Path("matrix.yaml")
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 matrix_option = click.option(
@@ -33,6 +34,11 @@ cells_option = click.option(
 def format_option(*formats: str) -> Callable[[Command], Command]:
     """The first format is the default."""
     return click.option("--format", "output_format", type=click.Choice(formats), default=formats[0], show_default=True)
+
+
+def existing_matrix(matrix_file: Path | None) -> Path | None:
+    """For commands that work without one."""
+    return matrix_file or (DEFAULT_MATRIX if DEFAULT_MATRIX.is_file() else None)
 
 
 def require_linux() -> None:

@@ -8,18 +8,12 @@ from pathlib import Path
 
 from repromatrix.backends.cache import cache_folder
 from repromatrix.backends.projects import read_installs
+from repromatrix.cli.options import DEFAULT_MATRIX, existing_matrix
 from repromatrix.errors import InputError
 from repromatrix.matrix.load import Matrix, load_matrix, load_settings, matrix_from_blocks
 from repromatrix.results.known import load_known_issues
 from repromatrix.run.discover import Repro, discover
 from repromatrix.run.project import Project
-
-DEFAULT_MATRIX = Path("matrix.yaml")
-
-
-def existing_matrix(matrix_file: Path | None) -> Path | None:
-    """For commands that work without one."""
-    return matrix_file or (DEFAULT_MATRIX if DEFAULT_MATRIX.is_file() else None)
 
 
 def open_project(

@@ -40,14 +40,15 @@ def observe(gpus: int, vendor: str | None) -> dict[str, Any]:
         observed["nccl"] = probe_torch.built_in_nccl(torch)
     observed["libraries"] = {name: sorted({*loaded.get(name, ()), path}) for name, path in in_use.items()}
     observed["library_path"] = probe_libraries.offered_by_library_path(observed["libraries"])
-    observed["not_preloaded"] = probe_libraries.not_preloaded()
+    preloaded = probe_libraries.preloaded()
+    observed["not_preloaded"] = [entry for entry, file in preloaded if not file]
     observed["providers"] = probe_packages.providers(packages, in_use)
     observed.update(probe_libraries.stray_cublas(in_use, observed["providers"]))
     accounted_for = {name for name, providers in observed["providers"].items() if providers}
     accounted_for |= probe_packages.bundled_with_torch(packages, in_use)
     if observed["libcuda"]:  # NVIDIA makes one build of each version; ZLUDA's has no version
         accounted_for.add("libcuda")
-    observed["fingerprints"] = fingerprints(in_use, accounted_for)
+    observed["fingerprints"] = fingerprints(in_use, accounted_for, [file for _, file in preloaded])
     observed["packages"] = {name: package.version for name, package in sorted(packages.items())}
     return observed
 

@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 import contextlib
-import ctypes
 import hashlib
 import os
+from typing import Iterable
 
 from .probe_native import file_identity, loader_list
 
 END_BYTES = 2 << 20
-_RTLD_DI_LINKMAP = 2
 
 
-def fingerprints(in_use: dict[str, str], accounted_for: set[str]) -> dict[str, str]:
+def fingerprints(in_use: dict[str, str], accounted_for: set[str], preloaded: Iterable[str] = ()) -> dict[str, str]:
     """A GPU library goes by its own name, and anything else that was preloaded by its file's."""
     found = {name: _digest([path]) for name, path in in_use.items() if name not in accounted_for}
     gpu_libraries = set(map(file_identity, in_use.values()))
     others: dict[str, list[str]] = {}
-    for path in [*map(_loaded_from, loader_list("LD_PRELOAD")), *loader_list("LD_AUDIT")]:
+    for path in [*preloaded, *loader_list("LD_AUDIT")]:
         if os.path.isfile(path) and file_identity(path) not in gpu_libraries:
             others.setdefault(os.path.basename(path), []).append(path)
     return {**found, **{name: _digest(paths) for name, paths in others.items()}}
@@ -33,18 +32,3 @@ def _digest(paths: list[str]) -> str:
             file.seek(max(file.tell(), os.path.getsize(path) - END_BYTES))
             digest.update(file.read())
     return digest.hexdigest()[:12]
-
-
-class _LinkMap(ctypes.Structure):
-    _fields_ = (("base", ctypes.c_void_p), ("file", ctypes.c_char_p))
-
-
-def _loaded_from(entry: str) -> str:
-    """An entry may be a bare name, or hold $LIB, so only the loader knows the file. Empty if it loaded none."""
-    try:
-        handle = ctypes.c_void_p(ctypes.CDLL(entry, mode=os.RTLD_NOLOAD)._handle)
-    except OSError:
-        return ""
-    link = ctypes.POINTER(_LinkMap)()
-    failed = ctypes.CDLL(None).dlinfo(handle, _RTLD_DI_LINKMAP, ctypes.byref(link))
-    return entry if failed else os.fsdecode(link.contents.file)

@@ -39,6 +39,7 @@ _NAME_OF_STEM = {stem: name for name, library in LIBRARIES.items() for stem in l
 _FILE_NAME = re.compile(r"lib(\w+)(?:-[0-9a-f]{8})?\.so[.\d]*$")  # wheels add a hash to what they bundle
 _DEFAULTS = {"cuda": ("cudart", "cublas", "cublaslt", "cudnn", "nccl"), "rocm": ("rocblas", "hip")}
 _NEWEST_SONAME = 20
+_RTLD_DI_LINKMAP = 2
 
 
 def mapped() -> dict[str, list[str]]:
@@ -109,15 +110,24 @@ def _version_in_name(path: str) -> str | None:
     return match[1] if match else None
 
 
-def not_preloaded() -> list[str]:
-    """The loader goes on without a file of LD_PRELOAD that it cannot load."""
-    missing = []
-    for file in loader_list("LD_PRELOAD"):
-        try:
-            ctypes.CDLL(file, mode=os.RTLD_NOLOAD)
-        except OSError:
-            missing.append(file)
-    return missing
+def preloaded() -> list[tuple[str, str]]:
+    """Each entry of LD_PRELOAD and its file. That is empty where the loader could not load it, and went on without."""
+    return [(entry, _loaded_from(entry)) for entry in loader_list("LD_PRELOAD")]
+
+
+class _LinkMap(ctypes.Structure):
+    _fields_ = (("base", ctypes.c_void_p), ("file", ctypes.c_char_p))
+
+
+def _loaded_from(entry: str) -> str:
+    """An entry may be a bare name, or hold $LIB, so only the loader knows the file."""
+    try:
+        library = ctypes.c_void_p(ctypes.CDLL(entry, mode=os.RTLD_NOLOAD)._handle)
+    except OSError:
+        return ""
+    link = ctypes.POINTER(_LinkMap)()
+    failed = ctypes.CDLL(None).dlinfo(library, _RTLD_DI_LINKMAP, ctypes.byref(link))
+    return entry if failed else os.fsdecode(link.contents.file)
 
 
 def offered_by_library_path(loaded: dict[str, list[str]]) -> dict[str, bool]:

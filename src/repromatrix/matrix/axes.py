@@ -29,7 +29,7 @@ def make_cell(declared: Mapping[str, str | None], name: str | None = None) -> Ce
     if fields.get("cuda") == CPU or fields.get("gpus") == "0":
         fields = {axis: value for axis, value in fields.items() if axis not in GPU_AXES}
     if "torch" in fields and "cuda" in fields:
-        fields["cuda"] = ".".join(fields["cuda"].split(".")[:2])
+        fields["cuda"] = versions.minor_of(fields["cuda"])
     ordered = {axis: fields[axis] for axis in sorted(fields, key=lambda axis: (_RANK[axis.partition(".")[0]], axis))}
     unset = frozenset(axis[len("env.") :] for axis in values if axis.startswith("env.") and values[axis] is None)
     return Cell(ids.cell_id(ordered) if name is None else ids.checked_name(name), ordered, unset)

@@ -23,6 +23,10 @@ def suffix(text: str) -> str:
     return text[found.end() :].partition("+")[0].strip().lower() if found else ""
 
 
+def minor_of(version: str) -> str:
+    return ".".join(version.split(".")[:2])
+
+
 def sort_key(text: str) -> tuple[int, tuple[int, ...], bool, str]:
     """Other text < numbers < latest < nightly. A pre-release comes before its release."""
     if text in MOVING:

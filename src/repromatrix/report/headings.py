@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from repromatrix.matrix.ids import DIGEST_LENGTH, cell_id
+from repromatrix.matrix.versions import minor_of
 from repromatrix.report.text import shorten
 from repromatrix.results.records import CellRecord
 
@@ -73,7 +74,7 @@ def _usual_axes(cell: CellRecord) -> Axes:
     runtimes = [f"{name} {value}" for axis, name in _RUNTIMES.items() if (value := _marked(cell, axis))]
     python = _seen(cell, "python")
     if cell.declared.get("python", "").count(".") < 2:
-        python = ".".join(python.split(".")[:2])
+        python = minor_of(python)
     model = _marked(cell, "gpu").replace("NVIDIA ", "").replace("AMD ", "")
     values = (
         _marked(cell, "torch", torch),

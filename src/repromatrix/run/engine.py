@@ -6,7 +6,6 @@ import contextlib
 import platform
 import signal
 import threading
-import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -31,7 +30,6 @@ from repromatrix.run.threads import Slots, cores, start_workers
 
 MOST_DEFAULT_JOBS = 8  # beyond this, cores go to each repro's threads
 INSTALLS_AT_ONCE = 2
-WIND_DOWN_SECONDS = 5
 
 
 class Engine:
@@ -137,9 +135,7 @@ class Engine:
                 workers.join()
             except KeyboardInterrupt:
                 self._cancelled.set()
-                deadline = time.monotonic() + WIND_DOWN_SECONDS
-                for thread in workers.threads:
-                    thread.join(max(0.0, deadline - time.monotonic()))
+                workers.wind_down()
                 raise
         return recorders
 

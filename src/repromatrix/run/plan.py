@@ -92,7 +92,7 @@ class Planner:
     def automatic_backends(self, cell: Cell) -> Sequence[str]:
         if not cell.get("image"):
             return ["docker", "local"]
-        is_for_apptainer = images.is_for_apptainer(expand_variables(cell.declared["image"], os.environ))
+        is_for_apptainer = images.is_for_apptainer(images.named_by(cell))
         return ["apptainer"] if is_for_apptainer else ["docker", "apptainer"]
 
     def uv_for(self, cell: Cell) -> Uv:

@@ -15,16 +15,15 @@ from repromatrix.backends.lending import lend_pytest
 from repromatrix.backends.local import LocalRuntime
 from repromatrix.backends.packages import installed_in, site_folder
 from repromatrix.backends.protocol import Access, Runtime
-from repromatrix.backends.pythons import minor_of
 from repromatrix.backends.torch_sources import requirement
 from repromatrix.errors import CellError, CellUnavailable
 from repromatrix.matrix import versions
 from repromatrix.matrix.cells import Cell
+from repromatrix.matrix.versions import minor_of
 from repromatrix.run import sources
 from repromatrix.run.link import Message, last_line, messages_from
 from repromatrix.run.plan import Planner
-
-OLDEST_PYTHON = (3, 8)
+from repromatrix.stack.builds import OLDEST_PYTHON
 
 
 @dataclass

@@ -18,7 +18,7 @@ from repromatrix.matrix.settings import Runner
 from repromatrix.results import store
 from repromatrix.results.records import ENDED_FIRST, CellRecord, Result
 from repromatrix.run import routing, slurm_job
-from repromatrix.run.engine import WIND_DOWN_SECONDS, Engine, termination_as_interrupt
+from repromatrix.run.engine import Engine, termination_as_interrupt
 from repromatrix.run.link import last_line
 from repromatrix.run.plan import Route, brings_python
 from repromatrix.run.provision import provision
@@ -78,9 +78,8 @@ class SlurmEngine(Engine):
                 workers.join()
         except BaseException:
             self._withdraw()
-            deadline = time.monotonic() + WIND_DOWN_SECONDS
-            for thread in workers.threads if workers else ():
-                thread.join(max(0.0, deadline - time.monotonic()))
+            if workers:
+                workers.wind_down()
             raise
         finally:
             remove_tree(self._outputs)

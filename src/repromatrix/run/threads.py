@@ -5,12 +5,14 @@ from __future__ import annotations
 import contextlib
 import os
 import threading
+import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 from repromatrix.backends.tether import Cancelled
 
+WIND_DOWN_SECONDS = 5
 Item = TypeVar("Item")
 
 
@@ -54,6 +56,12 @@ class Workers:
             thread.join()
         if self.errors:
             raise self.errors[0]
+
+    def wind_down(self) -> None:
+        """After they were cancelled: waits a little, and never for one that is stuck."""
+        deadline = time.monotonic() + WIND_DOWN_SECONDS
+        for thread in self.threads:
+            thread.join(max(0.0, deadline - time.monotonic()))
 
 
 class Slots:

@@ -15,6 +15,7 @@ from repromatrix.matrix.versions import parts, sort_key, starts_with
 
 VENDOR_NAMES = {"cuda": "CUDA", "rocm": "ROCm"}
 
+OLDEST_PYTHON = (3, 8)  # that a cell can run
 _OPEN_MINORS = 2  # the newest minors of the data may have had a patch since
 
 

@@ -14,7 +14,7 @@ from repromatrix.matrix.comparisons import NULL
 from repromatrix.matrix.conditions import parse_condition
 from repromatrix.matrix.select import select_cells
 from repromatrix.matrix.values import expand_range, normal_value, split_build
-from repromatrix.matrix.versions import MOVING, parts, sort_key, starts_with
+from repromatrix.matrix.versions import MOVING, minor_of, parts, sort_key, starts_with
 from repromatrix.stack import builds
 from repromatrix.triage.evidence import PLACES
 from repromatrix.triage.words import axis_name, listed
@@ -142,7 +142,7 @@ def _ladder(question: Question, held: Held, offered: Sequence[str]) -> list[str]
         lacking = builds.releases() if axis == "torch" and held.keys() & builds.VENDOR_NAMES.keys() else []
         values = [*offered, *lacking, *(["nightly"] if "nightly" in named else [])]
     elif axis == "python":
-        span = f"{_minor(first or '3.8')}..{_minor(last or '3.15')}"
+        span = f"{minor_of(first or '3.8')}..{minor_of(last or '3.15')}"
         values = [minor for minor in expand_range("python", span) if minor]
     elif first and last and re.fullmatch(r"[0-9]{1,9} [0-9]{1,9}", f"{first} {last}") and axis not in ("cuda", "rocm"):
         if int(last) - int(first) > MOST_VALUES:
@@ -166,7 +166,7 @@ def _meeting(question: Question, wanted: str, values: Sequence[str]) -> list[str
     if wanted == "latest":
         found = [value for value in values if value not in MOVING][-1:]
     else:
-        short = _minor(wanted) if question.axis == "python" else wanted
+        short = minor_of(wanted) if question.axis == "python" else wanted
         found = [value for value in values if starts_with(value, short) or f"{value}.0" == short]
     if found:
         return found
@@ -174,7 +174,3 @@ def _meeting(question: Question, wanted: str, values: Sequence[str]) -> list[str
     near = [*below[-1:], *values[len(below) : len(below) + 1]]
     advice = f"The nearest: {listed(near)}." if near else "The index offers none at all: check the name."
     raise InputError(f"There is no {axis_name(question.axis)} {wanted} among the versions to search. {advice}")
-
-
-def _minor(version: str) -> str:
-    return ".".join(version.split(".")[:2])

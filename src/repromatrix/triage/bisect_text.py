@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
-from repromatrix.matrix.versions import parts
+from repromatrix.matrix.versions import minor_of, parts
 from repromatrix.stack.observed import fields
 from repromatrix.triage.bisect import Bisection, Change, Step
 from repromatrix.triage.trials import OTHER, PASS
@@ -122,7 +122,7 @@ def _unjudged(steps: Sequence[Step], axis: str) -> str:
 def _stack(step: Step) -> dict[str, str]:
     assert step.trial is not None
     seen = fields(step.trial.cell.observed)
-    seen["python"] = ".".join(seen.get("python", "").split(".")[:2])
+    seen["python"] = minor_of(seen.get("python", ""))
     seen["torch"] = seen.get("torch", "").partition("+")[0]
     declared = [name for name in step.trial.cell.declared if name.startswith(("packages.", "env."))]
     names = ("torch", "python", "build", "cuda", "rocm", "driver", "gpus", "gpu", *declared)

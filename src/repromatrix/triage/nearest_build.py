@@ -8,8 +8,8 @@ from collections.abc import Iterable, Mapping
 from repromatrix.matrix.axes import make_cell
 from repromatrix.matrix.versions import parts, suffix
 from repromatrix.stack import builds
+from repromatrix.stack.builds import OLDEST_PYTHON
 
-OLDEST_PYTHON = (3, 8)  # that a cell can run
 _PUBLISHED_TAG = re.compile(r"|cpu|cu\d+|rocm[\d.]+")
 
 

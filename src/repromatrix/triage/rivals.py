@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from repromatrix.matrix.versions import parts
+from repromatrix.matrix.versions import minor_of, parts
 from repromatrix.stack import builds
 from repromatrix.triage.evidence import Column, Evidence
 from repromatrix.triage.rules import Rule, Split
@@ -31,9 +31,7 @@ class _Proposal:
         if python and python not in (builds.pythons_for(torch) or [python]):
             return False
         known = [vendor for vendor in builds.VENDOR_NAMES if builds.builds_of(torch, vendor)]
-        return all(
-            builds.has_build(torch, vendor, ".".join((axes.get(vendor) or "").split(".")[:2])) for vendor in known
-        )
+        return all(builds.has_build(torch, vendor, minor_of(axes.get(vendor) or "")) for vendor in known)
 
 
 def rivals_text(rules: Sequence[Rule], columns: Sequence[Column]) -> str:
