@@ -21,4 +21,7 @@ def scratch_folder() -> Iterator[str]:
                 os.rename(lock.name, os.path.join(scratch, f".repromatrix-{os.uname().nodename}"))
             yield scratch
     finally:
+        for folder, _, _ in os.walk(scratch):  # nothing can be removed from a read-only one
+            with contextlib.suppress(OSError):
+                os.chmod(folder, 0o700)
         shutil.rmtree(scratch, ignore_errors=True)
