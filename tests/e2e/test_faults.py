@@ -131,6 +131,14 @@ def test_resume_keeps_nothing_whose_source_or_helpers_changed(project, tmp_path)
     assert len(slow.started()) == 13
 
 
+def test_a_passed_variable_of_the_gpu_stack_is_part_of_the_stack(project):
+    project.write("repro/works_around.py", "import os\nassert os.environ['DISABLE_ADDMM_CUDA_LT'] == '1'")
+    project.write("matrix.yaml", "{passenv: [DISABLE_ADDMM_CUDA_LT, CUDA_TOKEN, OTHER], matrix: {torch: 2.5.1}}")
+    first = project.run(expect=0, DISABLE_ADDMM_CUDA_LT="1", CUDA_TOKEN="abc", OTHER="abc")
+    assert project.run("--resume", DISABLE_ADDMM_CUDA_LT="0").outcomes() == {"works_around.py": "fail"}
+    assert first.cell["observed"]["env"] == {"DISABLE_ADDMM_CUDA_LT": "1"}
+
+
 def test_a_torn_last_line_costs_that_result_alone(project, tmp_path):
     slow = Slow(project, tmp_path)
     project.run(expect=1)

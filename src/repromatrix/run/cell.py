@@ -102,7 +102,7 @@ def _seen_from_outside(cell: Cell, session: Session, shared: Shared) -> dict[str
     return {
         "backend": session.ready.runtime.backend,
         "image": session.ready.runtime.image,
-        "env": {**surroundings.inherited(cell), **cell.env},
+        "env": surroundings.recorded(shared.planner.project, cell),
         "project": key_of("", projects).lstrip("-") if projects else None,
         **modules.observed(cell),
     }

@@ -66,6 +66,12 @@ def inherited(cell: Cell) -> dict[str, str]:
     return {name: value for name, value in kept.items() if name not in cell.unset}
 
 
+def recorded(project: Project, cell: Cell) -> dict[str, str]:
+    """The variables that are part of the cell's stack. Any other in `passenv` may be a secret."""
+    passed = variables.of_the_stack(variables.passed(project.matrix.settings.passenv, os.environ))
+    return {**{name: value for name, value in passed.items() if name not in cell.unset}, **inherited(cell), **cell.env}
+
+
 def access_for(project: Project, ready: Provisioned, gpus: Sequence[Gpu]) -> Access:
     root = project.matrix.root
     beside_repros = {folder for repro in project.repros for folder in (repro.path.parent, repro.path.resolve().parent)}
