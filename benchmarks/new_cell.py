@@ -12,9 +12,9 @@ from _workload import write_repros
 from docker.types import Mount
 from uv import find_uv_bin
 
-from repromatrix.backends.cache import Cache
 from repromatrix.backends.images import base_tag
-from repromatrix.backends.pythons import RUNNING
+from repromatrix.envs.cache import Cache
+from repromatrix.envs.pythons import RUNNING
 
 TORCH = "2.5.1"
 

@@ -1,21 +1,30 @@
-"""Private. The errors meant for users; `cli.main` catches them, prints them and exits with their code."""
+"""Private. The errors meant for users; `cli.invoke` catches them, prints them and exits with their code."""
 
 from __future__ import annotations
 
 import difflib
 from collections.abc import Iterable
+from enum import IntEnum
+
+
+class ExitCode(IntEnum):
+    OK = 0
+    FAILED = 1
+    BAD_INPUT = 2
+    NOTHING_MEASURED = 5
+    INTERRUPTED = 130
 
 
 class UserError(Exception):
     """Its message names the cause and says what to do."""
 
-    exit_code = 1
+    exit_code = ExitCode.FAILED
 
 
 class InputError(UserError):
     """A bad file, flag or selection."""
 
-    exit_code = 2
+    exit_code = ExitCode.BAD_INPUT
 
     def __init__(self, message: str, *, file: object = None, line: int | None = None) -> None:
         place = ":".join(str(part) for part in (file, line) if part is not None)
@@ -36,10 +45,16 @@ class CellError(UserError):
 class CellUnavailable(UserError):
     """This host cannot offer the cell, or no such build exists. A run records it as `not-run`."""
 
-    exit_code = 5
+    exit_code = ExitCode.NOTHING_MEASURED
+
+
+class Cancelled(Exception):
+    """The run was interrupted. It unwinds a worker thread, and is never shown."""
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    """A sentence to append to a message, or nothing when no choice is close."""
+    """Return a sentence to append to a message, or nothing when no choice is close."""
     close = difflib.get_close_matches(word, list(choices), n=1)
-    return f" Did you mean '{close[0]}'?" if close else ""
+    if not close:
+        return ""
+    return f" Did you mean '{close[0]}'?"

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from repromatrix.errors import UserError
-from repromatrix.matrix.cells import Cell
+from repromatrix.matrix.cell import Cell
 
 if TYPE_CHECKING:
     import nox
@@ -25,7 +25,7 @@ def register(matrix: str | os.PathLike[str] = "matrix.yaml") -> None:
     """Adds the sessions `matrix`, `cell(<id>)`, `images` and `publish`. A relative path starts beside the noxfile."""
     import nox
 
-    from repromatrix.matrix.load import load_matrix
+    from repromatrix.matrix.file.load import load_matrix
     from repromatrix.results.store import new_run_id
 
     path = Path(matrix)

@@ -2,15 +2,15 @@ import contextlib
 import sys
 
 import pytest
-from real_parts import missing
-from stand_in_index import StandInIndex
-from user_project import UserProject
+from support.real_parts import missing
+from support.simulated.index import StandInIndex
+from support.user_project import UserProject
 
-from repromatrix.backends import docker
-from repromatrix.backends.cache import remove_tree
+from repromatrix.backends.docker.backend import connect
 from repromatrix.backends.images import base_tag
-from repromatrix.backends.pythons import RUNNING
+from repromatrix.envs.pythons import RUNNING
 from repromatrix.errors import CellUnavailable
+from repromatrix.util.files import remove_tree
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -71,7 +71,7 @@ WHERE_IS_TORCH = "import importlib.util; print(importlib.util.find_spec('torch')
 def engine(tmp_path_factory):
     """A client of a real Docker engine that has the base image."""
     try:
-        client = docker.connect().client
+        client = connect().client
     except CellUnavailable as error:
         missing(str(error))
     with contextlib.closing(client):

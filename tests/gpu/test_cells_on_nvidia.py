@@ -4,7 +4,8 @@ import importlib.util
 import sys
 
 import pytest
-from user_project import REPOSITORY, UserProject
+from support.paths import REPOSITORY
+from support.user_project import UserProject
 
 from repromatrix.stack.host import detect_host
 

@@ -8,7 +8,7 @@ import subprocess
 import sys
 
 import pytest
-from simulated.staging import PASS, ROOT, all_say, build, of, run
+from support.simulated.staging import PASS, ROOT, all_say, build, of, run
 
 LINEAR, MV, SWEEP = "test_linear_bias.py", "test_mv_float64.py", "test_cublaslt_gemm_sweep.py"
 WITH_BIAS = ("test_bias", "test_bias_offset_views")

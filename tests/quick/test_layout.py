@@ -5,21 +5,28 @@ import functools
 import sys
 
 import pytest
-from user_project import REPOSITORY
+from support.paths import REPOSITORY
 
-from repromatrix.run.sources import dependencies_of, tomllib
+from repromatrix.repros.analyse import dependencies_of, tomllib
 
 SOURCE = REPOSITORY / "src" / "repromatrix"
-SHARED = {"errors", "bundled", "__version__"}
+# Every package may import these. The registry of backends holds only names, and the wire only types.
+SHARED = ("errors", "bundled", "__version__", "incell.wire", "incell.observed")
+REGISTRY = ("backends.AUTO", "backends.BACKENDS", "backends.backend_choices")
+FOUNDATION = {"util", "matrix", "stack", "results"}
 MAY_IMPORT = {
-    "matrix": set(),
-    "stack": {"matrix"},
-    "results": {"matrix", "stack"},
-    "backends": {"matrix", "stack", "results"},
-    "run": {"matrix", "stack", "results", "backends"},
-    "triage": {"matrix", "stack", "results"},
-    "report": {"matrix", "stack", "results", "triage"},
-    "cli": {"matrix", "stack", "results", "backends", "run", "triage", "report"},
+    "util": set(),
+    "matrix": {"util"},
+    "stack": {"util", "matrix"},
+    "results": {"util", "matrix", "stack"},
+    "repros": {"util"},
+    "envs": {"util", "matrix", "stack"},
+    "backends": {"util", "matrix", "stack", "envs"},
+    "run": {*FOUNDATION, "repros", "envs", "backends"},
+    "fleet": {*FOUNDATION, "repros", "envs", "backends", "run"},
+    "triage": FOUNDATION,
+    "report": {*FOUNDATION, "triage"},
+    "cli": {*FOUNDATION, "repros", "envs", "backends", "run", "fleet", "triage", "report"},
 }
 
 
@@ -43,19 +50,19 @@ def test_every_package_has_its_place():
 
 @pytest.mark.parametrize("package", MAY_IMPORT)
 def test_imports_go_one_way(package):
-    used = {name.split(".")[1] for name in imports_of(package) if name.startswith("repromatrix.")}
-    assert used - MAY_IMPORT[package] - SHARED == {package}
+    ours = [name.removeprefix("repromatrix.") for name in imports_of(package) if name.startswith("repromatrix.")]
+    used = {name.partition(".")[0] for name in ours if not name.startswith((*SHARED, *REGISTRY))}
+    assert used - MAY_IMPORT[package] == {package}
     assert not [name for name in imports_of(package) if name.startswith("..")]
 
 
 def test_what_runs_in_a_cell_stands_alone():
     outside = {name.partition(".")[0] for name in imports_of("incell")} - sys.stdlib_module_names
     assert outside <= {"", "pytest", "_pytest", "xdist", "torch", "numpy"}
-    assert not [name for name in imports_of("incell") if name.startswith("..")]
 
 
 def test_what_runs_in_a_cell_has_the_grammar_of_python_3_8():
-    files = [*SOURCE.glob("incell/*.py"), *REPOSITORY.glob("repro/*.py"), REPOSITORY / "conftest.py"]
+    files = [*SOURCE.glob("incell/**/*.py"), *REPOSITORY.glob("repro/*.py"), REPOSITORY / "conftest.py"]
     for file in files:
         ast.parse(file.read_bytes(), file.name, feature_version=(3, 8))
 

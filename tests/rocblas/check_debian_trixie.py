@@ -6,12 +6,12 @@ It needs mmdebstrap, Docker and about 3 GB, so its name keeps it out of the defa
 import signal
 import subprocess
 import uuid
-from pathlib import Path
 
 import pytest
-from real_parts import program
+from support.paths import REPOSITORY
+from support.real_parts import program
 
-ROOT = Path(__file__).parents[2]
+ROOT = REPOSITORY
 REPROS = ["repro/test_rocblas_gemm_sweep.py", "repro/test_rocblas_initialize.py"]
 
 

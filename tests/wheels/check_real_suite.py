@@ -8,8 +8,8 @@ import subprocess
 import tarfile
 
 import pytest
-from real_parts import program
-from user_project import UserProject
+from support.real_parts import program
+from support.user_project import UserProject
 
 VERSION = "0.8.1"
 MATRIX = """\

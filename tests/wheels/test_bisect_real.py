@@ -2,13 +2,13 @@
 
 import json
 import shutil
-from pathlib import Path
 
 import pytest
+from support.paths import SAMPLES_FOLDER
 
 from repromatrix.cli import invoke
 
-BUGS = Path(__file__).parents[1] / "samples" / "bugs"
+BUGS = SAMPLES_FOLDER / "bugs"
 
 
 @pytest.fixture

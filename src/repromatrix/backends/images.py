@@ -11,13 +11,13 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from repromatrix.backends.cache import key_of
-from repromatrix.backends.tether import Cancelled, run_tethered
 from repromatrix.bundled import bundled_root
-from repromatrix.errors import CellError, CellUnavailable
-from repromatrix.matrix.axes import expand_variables
-from repromatrix.matrix.cells import Cell
-from repromatrix.matrix.versions import minor_of
+from repromatrix.envs.cache import key_of
+from repromatrix.errors import Cancelled, CellError, CellUnavailable
+from repromatrix.matrix.cell import Cell
+from repromatrix.matrix.variables import expand_variables
+from repromatrix.util.commands import run_tethered
+from repromatrix.util.versions import minor_of
 
 if TYPE_CHECKING:
     from docker import DockerClient

@@ -3,16 +3,36 @@
 from __future__ import annotations
 
 import contextlib
+import pkgutil
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import ClassVar, Protocol
 
-from repromatrix.matrix.cells import Cell
+from repromatrix.backends import BACKENDS
+from repromatrix.envs.cache import Cache
+from repromatrix.envs.uv import Uv
+from repromatrix.incell.wire import Role
+from repromatrix.matrix.cell import Cell
+from repromatrix.matrix.settings import Settings
 from repromatrix.stack.host import Gpu
 
 INCELL = Path(__file__).resolve().parent.parent / "incell"
 ENTRY = INCELL / "entry.py"
+
+Say = Callable[[str], None]  # shows the user one line of progress
+
+
+@dataclass(frozen=True)
+class BackendContext:
+    """What a backend is made with."""
+
+    settings: Settings
+    root: Path  # where the matrix's relative paths start
+    cache: Cache
+    uv: Uv
+    on_cluster: bool = False  # the cell will run on another host, which shares only files with this one
+    offline: bool = False  # use what the cache remembers, without asking whether there is anything newer
 
 
 @dataclass(frozen=True)
@@ -26,43 +46,62 @@ class Access:
 class Connection(Protocol):
     """The standard streams of a process in a cell."""
 
-    def send(self, data: bytes) -> None: ...
+    def send(self, data: bytes) -> None:
+        """Write to its input."""
 
     def lines(self) -> Iterator[bytes]:
-        """Its output, until it ends."""
+        """Yield its output, until it ends."""
 
     def errors(self) -> str:
-        """What it wrote to standard error."""
+        """Return what it wrote to standard error."""
 
     def hang_up(self) -> None:
-        """Closes its input, on which it ends. Any thread may call this, more than once."""
+        """Close its input, which makes it end. Any thread may call this, more than once."""
 
     def close(self) -> None:
-        """Hangs up, and leaves nothing behind."""
+        """Hang up, and leave nothing behind."""
 
 
 class Runtime(Protocol):
     """A Python, in a backend, that is ready for one cell."""
 
-    backend: str
     image: str | None  # its digest
-    in_container: bool
+    host_python: str | None  # the cell's Python, if this host can also start it directly
+    renumbers_gpus: bool  # the cell sees only the GPUs that it was given, numbered from 0
 
-    def start(self, role: str, access: Access) -> Connection:
-        """Runs `entry.py ROLE`. Raises CellUnavailable if this backend turns out not to work here."""
+    def start(self, role: Role, access: Access) -> Connection:
+        """Run `entry.py ROLE`. Raise CellUnavailable if this backend turns out not to work here."""
 
     def interact(self, arguments: Sequence[str], access: Access) -> int:
-        """Runs `entry.py ARGUMENTS` on the user's terminal."""
+        """Run `entry.py ARGUMENTS` on the user's terminal, and return its exit status."""
 
 
 class Backend(Protocol):
+    """A place where cells run. Making one must be cheap, since every run makes them all."""
+
+    runs_host_pythons: ClassVar[bool]  # it takes `interpreter` and `modules` cells, whatever `backend` says
+
+    def __init__(self, context: BackendContext) -> None: ...
+
+    def suits(self, cell: Cell) -> bool:
+        """Whether `backend: auto` should consider it for this kind of cell."""
+
     def obstacle(self, cell: Cell, gpus: Sequence[Gpu]) -> str | None:
-        """Why it cannot take the cell. Installs nothing."""
+        """Return why it cannot take the cell on this host. Install nothing."""
 
     def has_python(self, version: str) -> bool:
-        """Without fetching anything."""
+        """Whether it can offer this Python without fetching anything."""
 
-    def prepare(
-        self, cell: Cell, python_version: str | None, say: Callable[[str], None], held: contextlib.ExitStack
-    ) -> Runtime:
-        """`python_version` is None for a cell that brings its own Python. `held` closes when the cell is done."""
+    def prepare(self, cell: Cell, python_version: str | None, say: Say, held: contextlib.ExitStack) -> Runtime:
+        """Fetch what the cell needs, and keep it until `held` closes.
+
+        `python_version` is None for a cell that brings its own Python.
+        """
+
+    def clean(self) -> str | None:
+        """Remove what killed runs left behind. Return what went, such as "2 abandoned containers"."""
+
+
+def make_backends(context: BackendContext) -> dict[str, Backend]:
+    """Return every registered backend by name, in the registry's order."""
+    return {name: pkgutil.resolve_name(location)(context) for name, location in BACKENDS.items()}

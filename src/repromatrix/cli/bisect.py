@@ -20,15 +20,16 @@ from repromatrix.cli.options import (
 )
 from repromatrix.cli.selection import given
 from repromatrix.errors import InputError
-from repromatrix.matrix.axes import make_cell
-from repromatrix.matrix.cells import Cell
-from repromatrix.matrix.load import load_matrix
+from repromatrix.matrix.cell import Cell
+from repromatrix.matrix.file.load import load_matrix
+from repromatrix.matrix.normalise import make_cell
+from repromatrix.matrix.words import setting
 from repromatrix.stack.builds import why_no_build
-from repromatrix.triage.bisect import Bisection, Search
-from repromatrix.triage.bisect_plan import Held, Question, cell_at, held_axes, read_question, values_to_search
-from repromatrix.triage.bisect_text import paragraph
-from repromatrix.triage.trials import PASS, Judge, Trial
-from repromatrix.triage.words import counted, listed, plain, setting
+from repromatrix.triage.bisect.question import Held, Question, cell_at, held_axes, read_question, values_to_search
+from repromatrix.triage.bisect.search import Bisection, Search
+from repromatrix.triage.bisect.text import paragraph
+from repromatrix.triage.bisect.trials import PASS, Judge, Trial
+from repromatrix.util.text import count, listed, plain
 
 if TYPE_CHECKING:
     from repromatrix.run.engine import Engine
@@ -107,7 +108,7 @@ def _offered(question: Question, held: Held, cells: Sequence[Cell], engine: Engi
 
 def _intent(axis: str, values: Sequence[str], held: Held) -> str:
     holding = [setting(name, value) for name, value in make_cell(held).declared.items()]
-    span = f"{setting(axis, values[0])} to {values[-1]} ({counted(len(values), 'version')})"
+    span = f"{setting(axis, values[0])} to {values[-1]} ({count(len(values), 'version')})"
     return plain(f"Searching {span}" + (f", holding {listed(holding, limit=12)}." if holding else "."))
 
 

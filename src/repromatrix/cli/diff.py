@@ -11,7 +11,7 @@ from repromatrix.errors import InputError
 from repromatrix.results.records import Run
 from repromatrix.results.store import find_run, read_run, run_folders
 from repromatrix.triage.diff import diff_runs
-from repromatrix.triage.diff_text import diff_lines
+from repromatrix.triage.diff.text import diff_lines
 
 
 @click.command("diff")

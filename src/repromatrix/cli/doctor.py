@@ -13,13 +13,13 @@ import click
 from repromatrix.bundled import bundled_root
 from repromatrix.cli.options import format_option, print_json, results_option
 from repromatrix.errors import InputError
-from repromatrix.matrix.axes import make_cell
-from repromatrix.matrix.load import matrix_from_blocks
-from repromatrix.report import doctor, json_
-from repromatrix.results.known import load_known_issues
-from repromatrix.run.discover import discover
+from repromatrix.matrix.file.load import matrix_from_blocks
+from repromatrix.matrix.normalise import make_cell
+from repromatrix.report.formats import doctor, json_
+from repromatrix.repros.discover import discover
+from repromatrix.results.known_issues import load_known_issues
 from repromatrix.run.engine import Engine
-from repromatrix.run.project import Project
+from repromatrix.run.inputs import Project
 from repromatrix.stack.demands import all_gpus
 from repromatrix.stack.host import detect_host
 

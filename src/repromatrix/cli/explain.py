@@ -7,12 +7,12 @@ from pathlib import Path
 import click
 
 from repromatrix.cli.options import format_option, print_json, results_option
-from repromatrix.matrix.cells import Cell
-from repromatrix.matrix.select import select_cells
+from repromatrix.matrix.cell import Cell
+from repromatrix.matrix.conditions.select import select_cells
 from repromatrix.results.records import FORMAT, Run
 from repromatrix.results.store import find_run
 from repromatrix.triage.explain import explain, roll_up
-from repromatrix.triage.words import counted, plain
+from repromatrix.util.text import count, plain
 
 
 @click.command("explain")
@@ -57,7 +57,7 @@ def command(reference: str | None, selectors: tuple[str, ...], results: Path, ou
 def _nothing_failed(run: Run, wanted: set[str] | None) -> str:
     results = [result for result in run.results if wanted is None or result.cell in wanted]
     measured = sum(result.measured for result in results)
-    verdict = f"No failure among {counted(measured, 'measured result')}." if measured else "Nothing was measured."
+    verdict = f"No failure among {count(measured, 'measured result')}." if measured else "Nothing was measured."
     if measured and measured == len(results):
         return verdict
     return f"{verdict} `repromatrix report` says what was skipped, not run or could not be judged."

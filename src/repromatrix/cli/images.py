@@ -7,12 +7,14 @@ from pathlib import Path
 
 import click
 
-from repromatrix.backends.cache import Cache, cache_folder
-from repromatrix.backends.docker import DockerBackend, engine_errors
-from repromatrix.backends.pythons import RUNNING
+from repromatrix.backends.docker.backend import DockerBackend, engine_errors
+from repromatrix.backends.protocol import BackendContext
 from repromatrix.cli.options import existing_matrix, matrix_option
+from repromatrix.envs.cache import Cache, cache_folder
+from repromatrix.envs.pythons import RUNNING
+from repromatrix.envs.uv import Uv
 from repromatrix.errors import CellError
-from repromatrix.matrix.load import load_settings
+from repromatrix.matrix.file.load import load_settings
 
 
 @click.command("images")
@@ -24,7 +26,8 @@ def command(names: tuple[str, ...], python: str, matrix_file: Path | None) -> in
     matrix_file = existing_matrix(matrix_file)
     settings = load_settings(matrix_file)
     root = matrix_file.parent.resolve() if matrix_file else Path.cwd()
-    images = DockerBackend(settings, root, Cache(cache_folder(settings), threading.Event())).images()
+    cache = Cache(cache_folder(settings), threading.Event())
+    images = DockerBackend(BackendContext(settings, root, cache, Uv(cache))).images()
     for name in names or ["base"]:
         try:
             with engine_errors(f"build the {name} image"):

@@ -10,9 +10,9 @@ import click
 
 from repromatrix.cli.options import format_option, print_json
 from repromatrix.errors import InputError
-from repromatrix.triage.environments import Environment, read_environments
-from repromatrix.triage.paste import MAX_BYTES, decode
-from repromatrix.triage.reported_matrix import matrix_text
+from repromatrix.triage.issue.paste import MAX_BYTES, decode
+from repromatrix.triage.issue.reported import Environment, read_environments
+from repromatrix.triage.issue.reported_matrix import matrix_text
 
 
 @click.command("import")

@@ -7,9 +7,10 @@ from pathlib import Path
 import click
 
 from repromatrix.cli.options import existing_matrix, format_option, matrix_option, results_option
-from repromatrix.report.text import one_line
 from repromatrix.results.merge import merge
-from repromatrix.results.store import prune, write_atomically
+from repromatrix.results.store import prune
+from repromatrix.util.files import write_atomically
+from repromatrix.util.text import one_line
 
 
 @click.command("merge")
@@ -25,8 +26,8 @@ def command(
 
     The matrix file is read only for its `history` setting: how many runs the results folder keeps.
     """
-    from repromatrix.matrix.load import load_settings
-    from repromatrix.report import json_, markdown, terminal
+    from repromatrix.matrix.file.load import load_settings
+    from repromatrix.report.formats import json_, markdown, terminal
 
     settings = load_settings(existing_matrix(matrix_file), {})
     merged = merge(sources, results)

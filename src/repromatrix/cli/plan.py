@@ -10,14 +10,14 @@ from pathlib import Path
 import click
 
 from repromatrix.cli.options import cells_option, format_option, matrix_option, print_json
-from repromatrix.cli.plan_github import print_shards
 from repromatrix.cli.project import open_project
 from repromatrix.cli.selection import blocks_for, cell_options, given
 from repromatrix.errors import InputError
-from repromatrix.matrix.select import select_cells
-from repromatrix.report.text import count, one_line
-from repromatrix.results.records import ENDED_FIRST, FORMAT, CellRecord
-from repromatrix.run.plan import Planner
+from repromatrix.fleet.github import print_shards
+from repromatrix.matrix.conditions.select import select_cells
+from repromatrix.results.records import FORMAT, Absence, CellRecord
+from repromatrix.run.planner import Planner
+from repromatrix.util.text import count, one_line
 
 WIDEST_ID = 36
 
@@ -71,7 +71,7 @@ def command(
 
 
 def _obstacle(record: CellRecord) -> str | None:
-    return None if record.reason == ENDED_FIRST else record.reason
+    return None if record.reason == Absence.PENDING else record.reason
 
 
 def _print_cells(records: Sequence[CellRecord]) -> None:

@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from repromatrix.backends.cache import cache_folder
-from repromatrix.backends.projects import read_installs
 from repromatrix.cli.options import DEFAULT_MATRIX, existing_matrix
+from repromatrix.envs.cache import cache_folder
+from repromatrix.envs.installs import read_installs
 from repromatrix.errors import InputError
-from repromatrix.matrix.load import Matrix, load_matrix, load_settings, matrix_from_blocks
-from repromatrix.results.known import load_known_issues
-from repromatrix.run.discover import Repro, discover
-from repromatrix.run.project import Project
+from repromatrix.matrix.file.load import Matrix, load_matrix, load_settings, matrix_from_blocks
+from repromatrix.repros.discover import Repro, discover
+from repromatrix.results.known_issues import load_known_issues
+from repromatrix.run.inputs import Project
 
 
 def open_project(

@@ -38,14 +38,14 @@ def command(reference: str | None, results: Path, output_format: str, output: Pa
         click.echo(f"Wrote {output / 'index.html'}", err=True)
         return 0
     if output_format == "table":
-        from repromatrix.report import terminal
+        from repromatrix.report.formats import terminal
 
         if output is None:
             terminal.print_run(run, home)
             return 0
         text = click.unstyle(terminal.render(run, home)) + "\n"
     else:
-        text = importlib.import_module(f"repromatrix.report.{DOCUMENTS[output_format]}").render(run)
+        text = importlib.import_module(f"repromatrix.report.formats.{DOCUMENTS[output_format]}").render(run)
     if output is None:
         click.echo(text.encode(errors="replace"), nl=False)  # documents are UTF-8, whatever the terminal is
     else:

@@ -13,7 +13,8 @@ import click
 from repromatrix.cli.options import cells_option, format_option, matrix_option, require_linux, results_option
 from repromatrix.cli.selection import blocks_for, cell_options, given
 from repromatrix.results.records import Run
-from repromatrix.results.store import now, write_atomically
+from repromatrix.results.store import now
+from repromatrix.util.files import write_atomically
 
 SHARED_RUN = "REPROMATRIX_SHARED_RUN"  # private: how the cell sessions of one nox call find their run
 
@@ -57,7 +58,7 @@ def command(
     """
     require_linux()
     from repromatrix.cli.project import open_project
-    from repromatrix.matrix.select import select_cells
+    from repromatrix.matrix.conditions.select import select_cells
     from repromatrix.run.engine import Engine
 
     flags = given(**settings)
@@ -71,14 +72,14 @@ def command(
     options: dict[str, Any] = {"selected": selected, "jobs": jobs, "resume": resume, "run_id": slurm_job or shared_run}
     engine_type: Callable[..., Engine] = Engine
     if slurm:
-        from repromatrix.run.slurm import SlurmEngine
-        from repromatrix.run.slurm_queue import require_slurm
+        from repromatrix.fleet.slurm.dispatch import SlurmEngine
+        from repromatrix.fleet.slurm.queue import require_slurm
 
         require_slurm()
         options["arguments"] = [*rerun, f"--results={results}", *["--resume"] * resume, "--", *repros]
         engine_type, rerun = SlurmEngine, [*rerun, "--slurm"]
     elif slurm_job:
-        from repromatrix.run.slurm_job import JobEngine
+        from repromatrix.fleet.slurm.job import JobEngine
 
         engine_type = JobEngine
     engine = engine_type(project, results, "run", repeat, rerun=rerun, **options)
@@ -92,7 +93,7 @@ def command(
         return 0
     run = engine.read()
     if run.finished and not project.narrowed and all(cell.selected for cell in run.cells):
-        from repromatrix.report import markdown
+        from repromatrix.report.formats import markdown
 
         write_atomically(results / "compatibility.md", markdown.render(run))
     ours = _only(run, {cell.id for cell in selected}) if shared_run else run
@@ -113,7 +114,7 @@ def _only(run: Run, ids: set[str]) -> Run:
 
 
 def _print(run: Run, results: Path, output_format: str, rerun: list[str]) -> None:
-    from repromatrix.report import json_, terminal
+    from repromatrix.report.formats import json_, terminal
 
     if output_format == "json":
         click.echo(json_.render(run), nl=False)

@@ -9,8 +9,8 @@ import click
 from repromatrix.cli.options import matrix_option, require_linux
 from repromatrix.cli.selection import blocks_for, cell_options, given
 from repromatrix.errors import InputError
-from repromatrix.matrix.select import select_cells
-from repromatrix.report.text import some
+from repromatrix.matrix.conditions.select import select_cells
+from repromatrix.util.text import some
 
 
 @click.command("shell")
@@ -32,7 +32,7 @@ def command(
     """
     require_linux()
     from repromatrix.cli.project import open_project
-    from repromatrix.run.shell import open_shell
+    from repromatrix.run.cell.shell import open_shell
 
     project = open_project(
         matrix_file, given(backend=backend), blocks=blocks_for(torches, interpreters), needs_repros=False

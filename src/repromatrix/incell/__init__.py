@@ -1,1 +1,4 @@
-"""Private. Runs inside a cell, on Python 3.8 or newer. Loaded by path, never through the package."""
+"""Private. Runs inside a cell, on Python 3.8 or newer, where it is loaded by path.
+
+The host imports only the types in `wire` and `observed`.
+"""

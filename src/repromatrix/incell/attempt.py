@@ -8,9 +8,9 @@ import signal
 import time
 
 from . import processes
+from .channel import Message
 from .child import STACK_SIGNAL
 from .probe_gpu_use import uses_gpu
-from .wire import Message
 
 LOG_HEAD = 64 * 1024
 LOG_TAIL = 192 * 1024

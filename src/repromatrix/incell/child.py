@@ -18,8 +18,8 @@ from types import ModuleType
 from typing import TYPE_CHECKING, NoReturn
 
 from . import failures
+from .channel import Message, emit
 from .probe_gpu_use import uses_gpu
-from .wire import Message, emit
 from .workspace import modules_in
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ def run(job: Message, preloaded: Preloaded | None) -> NoReturn:
         _run_script(job, preloaded)
     if preloaded:
         preloaded.show_pytest()
-    sys.path.extend(job["lent"])
+    sys.path.extend(job["spare_pytest"])
     from . import testing
 
     testing.run(job, preloaded)
@@ -86,7 +86,7 @@ def _probe(job: Message) -> NoReturn:
 
     with contextlib.suppress(Exception):  # `observe` meets the same exception, and explains it
         import torch  # noqa: F401  # first, so that nothing the probe loads counts as coming before it
-    emit(job, "observed", **observe(job["gpus"], job["vendor"]), prefixes=[sys.prefix, sys.base_prefix])
+    emit(job, "observation", stack=observe(job["gpus"], job["vendor"]), prefixes=[sys.prefix, sys.base_prefix])
     os._exit(0)
 
 
@@ -121,7 +121,7 @@ def _run_script(job: Message, preloaded: Preloaded | None) -> NoReturn:
         raise
     except BaseException as error:
         if os.getpid() == pid:
-            emit(job, "verdict", **failures.judge(error))
+            emit(job, "finding", **failures.judge(error))
         traceback.print_exception(type(error), error, error.__traceback__ and error.__traceback__.tb_next)
         sys.exit(1)
     sys.exit(0)

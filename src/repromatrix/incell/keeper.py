@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from typing import NoReturn
 
 from . import processes
-from .wire import Message, emit
+from .channel import Message, emit
 
 
 def fork_kept(job: Message, close: Iterable[int] = ()) -> int:

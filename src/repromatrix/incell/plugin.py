@@ -9,7 +9,7 @@ from typing import Any, Callable
 import pytest
 
 from . import failures
-from .wire import Message, emit
+from .channel import Message, emit
 
 
 class Plugin:
@@ -29,7 +29,7 @@ class Plugin:
 
     def report(self, verdict: Message) -> None:
         if os.getpid() == self._pid:  # not from a fork that a test let run on
-            emit(self.job, "verdict", **verdict)
+            emit(self.job, "finding", **verdict)
 
     @pytest.fixture
     def device(self) -> str:
@@ -73,7 +73,7 @@ class Plugin:
             tests = [{"id": self.repro_id(item), "needs": _needs(item)} for item in items]
             # A file's only test runs at once, as a process of its own would have done the same things so far.
             runs = self.job["run_only_test"] and len(tests) == 1 and not (tests[0]["needs"] or self._uncollected)
-            emit(self.job, "collected", tests=tests, deselected=self._deselected, runs=runs)
+            emit(self.job, "collection", tests=tests, deselected=self._deselected, runs=runs)
             items[:] = items if runs else []
         else:
             wanted = set(self.job["tests"])
@@ -109,7 +109,7 @@ class Plugin:
 
 
 def _gravity(finding: Message) -> tuple[bool, bool]:
-    return finding["outcome"] == "skip", "known" in finding
+    return finding["outcome"] == "skip", "xfail" in finding
 
 
 def _judge(error: BaseException) -> Message:
@@ -126,7 +126,7 @@ def _expected_failure(report: pytest.TestReport, finding: Message | None) -> Mes
         return {"outcome": "skip", "message": f"xfail, never run:{report.wasxfail[8:]}"}
     if finding and finding["outcome"] != "fail":
         return finding
-    return {"outcome": "fail", "message": finding["message"] if finding else report.wasxfail, "known": "xfail"}
+    return {"outcome": "fail", "message": finding["message"] if finding else report.wasxfail, "xfail": True}
 
 
 def _root_cause(error: BaseException) -> BaseException:

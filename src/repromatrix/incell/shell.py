@@ -18,7 +18,7 @@ def main(setup_file: str) -> None:
     signal.signal(signal.SIGINT, lambda *_: None)  # it is the shell's
     with scratch_folder() as scratch:
         _, environ = workspace.set_up(scratch, setup)
-        workspace.prepend(environ, "PYTHONPATH", setup["jobs"]["lent"])
+        workspace.prepend(environ, "PYTHONPATH", setup["jobs"]["spare_pytest"])
         environ["PS1"] = "({REPROMATRIX_CELL}) $ ".format(**environ)
         # Without start-up files, which would put the host's own Python first on PATH again.
         shell = ["bash", "--norc"] if shutil.which("bash", path=environ["PATH"]) else ["sh"]

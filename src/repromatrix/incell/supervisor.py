@@ -15,10 +15,10 @@ import sys
 import time
 
 from . import processes, workspace
+from .channel import Message, Reader, send
 from .keeper import fork_kept
 from .scratch import scratch_folder
 from .watch import Watch, XdistWatch
-from .wire import Message, Reader, send
 from .zygotes import ENTRY, Zygote, start_zygotes
 
 TICK_SECONDS = 0.2
@@ -92,7 +92,7 @@ class Supervisor:
         job["environ"] = {} if job["keep_tmpdir"] else {"TMPDIR": folder + "/tmp"}
         job["fork"] = job["fork"] and bool(self._zygotes) and self._zygote_for(job).alive
         # A fork does not pay for the imports, so neither does a new interpreter's time limit.
-        import_seconds = max([job["start_seconds"], *(zygote.import_seconds for zygote in self._zygotes)])
+        import_seconds = max([job.get("start_seconds", 0), *(zygote.import_seconds for zygote in self._zygotes)])
         timeout = job["timeout"] + (0 if job["fork"] else import_seconds)
         watch = (XdistWatch if job["kind"] == "xdist" else Watch)(job, timeout, lambda message: send(1, message))
         self._watches.append(watch)

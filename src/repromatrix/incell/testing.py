@@ -12,9 +12,9 @@ from typing import NoReturn
 import pytest
 
 from . import processes
+from .channel import Message, emit
 from .plugin import Plugin
 from .preload import Preloaded, is_library
-from .wire import Message, emit
 
 
 def run(job: Message, preloaded: Preloaded | None) -> NoReturn:

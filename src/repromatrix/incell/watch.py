@@ -12,7 +12,7 @@ from typing import Callable
 
 from . import processes
 from .attempt import LOG_HEAD, LOG_TAIL, Attempt
-from .wire import Message, Reader
+from .channel import Message, Reader
 from .workspace import make_job_folder
 
 PUNCH_HOLE = 3  # FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE
@@ -55,6 +55,12 @@ class Watch:
             if event["peak"] > self.job["memory"] and not self.attempt.stopped:
                 self.attempt.stopped = "memory"
             self._details["code"], self.ended = event["code"], True
+        elif name == "began":
+            self._details["began"] = True
+        elif name == "selected":
+            self._details.setdefault("selected", event["count"])
+        elif name == "returned":
+            self._details.setdefault("pytest_status", event["status"])
         else:
             self._details.setdefault(name, event)
 

@@ -8,7 +8,7 @@ import shlex
 import sys
 from collections.abc import Container
 
-from .wire import Message
+from .channel import Message
 
 MOST_LINKS = 1000
 

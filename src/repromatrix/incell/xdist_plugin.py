@@ -9,10 +9,10 @@ from typing import Any
 
 import pytest
 
+from .channel import Message, emit
 from .child import enable_stack_dumps, read_job
 from .plugin import Plugin
 from .probe_gpu_use import uses_gpu
-from .wire import Message, emit
 
 JOB = read_job(os.environ["REPROMATRIX_JOB"])
 
@@ -39,7 +39,7 @@ class WorkerPlugin(Plugin):
         emit(JOB, "case-started", pid=pid, test=self.repro_id(item), output=output)
         yield
         if os.getpid() == pid:
-            emit(JOB, "case-ended", pid=pid, verdict=self._verdict, used_gpu=_gpu_activity() != gpu_before)
+            emit(JOB, "case-ended", pid=pid, finding=self._verdict, used_gpu=_gpu_activity() != gpu_before)
             if _gpu_is_spoilt():
                 os._exit(1)  # xdist starts a new worker for the other tests
 

@@ -15,10 +15,10 @@ import tempfile
 import time
 
 from . import child
+from .channel import Message, send
 from .keeper import fork_kept
 from .preload import Preloaded, import_all
 from .processes import reap
-from .wire import Message, send
 
 GPU_DEVICES = ("/dev/nvidia", "/dev/kfd", "/dev/dri/", "/dev/dxg")
 LAZY_PARTS = {  # tier: (the module that imports it on first use, what it imports)
@@ -32,7 +32,7 @@ def main(setup: str) -> None:
     settings = json.loads(setup)
     for descriptor in itertools.chain(*settings["pipes"]):
         os.set_inheritable(descriptor, False)
-    with child.lent_packages(settings["lent"]):
+    with child.lent_packages(settings["spare_pytest"]):
         preloaded = Preloaded()
     started = time.monotonic()
     if importlib.util.find_spec("torch"):
@@ -43,7 +43,7 @@ def main(setup: str) -> None:
     send(plain[1], {"pid": os.getpid(), "import_seconds": import_seconds})
     _fork_for(requests.readline(), preloaded, settings["pipes"])  # the probe, which need not wait for the rest
     if settings["has_tests"]:
-        with child.lent_packages(settings["lent"]):
+        with child.lent_packages(settings["spare_pytest"]):
             preloaded.load("pytest", functools.partial(_warm_up_pytest, settings))
     # A second zygote, so that repros which do not use the lazy parts neither wait for them nor ever see them.
     pipes, others = (lazy[0], [plain]) if lazy and os.fork() == 0 else (plain, lazy)

@@ -7,7 +7,7 @@ import json
 import os
 import subprocess
 
-from .wire import Message, Reader, send
+from .channel import Message, Reader, send
 
 ENTRY = os.path.join(os.path.dirname(__file__), "entry.py")
 

@@ -14,7 +14,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 
 from repromatrix.errors import InputError
-from repromatrix.matrix.cells import GPU_AXES
+from repromatrix.matrix.cell import GPU_AXES
 
 MAX_LENGTH = 80
 DIGEST_LENGTH = 8  # 40 bits
@@ -86,3 +86,9 @@ def _word(axis: str, value: str) -> tuple[str, bool]:
 
 def _slug(text: str) -> str:
     return re.sub(r"[^A-Za-z0-9.]+", "_", text).strip("._")[:24]
+
+
+def could_be_generated(stored_id: str, declared: Mapping[str, str]) -> bool:
+    """Whether `cell_id` gives this id. Digests are not compared, since the paths in a stored cell are masked."""
+    digest = re.compile(rf"-[a-z2-7]{{{DIGEST_LENGTH}}}$")
+    return digest.sub("-", stored_id) == digest.sub("-", cell_id(declared))

@@ -5,6 +5,17 @@ from __future__ import annotations
 from dataclasses import dataclass, fields
 from pathlib import Path
 
+from repromatrix.backends import AUTO
+from repromatrix.incell.wire import TextEnum
+
+
+class Isolation(TextEnum):
+    """How repros are kept apart."""
+
+    FORK = "fork"  # each in a fork of a process that has imported torch
+    FRESH = "fresh"  # each in a new interpreter
+    XDIST = "xdist"  # tests share pytest-xdist's workers
+
 
 @dataclass(frozen=True)
 class Mount:
@@ -28,8 +39,8 @@ class Runner:
 class Settings:
     repros: tuple[str, ...] = ("repro",)
     install: tuple[str, ...] = ()
-    backend: str = "auto"
-    isolation: str = "fork"
+    backend: str = AUTO
+    isolation: Isolation = Isolation.FORK
     passenv: tuple[str, ...] = ()
     mounts: tuple[Mount, ...] = ()
     network: bool = False

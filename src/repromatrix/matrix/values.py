@@ -7,7 +7,8 @@ from collections.abc import Callable
 from functools import lru_cache
 
 from repromatrix.errors import InputError, did_you_mean
-from repromatrix.matrix import versions
+from repromatrix.matrix.variables import check_variables
+from repromatrix.util import versions
 
 CPU = "cpu"
 MAX_GPUS = 1024
@@ -29,14 +30,6 @@ def check_text(text: str) -> None:
         raise InputError(f"{text!r} is a GitHub Actions expression, which only GitHub can read. Write its value.")
     if re.search(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", text):
         raise InputError(f"{text!r} holds a line break or a control character. Write it on one line, without them.")
-
-
-def check_variables(path: str) -> None:
-    """Only `${VAR}` is expanded, so a path that tries another form would be taken literally."""
-    if bare := re.search(r"\$([A-Za-z_]\w*)", path):
-        raise InputError(f"{bare[0]} would not be expanded in {path!r}. Did you mean '${{{bare[1]}}}'?")
-    if re.search(r"\$\{(?![A-Za-z_][A-Za-z0-9_]*\})", path):
-        raise InputError(f"{path!r} has a variable that cannot be expanded. The only form is ${{NAME}}.")
 
 
 @lru_cache(maxsize=65536)

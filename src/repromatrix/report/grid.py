@@ -10,9 +10,9 @@ from functools import cached_property, lru_cache
 
 from repromatrix.report.headings import Axes, in_words, observed_axes
 from repromatrix.report.marks import Mark, roll_up, state_of, tally
-from repromatrix.report.text import count, natural
 from repromatrix.results.merge import rerun_arguments
 from repromatrix.results.records import CellRecord, Result, Run
+from repromatrix.util.text import count, natural
 
 SIMULATED = "SIMULATED: this run stages a fault. It says nothing about any real stack."
 UNFINISHED = "This run is unfinished: it is still going, or was stopped."

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from repromatrix.matrix.ids import DIGEST_LENGTH, cell_id
-from repromatrix.matrix.versions import minor_of
-from repromatrix.report.text import shorten
 from repromatrix.results.records import CellRecord
+from repromatrix.util.text import shorten
+from repromatrix.util.versions import minor_of
 
 UNCONFIRMED = "?"
 LONGEST_VALUE = 32
 Axes = dict[str, str]  # a row of the heading: its value, or "" where it does not apply
 
-_DIGEST = re.compile(rf"-[a-z2-7]{{{DIGEST_LENGTH}}}$")
 _ORDER = ("torch", "runtime", "build", "driver", "GPU", "GPUs", "Python")
 _RUNTIMES = {"cuda": "CUDA", "rocm": "ROCm"}
 _TELLING = ("cublas", "cublaslt", "cudnn", "nccl", "rocblas", "hip", "libcuda", "zluda", "machine", "backend")
@@ -30,7 +27,7 @@ def observed_axes(cells: Sequence[CellRecord]) -> list[Axes]:
     for field in _TELLING:
         _tell_twins_apart(headings, field, [_seen(cell, field) for cell in cells])
     for heading, cell in zip(headings, cells, strict=True):
-        heading["name"] = cell.id if _is_named(cell) else ""
+        heading["name"] = cell.id if cell.named else ""
     _tell_twins_apart(headings, "cell", [cell.id for cell in cells])
     _tell_twins_apart(headings, "stack", [cell.stack or "" for cell in cells])
     used = [label for label in headings[0] if any(heading[label] for heading in headings)] if headings else []
@@ -51,11 +48,6 @@ def in_words(axes: Mapping[str, str]) -> str:
 def declared_in_words(cell: CellRecord) -> str:
     labels = {**_RUNTIMES, "python": "Python", "gpus": "GPUs", "gpu": "GPU"}
     return ", ".join(f"{labels.get(axis, _label(axis))} {value}" for axis, value in cell.declared.items())
-
-
-def _is_named(cell: CellRecord) -> bool:
-    """An id's digest cannot be made again, because the paths in a stored declaration are masked."""
-    return _DIGEST.sub("-", cell.id) != _DIGEST.sub("-", cell_id(cell.declared))
 
 
 def _tell_twins_apart(headings: list[Axes], label: str, values: list[str]) -> None:

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
-from repromatrix.report.text import count
 from repromatrix.results.records import Result
+from repromatrix.util.text import count
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ from typing import TypeVar
 from repromatrix.report.grid import Grid
 from repromatrix.report.headings import declared_in_words
 from repromatrix.report.marks import mark_of
-from repromatrix.report.text import count, shorten, some, tail
 from repromatrix.results.records import CellRecord, Result
 from repromatrix.results.store import read_log
 from repromatrix.triage.explain import explain, roll_up
+from repromatrix.util.text import count, shorten, some, tail
 
 MOST_NOTES = 40  # in one section
 MOST_EXCERPTS = 8

@@ -13,8 +13,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from repromatrix.results.records import Absence
+from repromatrix.util.text import URL_CREDENTIALS
+
 SHORTEST_SECRET = 4  # masking "1" would wreck a log and hide nothing
-URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s@]+(?:@[^/\s@\"',]*)*(?=@)")  # a password may hold an @
 SCRATCH = re.compile(r"(?<![\w.~>-])(/[\w.-]+)*/cell-\w{8}(/\d+)?(?=/)")
 ABSOLUTE_PATH = re.compile(r"(?<![^\s:=,;'\"(])/(?!/)[^\s:,;'\")]+")
 PATH_START, PATH_END = r"(?<![\w.~>-])", r"(?![\w.-])"
@@ -48,6 +50,8 @@ class Mask:
 
     def text(self, text: str) -> str:
         """For logs and messages, where a path that is nothing of ours is the repro's own text."""
+        if isinstance(text, Absence):
+            return text
         text = SCRATCH.sub("<scratch>", self.secrets(text)) if "/cell-" in text else self.secrets(text)
         return self._user_pattern.sub("<user>", self._folder_pattern.sub(self._short_folder, text))
 

@@ -16,13 +16,17 @@ from typing import Generic, TypeVar
 
 from repromatrix.errors import InputError
 from repromatrix.results import store
-from repromatrix.results.records import ENDED_FIRST, NOT_SELECTED, CellRecord, Header, Result, Run
+from repromatrix.results.records import Absence, CellRecord, Header, Result, Run
+from repromatrix.util.files import write_atomically
 
-NO_SHARD = "not selected by any shard that could be read"
 DISAGREEMENT = "hosts disagree on this very stack, so each answer has a column of its own"
 RERUNS = "rerun.json"  # {cell: arguments}, kept only when the sources came from different matrices
 
-_WEAK_REASONS = [ENDED_FIRST, NO_SHARD, NOT_SELECTED]  # each gives way to those before it, and all to a real reason
+_WEAK_REASONS = [
+    Absence.PENDING,
+    Absence.SHARD_LOST,
+    Absence.NOT_SELECTED,
+]  # each gives way to those before it, and all to a real reason
 Record = TypeVar("Record", CellRecord, Result)
 
 
@@ -89,7 +93,7 @@ def _read(source: Path) -> Run:
 
 
 def _is_unfinished(run: Run) -> bool:
-    cut_short = any(cell.reason == ENDED_FIRST for cell in run.cells)
+    cut_short = any(cell.reason == Absence.PENDING for cell in run.cells)
     return not run.finished or cut_short or any(result.pending for result in run.results)
 
 
@@ -184,7 +188,9 @@ def _best_reason(answers: list[_Answer[CellRecord]], shards_lost: bool) -> _Answ
 
     best = min(answers, key=lambda answer: (weakness(answer), _content(answer)))
     return (
-        _Answer(replace(best.record, reason=NO_SHARD), best.run) if shards_lost and not best.record.selected else best
+        _Answer(replace(best.record, reason=Absence.SHARD_LOST), best.run)
+        if shards_lost and not best.record.selected
+        else best
     )
 
 
@@ -204,7 +210,9 @@ def _write(results: Path, runs: list[Run], cells: list[_Answer[CellRecord]], ans
         parents=sorted({run.header.run for run in runs}),
         support=runs[0].header.support if len({run.header.support for run in runs}) == 1 else "",
     )
-    planned = {one.record.id: CellRecord(one.record.id, one.record.declared, "not-run", ENDED_FIRST) for one in cells}
+    planned = {
+        one.record.id: CellRecord(one.record.id, one.record.declared, "not-run", Absence.PENDING) for one in cells
+    }
     writer = store.RunWriter(results, header, list(planned.values()))
 
     def with_log(answer: _Answer[Record], cell: str, name: str) -> Record:
@@ -220,7 +228,7 @@ def _write(results: Path, runs: list[Run], cells: list[_Answer[CellRecord]], ans
     inherited = {id(run): rerun_arguments(run) for run in runs}
     reruns = {one.record.id: inherited[id(one.run)].get(one.record.id, one.run.header.rerun) for one in cells}
     if others := {cell: arguments for cell, arguments in reruns.items() if arguments != header.rerun}:
-        store.write_atomically(writer.folder / RERUNS, json.dumps(others) + "\n")
+        write_atomically(writer.folder / RERUNS, json.dumps(others) + "\n")
     writer.add(*(with_log(one, one.record.id, "cell") for one in cells))
     writer.add(*(with_log(one, one.record.cell, one.record.repro) for one in answers))
     if all(run.finished for run in runs):

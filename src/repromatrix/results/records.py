@@ -4,36 +4,80 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+
+from repromatrix.errors import CellError, CellUnavailable, ExitCode
+from repromatrix.incell.observed import ObservedStack
+from repromatrix.incell.wire import Outcome, TextEnum
+from repromatrix.matrix.cell import Cell
 
 FORMAT = 1
 
-FAILURES = frozenset({"fail", "crash", "timeout", "flaky"})
-MEASURED = FAILURES | {"pass"}
-OUTCOMES = MEASURED | {"skip", "error", "not-run"}
-STATUSES = frozenset({"ran", "not-run", "error"})
+FAILURES = frozenset({Outcome.FAIL, Outcome.CRASH, Outcome.TIMEOUT, Outcome.FLAKY})
+MEASURED = FAILURES | {Outcome.PASS}
+XFAIL = "xfail"  # in place of a known issue's id, for a failure that pytest expected
 
-NOT_SELECTED = "not selected"
-ENDED_FIRST = "the run ended first"
+
+class Status(TextEnum):
+    """What became of a cell."""
+
+    RAN = "ran"
+    NOT_RUN = "not-run"
+    ERROR = "error"
+
+    @classmethod
+    def after(cls, error: CellUnavailable | CellError | OSError) -> Status:
+        """Return the status of a cell that this exception stopped."""
+        return cls.NOT_RUN if isinstance(error, CellUnavailable) else cls.ERROR
+
+
+class Absence(TextEnum):
+    """The states of a cell or a result that was not run, though nothing spoke against running it.
+
+    A member stands in place of a reason or a message, and is tested with `is`. Its value is what users read, and how
+    format 1 spells the state, so only the store turns text into one.
+    """
+
+    PENDING = "the run ended first"
+    SHARD_LOST = "not selected by any shard that could be read"
+    NOT_SELECTED = "not selected"
+
+
+class RunKind(TextEnum):
+    """The command that made a run."""
+
+    RUN = "run"
+    MERGE = "merge"
+    BISECT = "bisect"
+    DOCTOR = "doctor"
 
 
 @dataclass(frozen=True, slots=True)
 class CellRecord:
-    """A cell on one observed stack. One that did not run has no `stack`; an `error` may still have `observed`."""
+    """A cell on one observed stack. One that did not run has no `stack`; an error may still have `observed`."""
 
     id: str
     declared: dict[str, str]
-    status: str
-    reason: str | None = None
-    stack: str | None = None
-    observed: dict[str, Any] = field(default_factory=dict)
+    status: Status
+    reason: Absence | str | None = None
+    stack: str | None = None  # a digest of `observed`
+    observed: ObservedStack = field(default_factory=ObservedStack)
     unconfirmed: list[str] = field(default_factory=list)  # declared axes that could not be observed in full
     warnings: list[str] = field(default_factory=list)
     log: str | None = None
+    named: bool = False  # its id is a `name` that the user chose; stored, but not published
+
+    @classmethod
+    def of(cls, cell: Cell, status: Status, reason: Absence | str | None) -> CellRecord:
+        """Return the record of a cell whose stack has not been observed."""
+        return cls(cell.id, dict(cell.declared), status, reason, named=cell.named)
 
     @property
     def selected(self) -> bool:
-        return not (self.status == "not-run" and self.reason == NOT_SELECTED)
+        return self.reason is not Absence.NOT_SELECTED
+
+    @property
+    def pending(self) -> bool:
+        return self.reason is Absence.PENDING
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,10 +87,10 @@ class Result:
     cell: str
     stack: str
     repro: str
-    source: str
-    outcome: str
-    message: str = ""
-    known: str | None = None  # a known issue's id, or "xfail"
+    source: str  # a digest of the repro's file
+    outcome: Outcome
+    message: Absence | str = ""
+    known: str | None = None  # a known issue's id, or XFAIL
     isolation: str | None = None
     used_gpu: bool | None = None  # None on a CPU cell
     runs: int = 0
@@ -62,7 +106,7 @@ class Result:
 
     @property
     def pending(self) -> bool:
-        return self.outcome == "not-run" and self.message == ENDED_FIRST
+        return self.message is Absence.PENDING
 
     @property
     def measured(self) -> bool:
@@ -75,7 +119,9 @@ class Result:
     @property
     def is_new(self) -> bool:
         """Whether it fails the run."""
-        return self.outcome == "error" or (self.failed and self.known is None)
+        if self.failed:
+            return self.known is None
+        return self.outcome == Outcome.ERROR
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,7 +130,7 @@ class Header:
 
     run: str
     started: str
-    kind: str = "run"  # or "merge", "bisect", "doctor"
+    kind: RunKind = RunKind.RUN
     simulated: bool = False
     partial: bool = False  # some cells or repros were not selected
     rerun: list[str] = field(default_factory=list)  # arguments that name this run's matrix again: ["-m", "gpu.yaml"]
@@ -101,9 +147,14 @@ class Run:
     finished: str | None = None
     folder: Path | None = None  # RESULTS/runs/ID; None for one that was never stored
 
-    def exit_code(self, *, strict: bool = False) -> int:
-        if any(result.is_new for result in self.results) or any(cell.status == "error" for cell in self.cells):
-            return 1
-        if strict and any(cell.selected and cell.status == "not-run" for cell in self.cells):
-            return 1
-        return 0 if any(result.measured for result in self.results) else 5
+    def exit_code(self, *, strict: bool = False) -> ExitCode:
+        if any(result.is_new for result in self.results):
+            return ExitCode.FAILED
+        for cell in self.cells:
+            if cell.status == Status.ERROR:
+                return ExitCode.FAILED
+            if strict and cell.selected and cell.status == Status.NOT_RUN:
+                return ExitCode.FAILED
+        if any(result.measured for result in self.results):
+            return ExitCode.OK
+        return ExitCode.NOTHING_MEASURED

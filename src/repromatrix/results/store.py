@@ -19,8 +19,12 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from repromatrix.errors import InputError, did_you_mean
-from repromatrix.results.records import FORMAT, OUTCOMES, STATUSES, CellRecord, Header, Result, Run
+from repromatrix.incell.wire import Outcome
+from repromatrix.matrix.ids import could_be_generated
+from repromatrix.results.records import FORMAT, Absence, CellRecord, Header, Result, Run, RunKind, Status
+from repromatrix.util.files import write_atomically
 
+_ABSENCES = tuple(Absence)
 SIDE_KINDS = frozenset({"bisect", "doctor"})  # never the last run
 Record = TypeVar("Record", CellRecord, Header, Result)
 
@@ -33,16 +37,6 @@ def new_run_id() -> str:
     """Ids sort by time, to the microsecond."""
     moment = datetime.now(timezone.utc)
     return f"{moment:%Y%m%d-%H%M%S}-{moment.microsecond:05x}{secrets.token_hex(1)}"
-
-
-def write_atomically(path: Path, text: str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
-    try:
-        draft.write_text(text, encoding="utf-8", errors="replace")
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 class RunWriter:
@@ -220,12 +214,20 @@ def _entries(journal: Path) -> Iterator[dict[str, Any]]:
 
 
 def _build(kind: type[Record], values: dict[str, Any]) -> Record:
-    record = kind(**{name: values[name] for name in kind.__slots__ if name in values})
-    if isinstance(record, Result) and record.outcome not in OUTCOMES:
-        raise ValueError(f"unknown outcome {record.outcome!r}")
-    if isinstance(record, CellRecord) and record.status not in STATUSES:
-        raise ValueError(f"unknown status {record.status!r}")
-    return record
+    fields = {name: values[name] for name in kind.__slots__ if name in values}
+    if kind is Result:
+        fields["outcome"] = Outcome(fields["outcome"])
+        if fields["outcome"] is Outcome.NOT_RUN and fields.get("message") in _ABSENCES:
+            fields["message"] = Absence(fields["message"])
+    elif kind is CellRecord:
+        fields["status"] = Status(fields["status"])
+        if "named" not in fields:  # the first release did not store it
+            fields["named"] = not could_be_generated(fields["id"], fields["declared"])
+        if fields["status"] is Status.NOT_RUN and fields.get("reason") in _ABSENCES:
+            fields["reason"] = Absence(fields["reason"])
+    elif "kind" in fields:
+        fields["kind"] = RunKind(fields["kind"])
+    return kind(**fields)
 
 
 def _file_name(text: str) -> str:

@@ -10,23 +10,22 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from repromatrix.backends import torch_sources
-from repromatrix.backends.environments import TORCH_BYTES
-from repromatrix.backends.index import IndexUnreachable, wheel_versions
-from repromatrix.backends.tether import Cancelled
-from repromatrix.errors import CellError, CellUnavailable, UserError
-from repromatrix.matrix.cells import Cell
+from repromatrix.envs import torch_index
+from repromatrix.envs.base import TORCH_BYTES
+from repromatrix.envs.index import IndexUnreachable, wheel_versions
+from repromatrix.errors import Cancelled, CellError, CellUnavailable, UserError
+from repromatrix.matrix.cell import Cell
+from repromatrix.repros.discover import support_digest
 from repromatrix.results import store
-from repromatrix.results.records import ENDED_FIRST, CellRecord, Header, Result, Run
-from repromatrix.run.cell import Shared, run_cell
-from repromatrix.run.discover import support_digest
-from repromatrix.run.plan import Planner
+from repromatrix.results.records import Absence, CellRecord, Header, Result, Run
+from repromatrix.run.cell.lifecycle import Shared, run_cell
+from repromatrix.run.cell.setup import mask_for
+from repromatrix.run.inputs import Project
+from repromatrix.run.planner import Planner
 from repromatrix.run.progress import Progress
-from repromatrix.run.project import Project
 from repromatrix.run.recorder import Recorder, masked
 from repromatrix.run.resume import Earlier, earlier_runs
-from repromatrix.run.surroundings import mask_for
-from repromatrix.run.threads import Slots, cores, start_workers
+from repromatrix.util.threads import Slots, cores, start_workers
 
 MOST_DEFAULT_JOBS = 8  # beyond this, cores go to each repro's threads
 INSTALLS_AT_ONCE = 2
@@ -101,7 +100,7 @@ class Engine:
 
     def run_planned(self) -> None:
         """Cells that are ready go first, so that downloads overlap with their repros."""
-        cells = [cell for cell in self._project.matrix.cells if self.planned[cell.id].reason == ENDED_FIRST]
+        cells = [cell for cell in self._project.matrix.cells if self.planned[cell.id].reason == Absence.PENDING]
         self._run(sorted(cells, key=lambda cell: not self.is_cached(cell)))
 
     def run_cell(self, cell: Cell) -> tuple[CellRecord, list[Result]]:
@@ -116,7 +115,7 @@ class Engine:
 
     def versions(self, package: str, cell: Cell) -> list[str]:
         """The releases that the indexes offer, oldest first."""
-        own = torch_sources.own_index(cell, self._planner.settings.torch_index) if package == "torch" else None
+        own = torch_index.own_index(cell, self._planner.settings.torch_index) if package == "torch" else None
         found = self._planner.environments.sources.offered(own, None)
         try:
             found += wheel_versions(self._planner.uv.default_index(), package, None, platform.machine())
@@ -140,7 +139,7 @@ class Engine:
         return recorders
 
     def _run_one(self, cell: Cell) -> Recorder:
-        record = CellRecord(cell.id, dict(cell.declared), "not-run", ENDED_FIRST)
+        record = CellRecord.of(cell, "not-run", Absence.PENDING)
         recorder = Recorder(self._writer, self.progress, self._project.known, mask_for(self._project, cell), record)
         self.progress.cell_started(cell.id)
         try:

@@ -7,13 +7,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from repromatrix.errors import UserError
-from repromatrix.results.known import KnownIssues
+from repromatrix.repros.discover import Repro
+from repromatrix.results.known_issues import KnownIssues
 from repromatrix.results.masking import Mask
-from repromatrix.results.records import ENDED_FIRST, CellRecord, Result
+from repromatrix.results.records import Absence, CellRecord, Result
 from repromatrix.results.store import RunWriter
-from repromatrix.run.discover import Repro
+from repromatrix.run.cell.verdicts import Verdict
 from repromatrix.run.progress import Progress
-from repromatrix.run.verdicts import Verdict
 from repromatrix.stack.observed import fields
 
 # These never come from a variable, and a passed TORCH_VERSION=2.5.1 must not turn the table's headings into stars.
@@ -55,7 +55,7 @@ class Recorder:
 
     def expect(self, repro: Repro, names: Iterable[str]) -> None:
         """Until each has a verdict it reads "not run", however the run ends."""
-        self._store([self._result(repro, name, Verdict("not-run", ENDED_FIRST)) for name in names])
+        self._store([self._result(repro, name, Verdict("not-run", Absence.PENDING)) for name in names])
 
     def add(self, repro: Repro, name: str, verdict: Verdict) -> None:
         result = self._result(repro, name, verdict)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from repromatrix.results.records import Header, Result, Run
 from repromatrix.results.store import read_log, read_run, run_folders
-from repromatrix.run.verdicts import Verdict
+from repromatrix.run.cell.verdicts import Verdict
 
 
 class Earlier:

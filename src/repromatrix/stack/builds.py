@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from repromatrix.matrix.cells import Cell
-from repromatrix.matrix.versions import parts, sort_key, starts_with
+from repromatrix.matrix.cell import Cell, PythonSource
+from repromatrix.util.text import listed
+from repromatrix.util.versions import parts, sort_key, starts_with
 
 VENDOR_NAMES = {"cuda": "CUDA", "rocm": "ROCm"}
 
@@ -27,8 +27,8 @@ def _facts() -> dict[str, Any]:
 
 @cache
 def _releases() -> dict[str, dict[str, Any]]:
-    listed: dict[str, dict[str, Any]] = json.loads(Path(__file__).with_name("releases.json").read_bytes())
-    return listed
+    by_version: dict[str, dict[str, Any]] = json.loads(Path(__file__).with_name("releases.json").read_bytes())
+    return by_version
 
 
 def releases() -> list[str]:
@@ -70,7 +70,7 @@ def driver_floor(cuda: str) -> str | None:
 
 def installs_torch(cell: Cell) -> bool:
     """Otherwise its torch may be any build at all, from source for one."""
-    return bool(cell.get("torch")) and not any(cell.get(axis) for axis in ("interpreter", "image", "modules"))
+    return bool(cell.get("torch")) and cell.python_source is PythonSource.MANAGED
 
 
 def why_no_build(cell: Cell) -> str | None:
@@ -78,14 +78,14 @@ def why_no_build(cell: Cell) -> str | None:
         return None
     torch, python = cell.declared["torch"], cell.get("python")
     if _was_never_released(torch):
-        return f"there is no torch {torch}; {_minor(torch)} has {listing(_patches(torch))}"
+        return f"there is no torch {torch}; {_minor(torch)} has {listed(_patches(torch), limit=None)}"
     for vendor, name in VENDOR_NAMES.items():
         wanted, offered = cell.get(vendor), builds_of(torch, vendor)
         if wanted and offered and not _pick(wanted, offered):
-            return f"torch {torch} has no {name} {wanted} build; it has {listing(offered)}"
+            return f"torch {torch} has no {name} {wanted} build; it has {listed(offered, limit=None)}"
     pythons = pythons_for(torch)
     if python and pythons and _minor(python) not in pythons:
-        offer = f"{pythons[0]} to {pythons[-1]}" if len(pythons) > 2 else listing(pythons)
+        offer = f"{pythons[0]} to {pythons[-1]}" if len(pythons) > 2 else listed(pythons, limit=None)
         return f"torch {torch} has no Python {_minor(python)} build; it has {offer}"
     return None
 
@@ -118,10 +118,6 @@ def has_cuda_kernels(cuda: str, arch: str) -> bool:
 def has_rocm_kernels(torch: str, arch: str) -> bool:
     """False only when the data says so."""
     return arch in _facts()["rocm_kernels"].get(_minor(torch), [arch])
-
-
-def listing(words: Sequence[str]) -> str:
-    return " and ".join([", ".join(words[:-1]), words[-1]] if len(words) > 1 else words)
 
 
 def _minor(version: str) -> str:

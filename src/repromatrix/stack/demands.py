@@ -6,11 +6,13 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 from repromatrix.errors import CellError, CellUnavailable
-from repromatrix.matrix.cells import Cell
-from repromatrix.matrix.conditions import gpu_matches, parse_condition
-from repromatrix.matrix.versions import parts
+from repromatrix.matrix.cell import Cell
+from repromatrix.matrix.conditions.compare import gpu_matches
+from repromatrix.matrix.conditions.parse import parse_condition
 from repromatrix.stack import builds
 from repromatrix.stack.host import Gpu, Host
+from repromatrix.util.text import listed
+from repromatrix.util.versions import parts
 
 _MAKERS = {"nvidia": "NVIDIA", "amd": "AMD"}
 
@@ -51,12 +53,12 @@ def eligible_gpus(cell: Cell, host: Host) -> list[Gpu]:
         raise refusals[0]
     if host.broken and set(makers) & set(host.broken_vendors):
         if host.driver and not host.gpus:  # a cell that could not run here anyway is not spoilt by the fault
-            _check_driver(cell, host.driver, host.broken_vendors[0])
+            _check_driver(cell, host, host.driver, host.broken_vendors[0])
         raise CellError(f"{host.broken}. To go on without GPUs, set CUDA_VISIBLE_DEVICES to nothing")
     kind = f"{_MAKERS[makers[0]]} GPU" if len(makers) == 1 else "GPU"
     wanted = f"{cell.gpus} {kind}s" if cell.gpus > 1 else f"{'an' if len(makers) == 1 else 'a'} {kind}"
     model = f" ({cell.get('gpu')})" if cell.get("gpu") else ""
-    raise CellUnavailable(f"needs {wanted}{model}, this host has {describe(host.gpus)}")
+    raise CellUnavailable(f"needs {wanted}{model}, {host.name} has {describe(host.gpus)}")
 
 
 def visibility(gpus: Sequence[Gpu], *, in_container: bool) -> dict[str, str]:
@@ -80,7 +82,7 @@ def visibility(gpus: Sequence[Gpu], *, in_container: bool) -> dict[str, str]:
 
 def describe(gpus: Sequence[Gpu]) -> str:
     models = Counter(gpu.name if gpu.arch in gpu.name else f"{gpu.name} ({gpu.arch})" for gpu in gpus)
-    return builds.listing([name if count == 1 else f"{count} x {name}" for name, count in models.items()]) or "none"
+    return listed([name if count == 1 else f"{count} x {name}" for name, count in models.items()], limit=None) or "none"
 
 
 def _makers(cell: Cell, host: Host) -> list[str]:
@@ -98,21 +100,23 @@ def _makers(cell: Cell, host: Host) -> list[str]:
 
 def _among(cards: list[Gpu], cell: Cell, host: Host) -> list[Gpu]:
     maker, model = cards[0].vendor, cell.get("gpu")
-    _check_driver(cell, cards[0].driver or host.driver, maker)
+    _check_driver(cell, host, cards[0].driver or host.driver, maker)
     if model:
-        cards = _keep(cards, lambda gpu: _is_model(model, gpu), f"needs GPU {model}, this host has {describe(cards)}")
+        cards = _keep(cards, lambda gpu: _is_model(model, gpu), f"needs GPU {model}, {host.name} has {describe(cards)}")
     build = _installed_build(cell, maker)
     lacking = f"torch {cell.get('torch')} for {build} has no kernels for {describe(cards)}"
+    if host.runner:
+        lacking += f" ({host.runner})"
     cards = _keep(cards, lambda gpu: _has_kernels(cell, gpu), lacking)
     if cell.gpus > 1:
-        only_one = f"needs {cell.gpus} GPUs, this host has MIG instances, of which a process can use one"
+        only_one = f"needs {cell.gpus} GPUs, {host.name} has MIG instances, of which a process can use one"
         cards = _keep(cards, lambda gpu: gpu.mig is None, only_one)
     if len(cards) >= cell.gpus:
         return cards
     if host.broken and maker in host.broken_vendors:
         raise CellError(f"needs {cell.gpus} GPUs, and {host.broken}")
     fitting = " that it can use" if len(cards) < len(host.gpus) else ""
-    raise CellUnavailable(f"needs {cell.gpus} GPUs, this host has {len(cards)}{fitting}")
+    raise CellUnavailable(f"needs {cell.gpus} GPUs, {host.name} has {len(cards)}{fitting}")
 
 
 def _keep(cards: list[Gpu], fits: Callable[[Gpu], bool], refusal: str) -> list[Gpu]:
@@ -126,17 +130,17 @@ def _is_model(model: str, gpu: Gpu) -> bool:
     return gpu_matches(model, gpu.name, gpu.arch)
 
 
-def _check_driver(cell: Cell, driver: str | None, maker: str) -> None:
+def _check_driver(cell: Cell, host: Host, driver: str | None, maker: str) -> None:
     demand = cell.get("driver")
     if demand and not (driver and driver_meets(driver, demand)):
         has = _as_precise_as(driver, demand) if driver else "one that gives no version"
-        raise CellUnavailable(f"needs driver {demand}, this host has {has}")
+        raise CellUnavailable(f"needs driver {demand}, {host.name} has {has}")
     cuda = _cuda_of(cell)
     floor = builds.driver_floor(cuda) if cuda and maker == "nvidia" and not _may_bring_libcuda(cell) else None
     if driver and floor and parts(driver) < parts(floor):
         if parts(driver)[0] != parts(floor)[0]:
             driver, floor = driver.partition(".")[0], floor.partition(".")[0]
-        raise CellUnavailable(f"CUDA {cuda} needs driver {floor} or newer, this host has {driver}")
+        raise CellUnavailable(f"CUDA {cuda} needs driver {floor} or newer, {host.name} has {driver}")
 
 
 def _as_precise_as(driver: str, demand: str) -> str:

@@ -6,9 +6,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from repromatrix.matrix.cells import Cell
-from repromatrix.matrix.versions import parts
-from repromatrix.stack.builds import listing
+from repromatrix.matrix.cell import Cell
+from repromatrix.util.text import listed
+from repromatrix.util.versions import parts
 
 NAMES = {
     **{"cublas": "cuBLAS", "cublaslt": "cuBLASLt", "cudnn": "cuDNN", "nccl": "NCCL", "cudart": "libcudart"},
@@ -36,7 +36,7 @@ def warnings(cell: Cell, observed: Mapping[str, Any]) -> list[str]:
         found.append(f"cuBLAS and cuBLASLt differ: that libcublas did not come with cuBLASLt {cublaslt}. {_AS_A_PAIR}")
     for name, paths in (observed.get("libraries") or {}).items():
         if len(paths) > 1:
-            found.append(f"{len(paths)} copies of {_name(name)} are loaded: {listing(paths)}")
+            found.append(f"{len(paths)} copies of {_name(name)} are loaded: {listed(paths, limit=None)}")
     libcuda, driver = observed.get("libcuda"), observed.get("driver")
     if libcuda and driver and libcuda != driver and not observed.get("unusable"):
         found.append(f"libcuda {libcuda} is not kernel driver {driver}'s own, so cuda-compat may hide a driver's fault")
@@ -56,7 +56,7 @@ def swaps_that_failed(cell: Cell, observed: Mapping[str, Any]) -> list[str]:
         if others:
             copies = (observed.get("libraries") or {}).get(others[0])
             version = f" {observed[others[0]]}" if observed.get(others[0]) else ""
-            place = listing(copies) if copies else "built into torch"
+            place = listed(copies, limit=None) if copies else "built into torch"
             errors.append(
                 f"{package} {installed} is installed, but another {_name(others[0])}{version} is in use ({place})"
             )
@@ -93,7 +93,11 @@ def _not_preloaded(observed: Mapping[str, Any]) -> list[str]:
 def _passed_over(observed: Mapping[str, Any]) -> list[str]:
     names = [_name(name) for name, is_used in (observed.get("library_path") or {}).items() if not is_used]
     advice = "A wheel finds its own copy first: swap it under 'packages', or with LD_PRELOAD"
-    return [f"the {listing(names)} at the head of LD_LIBRARY_PATH did not get loaded. {advice}"] if names else []
+    return (
+        [f"the {listed(names, limit=None)} at the head of LD_LIBRARY_PATH did not get loaded. {advice}"]
+        if names
+        else []
+    )
 
 
 def _name(library: str) -> str:

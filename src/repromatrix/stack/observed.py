@@ -9,11 +9,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from repromatrix.matrix.cells import Cell
-from repromatrix.matrix.conditions import gpu_matches
-from repromatrix.matrix.versions import parts, starts_with, suffix
+from repromatrix.matrix.cell import Cell
+from repromatrix.matrix.conditions.compare import gpu_matches
 from repromatrix.stack import builds, libraries
 from repromatrix.stack.demands import driver_meets
+from repromatrix.util.versions import parts, starts_with, suffix
 
 _NAMES = {"torch": "torch", "python": "Python", **builds.VENDOR_NAMES}
 _NOT_THE_STACK = ("devices", "libraries", "library_path", "not_preloaded", "unusable", "env")

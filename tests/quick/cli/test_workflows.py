@@ -1,6 +1,6 @@
 import pytest
 import yaml
-from user_project import REPOSITORY
+from support.paths import REPOSITORY
 
 from repromatrix.cli import init, invoke
 

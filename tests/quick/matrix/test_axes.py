@@ -4,8 +4,9 @@ import re
 import pytest
 
 from repromatrix.errors import CellUnavailable
-from repromatrix.matrix.axes import expand_variables, make_cell
 from repromatrix.matrix.ids import identity
+from repromatrix.matrix.normalise import make_cell
+from repromatrix.matrix.variables import expand_variables
 
 CU118 = {"torch": "2.5.1", "cuda": "11.8", "gpus": "1"}
 

@@ -1,12 +1,12 @@
 import math
 import runpy
 import struct
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from support.paths import REPOSITORY
 
-fp8 = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[3] / "repro/_fp8.py")))
+fp8 = SimpleNamespace(**runpy.run_path(str(REPOSITORY / "repro/_fp8.py")))
 
 
 @pytest.mark.parametrize(("algorithm", "scale"), [("max", 56), ("most_recent", 224)])

@@ -6,13 +6,13 @@ import runpy
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
+from support.paths import REPOSITORY
 
-from repromatrix.matrix.conditions import parse_condition
+from repromatrix.matrix.conditions.parse import parse_condition
 
-CONFTEST = Path(__file__).parents[3] / "conftest.py"
+CONFTEST = REPOSITORY / "conftest.py"
 why_unmet = runpy.run_path(str(CONFTEST))["why_unmet"]
 
 STACKS = [

@@ -3,18 +3,18 @@
 import ast
 import json
 import re
-from pathlib import Path
 
 import pytest
+from support.paths import REPOSITORY
 
 from repromatrix.errors import CellUnavailable
-from repromatrix.matrix.load import load_matrix
-from repromatrix.results.known import load_known_issues
+from repromatrix.matrix.file.load import load_matrix
+from repromatrix.results.known_issues import load_known_issues
 from repromatrix.stack.builds import why_no_build
 from repromatrix.stack.demands import eligible_gpus
 from repromatrix.stack.host import Gpu, Host
 
-ROOT = Path(__file__).parents[3]
+ROOT = REPOSITORY
 CELLS = load_matrix(ROOT / "matrix.yaml", environ={}).cells
 KNOWN = load_known_issues(ROOT / "known-issues.yaml").entries
 SAMPLES = {

@@ -1,14 +1,14 @@
 """A real run as format 1 stored it. Every later version must open it whole: never regenerate it."""
 
 import json
-from pathlib import Path
 
 import pytest
+from support.paths import SAMPLES_FOLDER
 
 from repromatrix.cli import invoke
 from repromatrix.results.store import find_run, read_log, read_source
 
-STORED = Path(__file__).parents[2] / "samples" / "format-1"
+STORED = SAMPLES_FOLDER / "format-1"
 
 
 def test_it_opens_whole():

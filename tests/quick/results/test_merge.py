@@ -4,13 +4,13 @@ import shutil
 from dataclasses import replace
 
 import pytest
-from made_up_runs import broken, cell, not_run, result, run, store
+from support.made_up_runs import broken, cell, not_run, result, run, store
 
 from repromatrix.cli import invoke
 from repromatrix.errors import InputError
 from repromatrix.report.grid import Grid
-from repromatrix.results.merge import DISAGREEMENT, NO_SHARD, merge
-from repromatrix.results.records import ENDED_FIRST, NOT_SELECTED
+from repromatrix.results.merge import DISAGREEMENT, merge
+from repromatrix.results.records import Absence
 from repromatrix.results.store import find_run, read_log, read_source, run_folders
 
 OLD, NEW = cell(torch="2.3.1"), cell(torch="2.9.1")
@@ -30,7 +30,7 @@ def shard(tmp_path):
     return shard
 
 
-def left_out(one, reason=NOT_SELECTED):
+def left_out(one, reason=Absence.NOT_SELECTED):
     return not_run(one.id, reason, **one.declared)
 
 
@@ -55,7 +55,7 @@ def test_shards_become_one_run_that_needs_them_no_more(shard, tmp_path):
 
 
 def test_a_real_reason_beats_not_selected(shard, tmp_path):
-    reasons = [NOT_SELECTED, "torch 2.3.1 has no such build", ENDED_FIRST]
+    reasons = [Absence.NOT_SELECTED, "torch 2.3.1 has no such build", Absence.PENDING]
     shards = [shard(str(number), [left_out(OLD, reason)]) for number, reason in enumerate(reasons)]
     assert [one.reason for one in merge(shards, tmp_path / "all").run.cells] == [reasons[1]]
 
@@ -87,7 +87,7 @@ def test_errors_on_other_hosts_stay_beside_a_measurement(shard, tmp_path):
 
 
 def test_tests_by_name_replace_a_file_that_was_never_opened(shard, tmp_path):
-    killed = shard("killed", [NEW], [result(NEW, "a.py", "not-run", ENDED_FIRST)], finished=False)
+    killed = shard("killed", [NEW], [result(NEW, "a.py", "not-run", Absence.PENDING)], finished=False)
     merged = merge([killed, shard("whole", [NEW], [result(NEW, "a.py::test")])], tmp_path / "all").run
     assert [one.repro for one in merged.results] == ["a.py::test"]
 
@@ -147,14 +147,14 @@ def test_a_damaged_shard_is_named_and_the_rest_kept(shard, capsys, damage, said)
     printed = capsys.readouterr()
     assert printed.err.startswith("repromatrix: left out bad: ")
     assert said in printed.err
-    assert [one["reason"] for one in json.loads(printed.out)["cells"]] == [None, NO_SHARD]
+    assert [one["reason"] for one in json.loads(printed.out)["cells"]] == [None, Absence.SHARD_LOST]
     assert invoke(["merge", "good", "bad", "--strict"]) == 1
     assert invoke(["merge", "good", "--strict"]) == 0
     assert invoke(["merge", "bad"]) == 2
 
 
 def test_strict_fails_on_an_unfinished_shard_after_writing_the_run(shard, tmp_path, capsys):
-    shard("killed", [OLD, left_out(NEW, ENDED_FIRST)], [result(OLD, "a.py")], finished=False)
+    shard("killed", [OLD, left_out(NEW, Absence.PENDING)], [result(OLD, "a.py")], finished=False)
     assert invoke(["merge", "killed", "--strict"]) == 1
     assert "killed: its run is unfinished" in capsys.readouterr().err
     assert "1 of 2 cells measured (unfinished)" in (tmp_path / "results" / "compatibility.md").read_text()

@@ -4,11 +4,13 @@ import pytest
 
 from repromatrix.errors import InputError
 from repromatrix.results import store
-from repromatrix.results.records import ENDED_FIRST, FORMAT, CellRecord, Header, Result
+from repromatrix.results.records import FORMAT, Absence, CellRecord, Header, Result
 
 
 def start(results, run="1", kind="run"):
-    return store.RunWriter(results, Header(run, store.now(), kind), [CellRecord("cell", {}, "not-run", ENDED_FIRST)])
+    return store.RunWriter(
+        results, Header(run, store.now(), kind), [CellRecord("cell", {}, "not-run", Absence.PENDING)]
+    )
 
 
 def result(repro, outcome, message=""):
@@ -28,7 +30,7 @@ def test_a_newer_format_is_refused_by_name(tmp_path):
 def test_a_line_torn_anywhere_loses_only_itself(tmp_path):
     writer = start(tmp_path)
     (journal,) = writer.folder.glob("*.jsonl")
-    writer.add(result("a.py", "fail"), result("b.py", "not-run", ENDED_FIRST))
+    writer.add(result("a.py", "fail"), result("b.py", "not-run", Absence.PENDING))
     whole = journal.stat().st_size
     writer.add(result("b.py", "pass"))
     data = journal.read_bytes()

@@ -1,6 +1,6 @@
 import pytest
 
-from repromatrix.matrix.axes import make_cell
+from repromatrix.matrix.normalise import make_cell
 from repromatrix.stack import builds
 
 

@@ -1,9 +1,9 @@
 import pynvml
 import pytest
-from stand_in_hosts import A10, A100, H100, MI250, RX_7600_XT, RX_7900_XTX, V100, StandInHost, uuid
+from support.simulated.hosts import A10, A100, H100, MI250, RX_7600_XT, RX_7900_XTX, V100, StandInHost, uuid
 
 from repromatrix.errors import CellError, CellUnavailable
-from repromatrix.matrix.axes import make_cell
+from repromatrix.matrix.normalise import make_cell
 from repromatrix.stack.demands import all_gpus, default_gpus, eligible_gpus, gpu_vendor, visibility
 
 

@@ -1,15 +1,14 @@
 import re
-from pathlib import Path
 
 import pytest
-import stand_in_hosts
-from stand_in_hosts import A100, StandInHost
+from support.paths import REPOSITORY
+from support.simulated.hosts import A100, StandInHost
 
-from repromatrix.matrix.load import load_matrix
+from repromatrix.matrix.file.load import load_matrix
 from repromatrix.stack.builds import why_no_build
 from repromatrix.stack.demands import eligible_gpus
 
-PAGE = Path(stand_in_hosts.__file__).parents[1] / "docs/gpus.md"
+PAGE = REPOSITORY / "docs/gpus.md"
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import pytest
 
-from repromatrix.matrix.axes import make_cell
-from repromatrix.matrix.conditions import parse_condition
+from repromatrix.matrix.conditions.parse import parse_condition
+from repromatrix.matrix.normalise import make_cell
 from repromatrix.stack import builds
 from repromatrix.stack.observed import Check, check, digest, fields
 

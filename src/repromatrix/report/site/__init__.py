@@ -10,7 +10,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from repromatrix.errors import InputError
-from repromatrix.report import json_, markdown
+from repromatrix.report.formats import json_, markdown
 from repromatrix.report.grid import Grid
 from repromatrix.report.site import badge
 from repromatrix.report.site.pages import Pages

@@ -10,10 +10,10 @@ from itertools import groupby, pairwise
 from repromatrix.errors import InputError
 from repromatrix.report.grid import Column, Grid
 from repromatrix.report.marks import SEVERITY, Mark, mark_of, state_of
-from repromatrix.report.text import count, moment
 from repromatrix.results.records import MEASURED, Result, Run
 from repromatrix.results.store import read_run, run_folders
 from repromatrix.triage.diff import Diff, diff_runs
+from repromatrix.util.text import count, moment
 
 
 @dataclass(frozen=True, eq=False)

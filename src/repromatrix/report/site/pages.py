@@ -14,13 +14,13 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from repromatrix.report import text
 from repromatrix.report.headings import declared_in_words, in_words
 from repromatrix.report.marks import STATES, Mark, mark_of
 from repromatrix.report.notes import cell_warnings
 from repromatrix.report.site.view import Case, Stack, View, slug
 from repromatrix.results.records import Result
 from repromatrix.results.store import read_log, read_source
+from repromatrix.util import text
 
 EXCERPT_LINES = 40
 

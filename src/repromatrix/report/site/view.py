@@ -15,10 +15,10 @@ from repromatrix.report.grid import Column, Grid
 from repromatrix.report.marks import SEVERITY, Mark, mark_of, state_of, tally
 from repromatrix.report.notes import group
 from repromatrix.report.site.history import History
-from repromatrix.report.text import natural, one_line
 from repromatrix.results.records import Result
 from repromatrix.triage.diff import KINDS, Change
 from repromatrix.triage.explain import Explanation, explain
+from repromatrix.util.text import natural, one_line
 
 PICKED = {"torch": "torch", "runtime": "CUDA or ROCm", "driver": "Driver", "GPUs": "GPU count"}
 

@@ -1,0 +1,1 @@
+"""Cells as plain processes of this host."""

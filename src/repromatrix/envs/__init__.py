@@ -1,0 +1,1 @@
+"""Private. Builds Python environments: uv, indexes, layers and the cache."""

@@ -1,0 +1,1 @@
+"""Private. Spreads cells over many machines: runners, GitHub's shards and Slurm."""

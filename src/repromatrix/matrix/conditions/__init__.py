@@ -1,0 +1,1 @@
+"""Conditions: the one language of `exclude`, `--cells`, needs and known issues."""

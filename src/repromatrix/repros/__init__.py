@@ -1,0 +1,1 @@
+"""Private. Finds the repros, and reads what their text declares."""

@@ -1,0 +1,1 @@
+"""The life of one cell. Start at lifecycle.py."""

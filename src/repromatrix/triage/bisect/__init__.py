@@ -1,0 +1,1 @@
+"""Finds the version at which an outcome changes."""

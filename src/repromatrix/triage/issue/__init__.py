@@ -1,0 +1,1 @@
+"""From a pasted report to a matrix."""

@@ -1,0 +1,1 @@
+"""Private. Plumbing that knows nothing of cells or results."""

@@ -1,0 +1,1 @@
+"""What the tests share. Simulated parts are in `simulated`."""
