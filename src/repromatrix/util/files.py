@@ -2,18 +2,45 @@
 
 from __future__ import annotations
 
+import codecs
 import contextlib
+import math
 import os
 import secrets
 import shutil
 from pathlib import Path
 
+# No legacy code page is among them. Any bytes are valid in one, so a guess could change a value unseen.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_UTF_16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_STRAY_NULS = 0.05  # the share of NULs up to which text is UTF-8. In UTF-16, each ASCII character has one.
+
 
 def decode(data: bytes) -> str:
-    """Return the text of a file that a person saved, whichever encoding their editor or shell chose."""
+    """Return the text of a file in UTF-8, UTF-16 or UTF-32, without its byte-order mark.
+
+    A byte that does not decode becomes U+FFFD, so that the caller can refuse it where it matters. NULs are kept.
+    """
+    return data.decode(_encoding_of(data), "replace").lstrip("\ufeff")
+
+
+def _encoding_of(data: bytes) -> str:
+    # The library would take UTF-8 with one bad byte for UTF-16, and importing it would slow every command's start.
+    if data.count(0) <= len(data) * _STRAY_NULS and not data.startswith(_UTF_16_MARKS):
+        return "utf_8"
+
     from charset_normalizer import from_bytes
 
-    return str(from_bytes(data).best())
+    whole_pairs = data[: len(data) - len(data) % 2]  # a shell may have added a one-byte newline
+    readings = from_bytes(whole_pairs, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    # Its own ranking may prefer the wrong byte order, in which short ASCII text reads as Chinese.
+    best = max(readings, key=lambda reading: _plausibility(str(reading)), default=None)
+    return best.encoding if best else "utf_8"
+
+
+def _plausibility(text: str) -> tuple[float, bool]:
+    whitespace = text.count(" ") + text.count("\n")
+    return whitespace / max(len(text), 1), text.isascii()
 
 
 def read_if_present(path: Path) -> str:

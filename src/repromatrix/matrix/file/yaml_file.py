@@ -12,8 +12,8 @@ from typing import Any
 import yaml
 
 from repromatrix.errors import InputError, did_you_mean
-from repromatrix.matrix.encodings import marked_encoding
 from repromatrix.matrix.file.nodes import Node, repeated
+from repromatrix.util.files import decode
 
 MAX_BYTES = 4 * 2**20
 MAX_DEPTH = 32
@@ -51,7 +51,7 @@ def reading(path: Path) -> Iterator[Node]:
     was_collecting = gc.isenabled()
     gc.disable()  # nodes hold no cycles, and searching them for some makes a large file slower than its size
     try:
-        yield parse(_decode(_read(path)))
+        yield parse(decode(_read(path)))
     except InputError as error:
         raise InputError(error.cause, file=path, line=error.line) from None
     finally:
@@ -68,14 +68,6 @@ def _read(path: Path) -> bytes:
     if len(data) > MAX_BYTES:
         raise InputError(f"The file is over the limit of {MAX_BYTES // 2**20} MiB. Split it.")
     return data
-
-
-def _decode(data: bytes) -> str:
-    encoding = marked_encoding(data) or "utf-8"
-    if encoding == "utf-8" and b"\0" in data[:2]:
-        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
-    # A byte that does not decode is harmless in a comment. In a value it is refused later, with its line.
-    return data.decode(encoding, "replace").lstrip("\ufeff")
 
 
 def parse(text: str) -> Node:
