@@ -47,21 +47,21 @@ class KnownIssue:
 class KnownIssues:
     entries: tuple[KnownIssue, ...] = ()
 
-    def judge(self, result: Result, fields: Mapping[str, str]) -> Result:
+    def judge(self, result: Result, fields: Mapping[str, str], *, generic_message: bool = False) -> Result:
         """Marks a result on the observed stack `fields`. Marks from an earlier judgement do not survive."""
         known = looks_like = not_reproduced = None
         applying = (entry for entry in self.entries if entry.applies(result.repro, fields))
         if result.failed:
             known = next((entry.id for entry in applying if entry.describes(result.message)), None)
             known = known or (XFAIL if result.known == XFAIL else None)
-            looks_like = None if known else self._lookalike(result)
+            looks_like = None if known else self._lookalike(result, generic_message)
         elif result.outcome == "pass":
             not_reproduced = next((entry.id for entry in applying), None)
         return replace(result, known=known, looks_like=looks_like, not_reproduced=not_reproduced)
 
-    def _lookalike(self, result: Result) -> str | None:
+    def _lookalike(self, result: Result, generic_message: bool) -> str | None:
         alike = [entry for entry in self.entries if entry.match and entry.describes(result.message)]
-        if _SAYS_LITTLE.fullmatch(result.message):
+        if generic_message or _SAYS_LITTLE.fullmatch(result.message):
             alike = [entry for entry in alike if entry.covers(result.repro)]
         return min(alike, key=lambda entry: not entry.covers(result.repro)).id if alike else None
 

@@ -157,11 +157,11 @@ def prune(results: Path, keep: int) -> None:
         return
     for sides in (False, True):
         for folder in run_folders(results, sides=sides)[: -max(keep, 1)]:
-            if not _may_be_running(folder):
+            if not may_be_running(folder):
                 shutil.rmtree(folder, ignore_errors=True)
 
 
-def _may_be_running(folder: Path) -> bool:
+def may_be_running(folder: Path) -> bool:
     day_ago = datetime.now(timezone.utc).timestamp() - 86400
     try:
         recent = [journal for journal in folder.glob("*.jsonl") if journal.stat().st_mtime > day_ago]
