@@ -1,18 +1,15 @@
-"""Small pieces of English that the triage commands share."""
+"""What the triage commands call an axis and its values."""
 
 from __future__ import annotations
 
+from repromatrix.matrix.axes import field_for
+
 
 def axis_name(axis: str) -> str:
-    names = {"cuda": "CUDA", "rocm": "ROCm", "python": "Python", "gpu": "GPU", "gpus": "GPU count"}
-    return names.get(axis) or axis.removeprefix("packages.").removeprefix("env.")
+    """Return what a sentence calls an axis or an observed field: "CUDA", "numpy"."""
+    return field_for(axis).label
 
 
 def setting(axis: str, value: str | None) -> str:
-    """One value of one axis, as it reads after "with"."""
-    name = axis_name(axis)
-    if axis == "gpus":
-        return "no GPU" if value in (None, "0") else "1 GPU" if value == "1" else f"{value} GPUs"
-    if axis.startswith("env."):
-        return f"{name} unset" if value is None else f"{name}={value}"
-    return f"no {name}" if value is None else f"{name} {value}"
+    """Return one value of one axis, as it reads after "with"."""
+    return field_for(axis).setting(value)
