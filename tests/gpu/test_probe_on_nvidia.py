@@ -13,8 +13,8 @@ from repromatrix.stack.host import detect_host
 
 PRELUDE = """
 import json, os, sys
-from repromatrix.incell.probe import observe
-from repromatrix.incell.probe_gpu_use import uses_gpu
+from repromatrix.incell.probe.main import observe
+from repromatrix.incell.probe.gpu_use import uses_gpu
 """
 
 

@@ -1,4 +1,16 @@
-"""Private. Runs inside a cell, on Python 3.8 or newer, where it is loaded by path.
+"""Private. Runs inside a cell, on Python 3.8 or newer, with only the standard library and pytest.
 
-The host imports only the types in `wire` and `observed`.
+`entry.py` loads it by path under another name, so every import in it is relative. The host imports only the types in
+`wire` and `observed`. Nothing here logs, because the standard streams belong to the wire and to the repro.
+
+    supervisor             one for each cell; it talks to the host
+      zygote               has imported torch and pytest
+        keeper -> job      a fork
+      keeper -> job        a new interpreter
 """
+
+import os
+
+PACKAGE = __name__
+FOLDER = os.path.dirname(__file__)
+ENTRY = os.path.join(FOLDER, "entry.py")

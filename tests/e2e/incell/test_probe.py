@@ -12,7 +12,8 @@ from support import real_parts
 from support.paths import SIMULATED
 
 from repromatrix import incell
-from repromatrix.incell import probe_fingerprints, probe_gpu_use
+from repromatrix.incell.probe import fingerprints as probe_fingerprints
+from repromatrix.incell.probe import gpu_use as probe_gpu_use
 from repromatrix.matrix.normalise import make_cell
 from repromatrix.stack.observed import check, digest
 
@@ -20,7 +21,7 @@ SOURCE = SIMULATED / "drivers.c"
 OBSERVE = """
 import json, sys
 sys.path.append(sys.argv[1])
-from incell.probe import observe
+from incell.probe.main import observe
 print(json.dumps(observe(int(sys.argv[2]), sys.argv[3] or None)))
 """
 TORCH = """

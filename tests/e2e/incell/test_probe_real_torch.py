@@ -15,7 +15,7 @@ from repromatrix.stack.observed import check, digest
 OBSERVE = """
 import json, sys
 sys.path.append(sys.argv[1])
-from incell.probe import observe
+from incell.probe.main import observe
 print(json.dumps(observe(0, None)))
 """
 

@@ -9,7 +9,7 @@ import os
 import re
 from typing import Any, Callable, NamedTuple
 
-from .probe_native import ask_int, file_identity, loader_list, open_first, read_text, text_of
+from .native import ask_int, file_identity, loader_list, open_first, read_text, text_of
 
 
 class Library(NamedTuple):

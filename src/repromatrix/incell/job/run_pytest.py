@@ -11,10 +11,10 @@ from typing import NoReturn
 
 import pytest
 
-from . import processes
-from .channel import Message, emit
-from .plugin import Plugin
-from .preload import Preloaded, is_library
+from .. import FOLDER, PACKAGE, processes
+from ..channel import Message, emit
+from ..zygote.preload import Preloaded, is_library
+from .pytest_plugin import Plugin
 
 
 def run(job: Message, preloaded: Preloaded | None) -> NoReturn:
@@ -42,12 +42,12 @@ def run(job: Message, preloaded: Preloaded | None) -> NoReturn:
 def _xdist_arguments(job: Message) -> list[str]:
     """The workers are new interpreters, which find the plugin and the job by name."""
     folder = job["folder"]
-    os.symlink(os.path.dirname(__file__), f"{folder}/{__package__}")
+    os.symlink(FOLDER, f"{folder}/{PACKAGE}")
     os.environ["REPROMATRIX_JOB"] = f"{folder}/job.json"
     sys.path.append(folder)
     # Each test may take its worker down, and xdist stops reporting once it has made this many restarts.
     restarts = f"--max-worker-restart={len(job['tests']) + 1}"
-    return ["-p", f"{__package__}.xdist_plugin", "-n", str(job["workers"]), restarts]
+    return ["-p", f"{PACKAGE}.job.xdist_plugin", "-n", str(job["workers"]), restarts]
 
 
 def _exit_quickly(inherited: set[str]) -> NoReturn:

@@ -6,7 +6,7 @@ import importlib.util
 import json
 import platform
 
-from .probe_packages import installed
+from .packages import installed
 
 
 def main() -> None:

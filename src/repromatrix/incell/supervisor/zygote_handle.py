@@ -7,9 +7,10 @@ import json
 import os
 import subprocess
 
-from .channel import Message, Reader, send
+from .. import FOLDER
+from ..channel import Message, Reader, send
 
-ENTRY = os.path.join(os.path.dirname(__file__), "entry.py")
+ENTRY = os.path.join(FOLDER, "entry.py")
 
 
 class Zygote:

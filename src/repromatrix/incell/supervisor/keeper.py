@@ -9,8 +9,8 @@ import signal
 from collections.abc import Iterable
 from typing import NoReturn
 
-from . import processes
-from .channel import Message, emit
+from .. import processes
+from ..channel import Message, emit
 
 
 def fork_kept(job: Message, close: Iterable[int] = ()) -> int:

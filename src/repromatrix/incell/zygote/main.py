@@ -14,11 +14,12 @@ import sys
 import tempfile
 import time
 
-from . import child
-from .channel import Message, send
-from .keeper import fork_kept
+from .. import PACKAGE
+from ..channel import Message, send
+from ..job import main as child
+from ..processes import reap
+from ..supervisor.keeper import fork_kept
 from .preload import Preloaded, import_all
-from .processes import reap
 
 GPU_DEVICES = ("/dev/nvidia", "/dev/kfd", "/dev/dri/", "/dev/dxg")
 LAZY_PARTS = {  # tier: (the module that imports it on first use, what it imports)
@@ -79,7 +80,7 @@ def _warm_up_pytest(settings: Message) -> None:
     """One empty session, with none of the project's files, imports pytest's plugins and fills its caches."""
     import pytest
 
-    import_all(f"{__package__}.testing")
+    import_all(f"{PACKAGE}.job.run_pytest")
     environ = dict(os.environ)
     os.environ.pop("PYTEST_ADDOPTS", None)
     os.environ.pop("PYTEST_PLUGINS", None)

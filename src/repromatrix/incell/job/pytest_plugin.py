@@ -8,8 +8,8 @@ from typing import Any, Callable
 
 import pytest
 
-from . import failures
-from .channel import Message, emit
+from ..channel import Message, emit
+from . import exceptions as failures
 
 
 class Plugin:

@@ -14,12 +14,12 @@ import signal
 import sys
 import time
 
-from . import processes, workspace
-from .channel import Message, Reader, send
+from .. import processes, workspace
+from ..channel import Message, Reader, send
+from ..scratch import scratch_folder
 from .keeper import fork_kept
-from .scratch import scratch_folder
 from .watch import Watch, XdistWatch
-from .zygotes import ENTRY, Zygote, start_zygotes
+from .zygote_handle import ENTRY, Zygote, start_zygotes
 
 TICK_SECONDS = 0.2
 LONGEST_IMPORT = 600

@@ -17,13 +17,13 @@ from importlib.machinery import SourceFileLoader
 from types import ModuleType
 from typing import TYPE_CHECKING, NoReturn
 
-from . import failures
-from .channel import Message, emit
-from .probe_gpu_use import uses_gpu
-from .workspace import modules_in
+from ..channel import Message, emit
+from ..probe.gpu_use import uses_gpu
+from ..workspace import modules_in
+from . import exceptions as failures
 
 if TYPE_CHECKING:
-    from .preload import Preloaded
+    from ..zygote.preload import Preloaded
 
 STACK_SIGNAL = signal.SIGRTMIN + 7  # one that no repro is likely to use
 
@@ -57,7 +57,7 @@ def run(job: Message, preloaded: Preloaded | None) -> NoReturn:
     if preloaded:
         preloaded.show_pytest()
     sys.path.extend(job["spare_pytest"])
-    from . import testing
+    from . import run_pytest as testing
 
     testing.run(job, preloaded)
 
@@ -82,7 +82,7 @@ def _report_gpu_use(job: Message) -> None:
 
 
 def _probe(job: Message) -> NoReturn:
-    from .probe import observe
+    from ..probe.main import observe
 
     with contextlib.suppress(Exception):  # `observe` meets the same exception, and explains it
         import torch  # noqa: F401  # first, so that nothing the probe loads counts as coming before it

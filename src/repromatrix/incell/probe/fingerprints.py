@@ -7,7 +7,7 @@ import hashlib
 import os
 from typing import Iterable
 
-from .probe_native import file_identity, loader_list
+from .native import file_identity, loader_list
 
 END_BYTES = 2 << 20
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 import platform
 from typing import Any
 
-from . import probe_cuda, probe_hip, probe_libraries, probe_packages, probe_torch
-from .probe_fingerprints import fingerprints
-from .probe_native import Unusable
-
-_UNKNOWN_UNTIL_SEEN = (
-    *("torch", "build", "cuda", "rocm", "driver", "gpu", "arch", "unusable"),
-    *("cublas", "cublaslt", "cudnn", "nccl", "rocblas", "hip", "cudart", "libcuda", "driver_cuda"),
-)
+from . import _UNKNOWN_UNTIL_SEEN
+from . import cuda as probe_cuda
+from . import hip as probe_hip
+from . import libraries as probe_libraries
+from . import packages as probe_packages
+from . import pytorch as probe_torch
+from .fingerprints import fingerprints
+from .native import Unusable
 
 
 def observe(gpus: int, vendor: str | None) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import os
 import re
 import traceback
 
-from .channel import Message
+from ..channel import Message
 
 NO_GPU = re.compile(
     r"Torch not compiled with CUDA|Found no NVIDIA driver|No (CUDA|HIP) GPUs are available"

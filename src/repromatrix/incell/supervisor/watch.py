@@ -10,10 +10,10 @@ import signal
 import time
 from typing import Callable
 
-from . import processes
+from .. import processes
+from ..channel import Message, Reader
+from ..workspace import make_job_folder
 from .attempt import LOG_HEAD, LOG_TAIL, Attempt
-from .channel import Message, Reader
-from .workspace import make_job_folder
 
 PUNCH_HOLE = 3  # FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE
 READS_PER_TURN = 32  # a flood of output must not starve the other jobs

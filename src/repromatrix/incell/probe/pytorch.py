@@ -6,7 +6,7 @@ import re
 import warnings
 from typing import Any
 
-from .probe_native import Unusable
+from .native import Unusable
 
 _VENDOR_NAMES = {"cuda": "CUDA", "rocm": "ROCm"}
 

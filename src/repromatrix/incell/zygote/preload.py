@@ -20,8 +20,9 @@ from importlib.machinery import EXTENSION_SUFFIXES, ModuleSpec
 from types import ModuleType
 from typing import Any, Callable, NoReturn
 
-from .processes import libc
-from .workspace import modules_in
+from .. import FOLDER
+from ..processes import libc
+from ..workspace import modules_in
 
 STANDARD_LIBRARY = os.path.dirname(os.__file__)
 STANDARD_EXTENSIONS = os.path.join(STANDARD_LIBRARY, "lib-dynload")
@@ -181,7 +182,7 @@ def _process_state() -> dict[str, Any]:
 
 
 def is_library(path: str) -> bool:
-    return path.startswith(("<frozen", STANDARD_LIBRARY, os.path.dirname(__file__))) or "-packages/" in path
+    return path.startswith(("<frozen", STANDARD_LIBRARY, FOLDER)) or "-packages/" in path
 
 
 def _called_by_user_code() -> bool:

@@ -7,10 +7,10 @@ import re
 import signal
 import time
 
-from . import processes
-from .channel import Message
-from .child import STACK_SIGNAL
-from .probe_gpu_use import uses_gpu
+from .. import processes
+from ..channel import Message
+from ..job.main import STACK_SIGNAL
+from ..probe.gpu_use import uses_gpu
 
 LOG_HEAD = 64 * 1024
 LOG_TAIL = 192 * 1024

@@ -8,7 +8,7 @@ import re
 import sys
 from typing import Iterator, NamedTuple
 
-from .probe_native import file_identity, read_text
+from .native import file_identity, read_text
 
 _SHIPS_GPU_LIBRARIES = ("nvidia-", "rocm-")
 

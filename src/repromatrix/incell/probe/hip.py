@@ -8,8 +8,8 @@ import re
 from ctypes import byref, c_int, c_size_t, c_uint32, c_void_p
 from typing import Any
 
-from . import probe_libraries
-from .probe_native import Unusable, ask_int, read_text, text_of
+from . import libraries as probe_libraries
+from .native import Unusable, ask_int, read_text, text_of
 
 _CAUSES = {
     2: "its memory is full",

@@ -9,10 +9,10 @@ from typing import Any
 
 import pytest
 
-from .channel import Message, emit
-from .child import enable_stack_dumps, read_job
-from .plugin import Plugin
-from .probe_gpu_use import uses_gpu
+from ..channel import Message, emit
+from ..probe.gpu_use import uses_gpu
+from .main import enable_stack_dumps, read_job
+from .pytest_plugin import Plugin
 
 JOB = read_job(os.environ["REPROMATRIX_JOB"])
 

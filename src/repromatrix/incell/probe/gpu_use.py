@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .probe_native import read_text
+from .native import read_text
 
 _KFD_DOORBELL = 3  # the top two bits of the offset say what a mapping of /dev/kfd is
 
