@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import importlib
+import io
+import logging
 import os
 import sys
 from collections.abc import Sequence
@@ -11,8 +13,11 @@ from typing import NoReturn
 import click
 
 from repromatrix import __version__
-from repromatrix.cli.options import require_linux
-from repromatrix.errors import UserError
+from repromatrix.cli.options import require_linux, verbose_option
+from repromatrix.errors import ExitCode, UserError
+from repromatrix.util import log as verbose_log
+
+log = logging.getLogger(__name__)
 
 COMMANDS = {
     "init": "Write a matrix, a noxfile and the bundled repros here.",
@@ -28,22 +33,21 @@ COMMANDS = {
     "shell": "Open a shell inside a cell.",
     "clean": "Free the cache, and whatever a killed run left.",
 }
+HIDDEN_COMMANDS = ("images",)  # for `nox -s images`
 
 
 class LazyCommands(click.Group):
+    """Imports only the command that is called, which keeps the start quick."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in (*COMMANDS, "images"):
+        if cmd_name not in COMMANDS and cmd_name not in HIDDEN_COMMANDS:
             return None
-        module = "import_" if cmd_name == "import" else cmd_name
-        try:
-            command: click.Command = importlib.import_module(f"repromatrix.cli.{module}").command
-        except ModuleNotFoundError as error:
-            if error.name in sys.stdlib_module_names:  # such as fcntl, on Windows
-                require_linux()
-            raise
+        command = _import_command(cmd_name)
+        if not any(parameter.name == "verbose" for parameter in command.params):
+            verbose_option(command)
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -51,26 +55,49 @@ class LazyCommands(click.Group):
             formatter.write_dl(list(COMMANDS.items()))
 
 
+def _import_command(name: str) -> click.Command:
+    module_name = "import_" if name == "import" else name
+    try:
+        module = importlib.import_module(f"repromatrix.cli.{module_name}")
+    except ModuleNotFoundError as error:
+        if error.name in sys.stdlib_module_names:  # such as fcntl, on Windows
+            require_linux()
+        raise
+    command: click.Command = module.command
+    return command
+
+
 @click.group(cls=LazyCommands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="repromatrix")
+@verbose_option
 def group() -> None:
     """Does this code work on that GPU stack, and if not, what do I change?"""
 
 
 def invoke(arguments: Sequence[str]) -> int:
-    """Runs one command line and returns its exit code, which is what the command's function returns."""
+    """Run one command line, and return its exit code."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for what the terminal cannot encode
+    with verbose_log.for_one_command():
+        exit_code = int(_run_command(arguments))
+        log.debug("exit code %d", exit_code)
+    return exit_code
+
+
+def _run_command(arguments: Sequence[str]) -> int:
+    """Return the command's own exit code, or report the error that stopped it."""
     try:
-        return int(group.main(list(arguments), prog_name="repromatrix", standalone_mode=False) or 0)
+        return group.main(list(arguments), prog_name="repromatrix", standalone_mode=False) or ExitCode.OK
     except click.ClickException as error:
         error.show()
         return error.exit_code
     except (click.Abort, KeyboardInterrupt):
-        return 130
+        return ExitCode.INTERRUPTED
     except (UserError, OSError) as error:
         if os.environ.get("REPROMATRIX_TRACEBACK"):
             raise
         click.echo(f"repromatrix: {error}", err=True)
-        return error.exit_code if isinstance(error, UserError) else 1
+        return error.exit_code if isinstance(error, UserError) else ExitCode.FAILED
 
 
 def main() -> NoReturn:

@@ -3,20 +3,50 @@
 from __future__ import annotations
 
 import json
+import logging
+import os
+import platform
+import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
+from repromatrix import __version__
+from repromatrix.backends import backend_choices
 from repromatrix.errors import InputError
+from repromatrix.util import log as verbose_log
+
+log = logging.getLogger(__name__)
 
 DEFAULT_MATRIX = Path("matrix.yaml")
+
 Command = TypeVar("Command", bound=Callable[..., Any])
 
+
+def _show_log(context: click.Context, parameter: click.Parameter, verbose: bool) -> None:
+    if verbose:
+        verbose_log.show()
+        log.debug("%s, version %s, on Python %s", context.command_path, __version__, platform.python_version())
+
+
+verbose_option = click.option(
+    "-v",
+    "--verbose",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_show_log,
+    help="Log each decision and each command to standard error.",
+)
 matrix_option = click.option(
-    "-m", "--matrix", "matrix_file", type=click.Path(path_type=Path), help="The matrix file.  [default: matrix.yaml]"
+    "-m",
+    "--matrix",
+    "matrix_file",
+    type=click.Path(path_type=Path),
+    help="The matrix file.  [default: matrix.yaml]",
 )
 results_option = click.option(
     "--results",
@@ -27,25 +57,91 @@ results_option = click.option(
     help="The results folder.",
 )
 cells_option = click.option(
-    "--cells", "selectors", multiple=True, metavar="ID|CONDITION", help="Only these cells. Repeat it to add more."
+    "--cells",
+    "selectors",
+    multiple=True,
+    metavar="ID|CONDITION",
+    help="Only these cells. Repeat it to add more.",
 )
+torch_option = click.option(
+    "--torch",
+    "torches",
+    multiple=True,
+    metavar="2.3.1,2.5.1",
+    help="These versions, in place of the matrix's cells.",
+)
+interpreter_option = click.option(
+    "--interpreter",
+    "interpreters",
+    multiple=True,
+    metavar="PATH",
+    help="This Python as it is, likewise.",
+)
+backend_option = click.option("--backend", metavar="|".join(backend_choices()), help="What the cells run in.")
 
 
 def format_option(*formats: str) -> Callable[[Command], Command]:
-    """The first format is the default."""
+    """Return a --format option whose default is the first format."""
     return click.option("--format", "output_format", type=click.Choice(formats), default=formats[0], show_default=True)
 
 
 def existing_matrix(matrix_file: Path | None) -> Path | None:
-    """For commands that work without one."""
-    return matrix_file or (DEFAULT_MATRIX if DEFAULT_MATRIX.is_file() else None)
+    """Return the matrix file that was named, or else the default one if it exists."""
+    if matrix_file is None and DEFAULT_MATRIX.is_file():
+        return DEFAULT_MATRIX
+    return matrix_file
+
+
+def given(**flags: object) -> dict[str, str]:
+    """Return the settings that flags gave, as text."""
+    return {name: str(value) for name, value in flags.items() if value is not None}
+
+
+def blocks_for(torches: Sequence[str], interpreters: Sequence[str]) -> list[Mapping[str, object]] | None:
+    """Return the blocks that --torch and --interpreter stand for, or None if the cells are the matrix file's."""
+    blocks: list[Mapping[str, object]] = []
+    if torches:
+        versions = [version.strip() for version in ",".join(torches).split(",")]
+        blocks.append({"torch": [version for version in versions if version]})
+    if interpreters:
+        blocks.append(_interpreter_block(interpreters))
+    return blocks or None
+
+
+def _interpreter_block(interpreters: Sequence[str]) -> Mapping[str, object]:
+    from repromatrix.stack.demands import default_gpus
+    from repromatrix.stack.host import detect_host
+
+    has_gpu = default_gpus(detect_host())
+    block: dict[str, object] = {"interpreter": [_checked_interpreter(written) for written in interpreters]}
+    if has_gpu:
+        block["gpus"] = "1"
+    return block
+
+
+def _checked_interpreter(written: str) -> str:
+    if "${" in written:
+        return written
+    if "/" not in written and shutil.which(written):
+        return written
+    path = Path(written).expanduser()
+    if not shutil.which(path) and not shutil.which(path / "bin" / "python"):
+        raise InputError(
+            f"--interpreter {written}: there is no such program. Give the path of an environment's python."
+        )
+    return os.path.abspath(path)  # noqa: PTH100  # not resolved: a virtual environment's Python is a link
 
 
 def require_linux() -> None:
-    """Call it before importing anything from `run` or `backends`."""
+    """Refuse to go on elsewhere. Call it before importing anything from `run`, `envs` or a backend."""
     if sys.platform != "linux":
         raise InputError("cells run only on Linux, WSL2 included. The commands that only read files work here too.")
 
 
+def print_document(text: str) -> None:
+    """Print the text of a file. It is UTF-8 whatever the terminal is, since `>` makes a file of it."""
+    click.echo(text.encode(errors="replace"), nl=False)
+
+
 def print_json(document: object) -> None:
-    click.echo(json.dumps(document, indent=2))
+    print_document(json.dumps(document, indent=2) + "\n")
