@@ -7,7 +7,7 @@ import sys
 import pytest
 from support.paths import REPOSITORY
 
-from repromatrix.repros.analyse import dependencies_of, tomllib
+from repromatrix.repros.header import dependencies_of, tomllib
 
 SOURCE = REPOSITORY / "src" / "repromatrix"
 # Every package may import these. The registry of backends holds only names, and the wire only types.

@@ -13,17 +13,18 @@ import click
 from repromatrix.cli.options import (
     existing_matrix,
     format_option,
+    given,
     matrix_option,
     print_json,
     require_linux,
     results_option,
 )
-from repromatrix.cli.selection import given
 from repromatrix.errors import InputError
 from repromatrix.matrix.cell import Cell
 from repromatrix.matrix.file.load import load_matrix
 from repromatrix.matrix.normalise import make_cell
 from repromatrix.matrix.words import setting
+from repromatrix.results.records import RunKind
 from repromatrix.stack.builds import why_no_build
 from repromatrix.triage.bisect.question import Held, Question, cell_at, held_axes, read_question, values_to_search
 from repromatrix.triage.bisect.search import Bisection, Search
@@ -64,16 +65,17 @@ def command(
 ) -> int:
     """Find the version at which REPRO's outcome changes. Exits 5 if it finds none."""
     require_linux()
-    from repromatrix.cli.project import open_project
     from repromatrix.run.engine import Engine
+    from repromatrix.run.inputs import read_inputs
+    from repromatrix.run.options import RunOptions
 
     question, pattern = read_question(torch, axis, bad), _pattern(match)
     flags, file = given(**settings), existing_matrix(matrix_file)
     cells = load_matrix(file, flags).cells if file else []
     held = held_axes(question, cells, selectors)
     # The file gives its settings; the cells come from the search.
-    project = open_project(matrix_file, flags, blocks=[{"cuda": "cpu"}], repros=[repro])
-    with Engine(project, results, kind="bisect", repeat=repeat) as engine:
+    inputs = read_inputs(matrix_file, flags, blocks=[{"cuda": "cpu"}], repros=[repro])
+    with Engine(inputs, RunOptions(results, RunKind.BISECT, repeat=repeat)) as engine:
         values, start = values_to_search(question, held, _offered(question, held, cells, engine))
         click.echo(_intent(question.axis, values, held), err=True)
         search = _search({value: cell_at(question, held, value) for value in values}, question, pattern, engine)
@@ -84,9 +86,9 @@ def command(
             raise
     text = paragraph(found, repro, question.axis)
     if output_format == "json":
-        print_json({**found.as_json(), "paragraph": text, "simulated": project.matrix.settings.simulated})
+        print_json({**found.as_json(), "paragraph": text, "simulated": inputs.settings.simulated})
     else:
-        click.echo(f"SIMULATED: {text}" if project.matrix.settings.simulated else text)
+        click.echo(f"SIMULATED: {text}" if inputs.settings.simulated else text)
     if not found.changes:
         click.echo(_advice(found, question), err=True)
     return 0 if found.changes else 5
@@ -102,7 +104,7 @@ def _pattern(match: str | None) -> re.Pattern[str] | None:
 
 def _offered(question: Question, held: Held, cells: Sequence[Cell], engine: Engine) -> list[str]:
     if question.asks_the_index:
-        return engine.versions(question.axis.removeprefix("packages."), make_cell(held))
+        return engine.releases(question.axis.removeprefix("packages."), make_cell(held))
     return [value for cell in cells if (value := cell.get(question.axis))]
 
 

@@ -11,17 +11,19 @@ from pathlib import Path
 import click
 
 from repromatrix.bundled import bundled_root
-from repromatrix.cli.options import format_option, print_json, results_option
+from repromatrix.cli.options import format_option, given, print_json, results_option
 from repromatrix.errors import InputError
 from repromatrix.matrix.file.load import matrix_from_blocks
 from repromatrix.matrix.normalise import make_cell
 from repromatrix.report.formats import doctor, json_
 from repromatrix.repros.discover import discover
 from repromatrix.results.known_issues import load_known_issues
+from repromatrix.results.records import Run, RunKind
 from repromatrix.run.engine import Engine
-from repromatrix.run.inputs import Project
+from repromatrix.run.inputs import Inputs
+from repromatrix.run.options import RunOptions
 from repromatrix.stack.demands import all_gpus
-from repromatrix.stack.host import detect_host
+from repromatrix.stack.host import Host, detect_host
 
 
 @click.command("doctor")
@@ -33,34 +35,47 @@ def command(interpreter: str | None, timeout: str | None, results: Path, output_
     """Check this machine and interpreter, run the bundled repros on it, and print Markdown for a bug report."""
     if sys.platform != "linux":
         raise InputError("doctor runs on Linux, WSL2 included. Here, use `python -m torch.utils.collect_env`.")
-    python, host = _find(interpreter) if interpreter else sys.executable, detect_host()
-    project = _bundled_project(python, {"timeout": timeout} if timeout else {})
-    gpus = all_gpus(host)
-    with Engine(project, results, kind="doctor") as engine:
-        record, _ = engine.run_cell(make_cell({"interpreter": python, "gpus": str(gpus)}, "doctor"))
-        if gpus and not record.observed:  # its driver is broken, but the report should still describe this Python
-            engine.run_cell(make_cell({"interpreter": python}, "doctor-cpu"))
-    run = engine.read()
+    python = _find_python(interpreter) if interpreter else sys.executable
+    host = detect_host()
+    inputs = _bundled_inputs(python, given(timeout=timeout or None))
+    run = _examine(inputs, python, host, results)
     if output_format == "json":
-        found = doctor.findings(run, host, os.environ)
-        print_json({**json_.document(run), "verdict": doctor.verdict(run, found), "findings": list(map(asdict, found))})
+        _print_as_json(run, host)
     else:
-        encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
-        click.echo(doctor.render(run, host, os.environ).encode(encoding, "backslashreplace").decode(encoding), nl=False)
+        click.echo(doctor.render(run, host, os.environ), nl=False)
     return run.exit_code()
 
 
-def _bundled_project(python: str, flags: dict[str, str]) -> Project:
-    root = bundled_root()
-    matrix = matrix_from_blocks([{"interpreter": python}], root, flags)
-    known = load_known_issues(root / "known-issues.yaml")
-    return Project(matrix, known, discover(["repro"], root, root))
-
-
-def _find(interpreter: str) -> str:
-    """Absolute, since the cell's own folder is the bundled one. Links stay: a virtual environment's Python is one."""
-    path = os.path.expanduser(interpreter)  # noqa: PTH111
-    found = shutil.which(path) or shutil.which(str(Path(path, "bin", "python")))
-    if found is None:
+def _find_python(interpreter: str) -> str:
+    """Return an absolute path, since the cell's own folder is the bundled one."""
+    path = os.path.expanduser(interpreter)  # noqa: PTH111  # a Path would drop a leading ./
+    program = shutil.which(path) or shutil.which(Path(path, "bin", "python"))
+    if program is None:
         raise InputError(f"--interpreter {interpreter!r} is neither a program nor an environment with a bin/python.")
-    return str(Path(found).absolute())
+    return str(Path(program).absolute())  # not resolved: a virtual environment's Python is a link
+
+
+def _bundled_inputs(python: str, flags: dict[str, str]) -> Inputs:
+    root = bundled_root()
+    return Inputs(
+        matrix=matrix_from_blocks([{"interpreter": python}], root, flags),
+        known_issues=load_known_issues(root / "known-issues.yaml"),
+        repros=discover(["repro"], root, root),
+    )
+
+
+def _examine(inputs: Inputs, python: str, host: Host, results: Path) -> Run:
+    gpus = all_gpus(host)
+    with Engine(inputs, RunOptions(results, RunKind.DOCTOR)) as engine:
+        record, _ = engine.run_cell(make_cell({"interpreter": python, "gpus": str(gpus)}, "doctor"))
+        if gpus and not record.observed:  # its driver is broken, but the report should still describe this Python
+            engine.run_cell(make_cell({"interpreter": python}, "doctor-cpu"))
+    return engine.read()
+
+
+def _print_as_json(run: Run, host: Host) -> None:
+    findings = doctor.findings(run, host, os.environ)
+    document = json_.document(run)
+    document["verdict"] = doctor.verdict(run, findings)
+    document["findings"] = [asdict(finding) for finding in findings]
+    print_json(document)

@@ -17,11 +17,11 @@ import click
 from repromatrix import __version__
 from repromatrix.backends import backend_choices
 from repromatrix.errors import InputError
+from repromatrix.matrix.file.default import existing_matrix as existing_matrix
 from repromatrix.util import log as verbose_log
 
 log = logging.getLogger(__name__)
 
-DEFAULT_MATRIX = Path("matrix.yaml")
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -83,13 +83,6 @@ backend_option = click.option("--backend", metavar="|".join(backend_choices()), 
 def format_option(*formats: str) -> Callable[[Command], Command]:
     """Return a --format option whose default is the first format."""
     return click.option("--format", "output_format", type=click.Choice(formats), default=formats[0], show_default=True)
-
-
-def existing_matrix(matrix_file: Path | None) -> Path | None:
-    """Return the matrix file that was named, or else the default one if it exists."""
-    if matrix_file is None and DEFAULT_MATRIX.is_file():
-        return DEFAULT_MATRIX
-    return matrix_file
 
 
 def given(**flags: object) -> dict[str, str]:

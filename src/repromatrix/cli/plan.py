@@ -2,30 +2,49 @@
 
 from __future__ import annotations
 
+import json
 import shutil
 import textwrap
+import threading
 from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
-from repromatrix.cli.options import cells_option, format_option, matrix_option, print_json
-from repromatrix.cli.project import open_project
-from repromatrix.cli.selection import blocks_for, cell_options, given
-from repromatrix.errors import InputError
-from repromatrix.fleet.github import print_shards
+from repromatrix.cli.options import (
+    backend_option,
+    blocks_for,
+    cells_option,
+    format_option,
+    given,
+    interpreter_option,
+    matrix_option,
+    print_json,
+    torch_option,
+)
+from repromatrix.envs.cache import cache_folder
+from repromatrix.errors import ExitCode, InputError
+from repromatrix.fleet.github import make_shards, store_plan
+from repromatrix.fleet.runners import github_runners
+from repromatrix.matrix.cell import Cell
 from repromatrix.matrix.conditions.select import select_cells
-from repromatrix.results.records import FORMAT, Absence, CellRecord
+from repromatrix.matrix.settings import Settings
+from repromatrix.results.records import FORMAT, CellRecord
+from repromatrix.run.inputs import Inputs, read_inputs
 from repromatrix.run.planner import Planner
+from repromatrix.run.tools import make_tools
 from repromatrix.util.text import count, one_line
 
 WIDEST_ID = 36
+GB = 2**30
 
 
 @click.command("plan")
 @matrix_option
 @cells_option
-@cell_options
+@torch_option
+@interpreter_option
+@backend_option
 @format_option("table", "json", "github")
 @click.option(
     "--results",
@@ -47,49 +66,83 @@ def command(
     """
     if results and output_format != "github":
         raise InputError("plan stores nothing but with --format github. Leave --results out.")
-    project = open_project(
-        matrix_file, given(backend=backend), blocks=blocks_for(torches, interpreters), needs_repros=False
-    )
-    cells = select_cells(project.matrix.cells, selectors)
+    blocks = blocks_for(torches, interpreters)
+    inputs = read_inputs(matrix_file, given(backend=backend), blocks=blocks, needs_repros=False)
+    cells = select_cells(inputs.matrix.cells, selectors)
     if output_format == "github":
-        print_shards(project, cells, results, ["-m", str(matrix_file)] if matrix_file else [])
-        return 0
-    planner = Planner(project)
-    records = [planner.record(cell) for cell in cells]
-    runnable = [cell for cell, record in zip(cells, records, strict=True) if _obstacle(record) is None]
-    disk = planner.disk_needed(runnable)
-    if output_format == "json":
-        listed = [
-            {"id": one.id, "declared": one.declared, "runnable": not _obstacle(one), "reason": _obstacle(one)}
-            for one in records
-        ]
-        print_json({"format": FORMAT, "cells": listed, "disk": disk})
+        _plan_for_github(inputs, cells, results, matrix_file)
     else:
-        _print_cells(records)
-        click.echo(f"\n{len(runnable)} of {count(len(cells), 'cell')} can run here. {_disk_sentence(disk, planner)}")
-    return 0
+        _plan_for_this_host(inputs, cells, as_json=output_format == "json")
+    return ExitCode.OK
+
+
+def _plan_for_this_host(inputs: Inputs, cells: Sequence[Cell], *, as_json: bool) -> None:
+    planner = Planner(inputs.settings, make_tools(inputs, threading.Event()))
+    records = [planner.record(cell) for cell in cells]
+    runnable = [cell for cell, record in zip(cells, records, strict=True) if record.pending]
+    disk = planner.disk_needed(runnable)
+    if as_json:
+        print_json({"format": FORMAT, "cells": [_as_json(record) for record in records], "disk": disk})
+        return
+    _print_cells(records)
+    summary = f"{len(runnable)} of {count(len(cells), 'cell')} can run here."
+    click.echo(f"\n{summary} {_disk_sentence(disk, inputs.settings)}")
 
 
 def _obstacle(record: CellRecord) -> str | None:
-    return None if record.reason == Absence.PENDING else record.reason
+    return None if record.pending else record.reason
+
+
+def _as_json(record: CellRecord) -> dict[str, object]:
+    return {"id": record.id, "declared": record.declared, "runnable": record.pending, "reason": _obstacle(record)}
 
 
 def _print_cells(records: Sequence[CellRecord]) -> None:
-    width = min(WIDEST_ID, max(len(record.id) for record in records)) + 2
-    columns = max(shutil.get_terminal_size().columns, 2 * width)
+    """Print each id with its answer beside it. A very long id gets a line of its own."""
+    longest_id = max(len(record.id) for record in records)
+    margin = min(WIDEST_ID, longest_id) + 2
+    width = max(shutil.get_terminal_size().columns, 2 * margin)
+    indent = " " * margin
     lines = []
     for record in records:
-        verdict = one_line(_obstacle(record) or "can run")
-        first = record.id.ljust(width) if len(record.id) < width else f"{record.id}\n{' ' * width}"
-        lines.append(first + f"\n{' ' * width}".join(textwrap.wrap(verdict, columns - width)))
+        first_line = record.id.ljust(margin)
+        if len(record.id) >= margin:
+            lines.append(record.id)
+            first_line = indent
+        answer = one_line(_obstacle(record) or "can run")
+        lines += textwrap.wrap(answer, width, initial_indent=first_line, subsequent_indent=indent)
     click.echo("\n".join(lines))
 
 
-def _disk_sentence(needed: int, planner: Planner) -> str:
+def _disk_sentence(needed: int, settings: Settings) -> str:
     if not needed:
         return "Nothing needs to be installed."
-    folder = next(one for one in (planner.cache.root, *planner.cache.root.parents) if one.exists())
-    at_once = min(needed, planner.settings.cache_limit)
-    limited = f", {at_once / 2**30:.3g} GB at a time" if at_once < needed else ""
+    sentence = f"A run needs about {needed / GB:,.1f} GB of disk"
+    if settings.cache_limit < needed:
+        sentence += f", {settings.cache_limit / GB:.3g} GB at a time"
+    folder = cache_folder(settings)
+    while not folder.exists():
+        folder = folder.parent
     free = shutil.disk_usage(folder).free
-    return f"A run needs about {needed / 2**30:,.1f} GB of disk{limited}; {free / 2**30:,.0f} GB is free."
+    return f"{sentence}; {free / GB:,.0f} GB is free."
+
+
+def _plan_for_github(inputs: Inputs, cells: Sequence[Cell], results: Path | None, matrix_file: Path | None) -> None:
+    """Print one line, which is a job's `strategy.matrix`. What no runner can take goes to standard error."""
+    shards, unrouted = make_shards(cells, github_runners(inputs.settings.runners))
+    if results:
+        rerun = ["-m", str(matrix_file)] if matrix_file else []
+        store_plan(inputs, unrouted, results, rerun)
+
+    jobs = []
+    for shard in shards:
+        cell_ids = ",".join(cell.id for cell in shard.cells)
+        jobs.append({"name": shard.name, "labels": shard.runner.labels, "cells": cell_ids})
+    click.echo(json.dumps({"include": jobs}))
+
+    summary = f"{len(cells) - len(unrouted)} of {count(len(cells), 'cell')} go to {count(len(shards), 'job')}."
+    if unrouted:
+        summary += " These do not:"
+    click.echo(summary, err=True)
+    for cell_id, reason in unrouted.items():
+        click.echo(f"  {cell_id}: {one_line(reason)}", err=True)

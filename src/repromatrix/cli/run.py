@@ -3,18 +3,37 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 
-from repromatrix.cli.options import cells_option, format_option, matrix_option, require_linux, results_option
-from repromatrix.cli.selection import blocks_for, cell_options, given
+from repromatrix.cli.options import (
+    backend_option,
+    blocks_for,
+    cells_option,
+    format_option,
+    given,
+    interpreter_option,
+    matrix_option,
+    print_document,
+    require_linux,
+    results_option,
+    torch_option,
+)
+from repromatrix.errors import ExitCode
+from repromatrix.matrix.conditions.select import select_cells
+from repromatrix.matrix.settings import Isolation
 from repromatrix.results.records import Run
 from repromatrix.results.store import now
+from repromatrix.run.options import RunOptions
 from repromatrix.util.files import write_atomically
+
+if TYPE_CHECKING:
+    from repromatrix.fleet.slurm.dispatch import Dispatcher
+    from repromatrix.run.inputs import Inputs
 
 SHARED_RUN = "REPROMATRIX_SHARED_RUN"  # private: how the cell sessions of one nox call find their run
 
@@ -23,8 +42,10 @@ SHARED_RUN = "REPROMATRIX_SHARED_RUN"  # private: how the cell sessions of one n
 @click.argument("repros", metavar="[REPRO]...", nargs=-1)
 @matrix_option
 @cells_option
-@cell_options
-@click.option("--isolation", metavar="fork|fresh|xdist", help="How repros are kept apart.")
+@torch_option
+@interpreter_option
+@backend_option
+@click.option("--isolation", metavar="|".join(Isolation), help="How repros are kept apart.")
 @click.option("--timeout", metavar="SECONDS", help="For one repro.")
 @click.option(
     "-j", "--jobs", type=click.IntRange(1), help="Repros at once on this host.  [default: its cores, up to 8]"
@@ -57,66 +78,107 @@ def command(
     A REPRO is a file, a folder or a pytest node id. With none, the matrix's `repros` are run.
     """
     require_linux()
-    from repromatrix.cli.project import open_project
-    from repromatrix.matrix.conditions.select import select_cells
     from repromatrix.run.engine import Engine
+    from repromatrix.run.inputs import read_inputs
 
     flags = given(**settings)
-    project = open_project(matrix_file, flags, blocks=blocks_for(torches, interpreters), repros=repros)
-    selected = select_cells(project.matrix.cells, selectors)
-    rerun = _rerun_arguments(
-        matrix=[matrix_file], torch=torches, interpreter=interpreters, **{k: [v] for k, v in flags.items()}
-    )
-    rerun += ["--repeat", str(repeat)] if repeat > 1 else []
+    inputs = read_inputs(matrix_file, flags, blocks=blocks_for(torches, interpreters), repros=repros)
     shared_run = os.environ.get(SHARED_RUN)
-    options: dict[str, Any] = {"selected": selected, "jobs": jobs, "resume": resume, "run_id": slurm_job or shared_run}
-    engine_type: Callable[..., Engine] = Engine
+    options = RunOptions(
+        results,
+        selected=select_cells(inputs.matrix.cells, selectors),
+        repeat=repeat,
+        jobs=jobs,
+        resume=resume,
+        rerun=_rerun_arguments(matrix_file, torches, interpreters, flags, repeat),
+        run_id=slurm_job or shared_run,
+    )
+
+    engine: Engine | Dispatcher
     if slurm:
-        from repromatrix.fleet.slurm.dispatch import SlurmEngine
-        from repromatrix.fleet.slurm.queue import require_slurm
-
-        require_slurm()
-        options["arguments"] = [*rerun, f"--results={results}", *["--resume"] * resume, "--", *repros]
-        engine_type, rerun = SlurmEngine, [*rerun, "--slurm"]
-    elif slurm_job:
-        from repromatrix.fleet.slurm.job import JobEngine
-
-        engine_type = JobEngine
-    engine = engine_type(project, results, "run", repeat, rerun=rerun, **options)
+        job_arguments = _job_arguments(options, repros)
+        options = replace(options, rerun=[*options.rerun, "--slurm"])
+        engine = _slurm_dispatcher(inputs, options, job_arguments)
+    else:
+        engine = Engine(inputs, options, on_compute_node=bool(slurm_job))
     try:
         with engine:
             engine.run_planned()
     except KeyboardInterrupt:
         click.echo("repromatrix: interrupted. What had finished is stored; go on with --resume.", err=True)
-        return 130
+        return ExitCode.INTERRUPTED
     if slurm_job:  # its state in Slurm says only whether it came to its end
-        return 0
+        return ExitCode.OK
+
     run = engine.read()
-    if run.finished and not project.narrowed and all(cell.selected for cell in run.cells):
-        from repromatrix.report.formats import markdown
-
-        write_atomically(results / "compatibility.md", markdown.render(run))
-    ours = _only(run, {cell.id for cell in selected}) if shared_run else run
-    _print(ours, results, output_format, rerun)
-    return ours.exit_code(strict=strict)
-
-
-def _rerun_arguments(**options: Sequence[object]) -> list[str]:
-    flags = {name: "-m" if name == "matrix" else f"--{name}" for name in options}
-    return [word for name, values in options.items() for value in values if value for word in (flags[name], str(value))]
+    if run.finished and not inputs.narrowed and all(cell.selected for cell in run.cells):
+        _write_compatibility_table(run, results)
+    if shared_run:
+        run = _own_part(run, options)
+    _print(run, options, output_format)
+    return run.exit_code(strict=strict)
 
 
-def _only(run: Run, ids: set[str]) -> Run:
-    """This nox session's part of a shared run, which is over even while the others go on."""
-    cells = [cell for cell in run.cells if cell.id in ids]
-    results = [result for result in run.results if result.cell in ids]
-    return replace(run, cells=cells, results=results, finished=run.finished or now())
+def _rerun_arguments(
+    matrix_file: Path | None,
+    torches: Sequence[str],
+    interpreters: Sequence[str],
+    flags: Mapping[str, str],
+    repeat: int,
+) -> list[str]:
+    """Return the arguments that give the same cells and settings again."""
+    pairs = [("-m", str(matrix_file or ""))]
+    pairs += [("--torch", torch) for torch in torches]
+    pairs += [("--interpreter", interpreter) for interpreter in interpreters]
+    pairs += [(f"--{name}", value) for name, value in flags.items()]
+    if repeat > 1:
+        pairs.append(("--repeat", str(repeat)))
+
+    arguments = []
+    for flag, value in pairs:
+        if value:
+            arguments += [flag, value]
+    return arguments
 
 
-def _print(run: Run, results: Path, output_format: str, rerun: list[str]) -> None:
+def _job_arguments(options: RunOptions, repros: Sequence[str]) -> list[str]:
+    arguments = [*options.rerun, f"--results={options.results}"]
+    if options.resume:
+        arguments.append("--resume")
+    return [*arguments, "--", *repros]
+
+
+def _slurm_dispatcher(inputs: Inputs, options: RunOptions, job_arguments: Sequence[str]) -> Dispatcher:
+    from repromatrix.fleet.slurm.commands import require_slurm
+    from repromatrix.fleet.slurm.dispatch import Dispatcher
+
+    require_slurm()
+    return Dispatcher(inputs, options, job_arguments)
+
+
+def _write_compatibility_table(run: Run, results: Path) -> None:
+    from repromatrix.report.formats import markdown
+
+    write_atomically(results / "compatibility.md", markdown.render(run))
+
+
+def _own_part(run: Run, options: RunOptions) -> Run:
+    """Return this nox session's part of a shared run, which is over even while the others go on."""
+    own_ids = {cell.id for cell in options.selected}
+    return replace(
+        run,
+        cells=[cell for cell in run.cells if cell.id in own_ids],
+        results=[result for result in run.results if result.cell in own_ids],
+        finished=run.finished or now(),
+    )
+
+
+def _print(run: Run, options: RunOptions, output_format: str) -> None:
     from repromatrix.report.formats import json_, terminal
 
     if output_format == "json":
-        click.echo(json_.render(run), nl=False)
-    else:  # with the real paths, which the stored run lacks, so that its commands can be pasted
-        terminal.print_run(replace(run, header=replace(run.header, rerun=rerun)), results)
+        print_document(json_.render(run))
+        return
+    # The stored arguments are masked. The real ones make commands that can be pasted.
+    header = replace(run.header, rerun=list(options.rerun))
+    terminal.print_run(replace(run, header=header), options.results)

@@ -6,18 +6,29 @@ from pathlib import Path
 
 import click
 
-from repromatrix.cli.options import matrix_option, require_linux
-from repromatrix.cli.selection import blocks_for, cell_options, given
+from repromatrix.cli.options import (
+    backend_option,
+    blocks_for,
+    given,
+    interpreter_option,
+    matrix_option,
+    require_linux,
+    torch_option,
+)
 from repromatrix.errors import InputError
 from repromatrix.matrix.conditions.select import select_cells
 from repromatrix.util.text import some
+
+MOST_NAMED = 8
 
 
 @click.command("shell")
 @click.argument("cell")
 @click.argument("program", metavar="[-- COMMAND...]", nargs=-1)
 @matrix_option
-@cell_options
+@torch_option
+@interpreter_option
+@backend_option
 def command(
     cell: str,
     program: tuple[str, ...],
@@ -31,13 +42,18 @@ def command(
     CELL is an id, or a condition that one cell meets.
     """
     require_linux()
-    from repromatrix.cli.project import open_project
     from repromatrix.run.cell.shell import open_shell
+    from repromatrix.run.inputs import read_inputs
 
-    project = open_project(
-        matrix_file, given(backend=backend), blocks=blocks_for(torches, interpreters), needs_repros=False
-    )
-    cells = select_cells(project.matrix.cells, [cell])
+    blocks = blocks_for(torches, interpreters)
+    inputs = read_inputs(matrix_file, given(backend=backend), blocks=blocks, needs_repros=False)
+    cells = select_cells(inputs.matrix.cells, [cell])
     if len(cells) > 1:
-        raise InputError(f"'{cell}' matches {len(cells)} cells. Name one: {some([one.id for one in cells], 8)}.")
-    return open_shell(project, cells[0], program, lambda text: click.echo(f"[{cells[0].id}] {text}", err=True))
+        ids = some([match.id for match in cells], MOST_NAMED)
+        raise InputError(f"'{cell}' matches {len(cells)} cells. Name one: {ids}.")
+    (chosen,) = cells
+
+    def say(text: str) -> None:
+        click.echo(f"[{chosen.id}] {text}", err=True)
+
+    return open_shell(inputs, chosen, program, say)

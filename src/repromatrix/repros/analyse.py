@@ -1,22 +1,13 @@
-"""What a repro's text says about it: test file or script, its needs and its dependencies. Nothing is run."""
+"""What a repro's text says about it: whether it is a test file or a script. Nothing is run."""
 
 from __future__ import annotations
 
 import ast
 import re
-import sys
 import warnings
 from dataclasses import dataclass
 
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
-
 TEST_NAME = re.compile(r"test_.*\.py|.*_test\.py")
-NEEDS = re.compile(r"^[ \t]*#\s*repromatrix\s*:\s*needs\b:?(.*)$", re.MULTILINE | re.IGNORECASE)
-NEEDED_PACKAGES = re.compile(r"\bpackages\s*=\s*(\[[^]]*\]|[^,]+)")
-INLINE_METADATA = re.compile(r"^# /// script[ \t]*\n((?:#.*\n)*?)# ///[ \t]*$", re.MULTILINE)
 TEST_RUNNERS = re.compile(r"(pytest|unittest|absltest)\.main|(.*\.)?run_tests")
 PYTEST_LAUNCH = re.compile(r"""\bpytest\.main\(|["']python3? -m pytest\b|["']-m["'],\s*["']pytest["']""")
 # Parts of torch that take seconds to import on first use, and the words that give that use away.
@@ -68,22 +59,6 @@ def shape_of(name: str, text: str) -> Shape:
         is_script = runs_its_tests or has_main
     launches_pytest = not tests and not named_as_tests and bool(PYTEST_LAUNCH.search(text))
     return Shape(has_tests, is_script, acts, _imports(tree), has_main, launches_pytest)
-
-
-def needs_of(text: str) -> list[str]:
-    def as_terms(found: re.Match[str]) -> str:
-        return ",".join(f"packages.{name}" for name in re.findall(r"[\w.-]+", found[1]))
-
-    return [NEEDED_PACKAGES.sub(as_terms, line.partition(" #")[0]).strip() for line in NEEDS.findall(text)]
-
-
-def dependencies_of(text: str) -> list[str]:
-    """From a PEP 723 block. Raises ValueError if that is not valid."""
-    block = INLINE_METADATA.search(text)
-    dependencies = tomllib.loads(re.sub(r"(?m)^# ?", "", block[1])).get("dependencies", []) if block else []
-    if not isinstance(dependencies, list) or not all(isinstance(one, str) for one in dependencies):
-        raise ValueError("`dependencies` must be a list of strings")
-    return dependencies
 
 
 def lazy_parts_of(text: str) -> tuple[str, ...]:

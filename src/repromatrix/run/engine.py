@@ -1,135 +1,84 @@
-"""One run: its place in the results folder, and its cells side by side."""
+"""Runs a run's cells side by side on this host."""
 
 from __future__ import annotations
 
-import contextlib
-import platform
-import signal
+import logging
 import threading
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from pathlib import Path
+from collections.abc import Sequence
 
-from repromatrix.envs import torch_index
-from repromatrix.envs.base import TORCH_BYTES
-from repromatrix.envs.index import IndexUnreachable, wheel_versions
-from repromatrix.errors import Cancelled, CellError, CellUnavailable, UserError
+from repromatrix.errors import Cancelled, CellError, CellUnavailable
 from repromatrix.matrix.cell import Cell
-from repromatrix.repros.discover import support_digest
-from repromatrix.results import store
-from repromatrix.results.records import Absence, CellRecord, Header, Result, Run
-from repromatrix.run.cell.lifecycle import Shared, run_cell
-from repromatrix.run.cell.setup import mask_for
-from repromatrix.run.inputs import Project
+from repromatrix.results.records import CellRecord, Result, Run
+from repromatrix.run.capacity import Capacity
+from repromatrix.run.cell.lifecycle import Lifecycle
+from repromatrix.run.cell.provision import Provisioner
+from repromatrix.run.inputs import Inputs
+from repromatrix.run.options import RunOptions
 from repromatrix.run.planner import Planner
-from repromatrix.run.progress import Progress
-from repromatrix.run.recorder import Recorder, masked
-from repromatrix.run.resume import Earlier, earlier_runs
-from repromatrix.util.threads import Slots, cores, start_workers
+from repromatrix.run.recorder import Recorder
+from repromatrix.run.recording import Recording
+from repromatrix.run.tools import make_tools
+from repromatrix.util.threads import start_workers, termination_as_interrupt
 
-MOST_DEFAULT_JOBS = 8  # beyond this, cores go to each repro's threads
-INSTALLS_AT_ONCE = 2
+log = logging.getLogger(__name__)
 
 
 class Engine:
-    """`selected` is the part of the matrix that the run is for. Processes that give one `run_id` share a run."""
+    """One run. Leaving its `with` block in good order marks the run as finished."""
 
-    planner_type = Planner
-
-    def __init__(
-        self,
-        project: Project,
-        results: Path,
-        kind: str = "run",
-        repeat: int = 1,
-        *,
-        selected: Sequence[Cell] = (),
-        jobs: int | None = None,
-        resume: bool = False,
-        rerun: Sequence[str] = (),
-        run_id: str | None = None,
-    ) -> None:
-        self._project = project
-        self._results = results
+    def __init__(self, inputs: Inputs, options: RunOptions, *, on_compute_node: bool = False) -> None:
         self._cancelled = threading.Event()
-        self._planner = self.planner_type(project, self._cancelled)
-        settings, cells = project.matrix.settings, project.matrix.cells if kind == "run" else []
-        self._mask = mask_for(project)
-        header = Header(
-            run_id or store.new_run_id(),
-            store.now(),
-            kind,
-            simulated=settings.simulated,
-            partial=project.narrowed or len(selected) < len(cells),
-            rerun=self._mask.fields(list(rerun)),
-            known_issues=project.known.notes(),
-            support=support_digest(project.repros, project.matrix.root, settings.pytest_args),
+        # A compute node may have no network, so what the login node put in the cache stands.
+        tools = make_tools(inputs, self._cancelled, on_cluster=on_compute_node, offline=on_compute_node)
+        self._environments = tools.environments
+        self._planner = Planner(inputs.settings, tools)
+        self._recording = Recording(inputs, options, self._planner.record)
+        self._capacity = Capacity(options.jobs, inputs.settings.cache_limit, self._cancelled)
+        self._lifecycle = Lifecycle(
+            inputs=inputs,
+            provisioner=Provisioner(inputs, tools.environments, tools.uv),
+            capacity=self._capacity,
+            earlier=self._recording.earlier,
+            repeat=options.repeat,
+            cancelled=self._cancelled,
         )
-        earlier = earlier_runs(results, header, repeat) if resume else Earlier([])
-        ids = {cell.id for cell in selected}
-        self.planned = {cell.id: self._planner.record(cell, selected=cell.id in ids) for cell in cells}
-        stored = [masked(record, self._mask) for record in self.planned.values()]
-        self._writer = store.RunWriter(results, replace(header, parents=earlier.ids), stored)
-        if run_id:
-            self._writer.add(*(record for record in stored if record.selected))
-        for repro in project.repros:
-            self._writer.add_source(repro.source, self._mask.secrets(repro.text))
-        jobs = jobs or min(cores(), MOST_DEFAULT_JOBS)
-        self._shared = Shared(
-            self._planner,
-            slots=Slots(jobs, self._cancelled),
-            torches=Slots(max(1, settings.cache_limit // TORCH_BYTES), self._cancelled),
-            installers=Slots(INSTALLS_AT_ONCE, self._cancelled),
-            threads=max(1, cores() // jobs),
-            repeat=repeat,
-            earlier=earlier,
-        )
-        self.progress = Progress()
+        self.progress = self._recording.progress
 
     def __enter__(self) -> Engine:
         return self
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
-        self.progress.close()
-        if error_type is None:
-            self._writer.finish()
-            store.prune(self._results, self._project.matrix.settings.history)
+        self._recording.__exit__(error_type)
 
     def read(self) -> Run:
-        return store.read_run(self._writer.folder)
+        return self._recording.read()
 
     def run_planned(self) -> None:
-        """Cells that are ready go first, so that downloads overlap with their repros."""
-        cells = [cell for cell in self._project.matrix.cells if self.planned[cell.id].reason == Absence.PENDING]
-        self._run(sorted(cells, key=lambda cell: not self.is_cached(cell)))
+        """Run the selected cells. Cached ones go first, so that the others' downloads overlap with their repros."""
+        cells = self._recording.runnable_cells()
+        cells.sort(key=lambda cell: not self.is_cached(cell))
+        self._run_all(cells)
 
     def run_cell(self, cell: Cell) -> tuple[CellRecord, list[Result]]:
-        (recorder,) = self._run([cell])
-        return masked(recorder.record, recorder.mask), list(recorder.results.values())
+        """Run one cell, which need not be the matrix's, and return what was stored of it."""
+        (recorder,) = self._run_all([cell])
+        return recorder.stored_record(), list(recorder.results.values())
 
     def is_cached(self, cell: Cell) -> bool:
-        try:
-            return self._planner.is_cached(cell)
-        except (CellUnavailable, CellError):
-            return False
+        return self._planner.is_cached(cell)
 
-    def versions(self, package: str, cell: Cell) -> list[str]:
-        """The releases that the indexes offer, oldest first."""
-        own = torch_index.own_index(cell, self._planner.settings.torch_index) if package == "torch" else None
-        found = self._planner.environments.sources.offered(own, None)
-        try:
-            found += wheel_versions(self._planner.uv.default_index(), package, None, platform.machine())
-        except IndexUnreachable as error:
-            if not found:
-                raise UserError(f"the package index cannot be asked for the releases of {package}: {error}") from error
-        return list(dict.fromkeys(version.public for version in sorted(found) if not version.is_prerelease))
+    def releases(self, package: str, cell: Cell) -> list[str]:
+        """Return the releases that the cell's indexes offer, oldest first."""
+        return self._environments.releases(package, cell)
 
-    def _run(self, cells: Sequence[Cell]) -> list[Recorder]:
+    def _run_all(self, cells: Sequence[Cell]) -> list[Recorder]:
         recorders: list[Recorder] = []
-        gpus = len(self._planner.host.gpus) if any(cell.gpus for cell in cells) else 0
-        at_once = self._shared.slots.count + INSTALLS_AT_ONCE + gpus
+
+        def run(cell: Cell) -> None:
+            recorders.append(self._run_one(cell))
+
         with termination_as_interrupt():
-            workers = start_workers(lambda cell: recorders.append(self._run_one(cell)), cells, at_once)
+            workers = start_workers(run, cells, self._cells_at_once(cells))
             try:
                 workers.join()
             except KeyboardInterrupt:
@@ -138,29 +87,31 @@ class Engine:
                 raise
         return recorders
 
+    def _cells_at_once(self, cells: Sequence[Cell]) -> int:
+        """Return enough to keep every core, installer and GPU busy."""
+        at_once = self._capacity.repros.count + self._capacity.installs.count
+        if any(cell.gpus for cell in cells):
+            at_once += len(self._planner.host.gpus)
+        return at_once
+
     def _run_one(self, cell: Cell) -> Recorder:
-        record = CellRecord.of(cell, "not-run", Absence.PENDING)
-        recorder = Recorder(self._writer, self.progress, self._project.known, mask_for(self._project, cell), record)
+        recorder = self._recording.recorder_for(cell)
         self.progress.cell_started(cell.id)
         try:
-            run_cell(cell, self._shared, recorder)
+            self._run_or_record_why_not(cell, recorder)
         except Cancelled:
             return recorder
         except BaseException:
             self._cancelled.set()
             raise
-        ended = masked(recorder.record, recorder.mask)
-        self.progress.cell_ended(cell.id, ended.reason and f"{ended.status.replace('-', ' ')}: {ended.reason}")
+        self.progress.cell_ended(recorder.stored_record())
         return recorder
 
-
-@contextlib.contextmanager
-def termination_as_interrupt() -> Iterator[None]:
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, before)
+    def _run_or_record_why_not(self, cell: Cell, recorder: Recorder) -> None:
+        """Whatever goes wrong in a cell costs only that cell."""
+        try:
+            self._lifecycle.run(cell, self._planner.route(cell), recorder)
+        except (CellUnavailable, CellError, OSError) as error:
+            if self._cancelled.is_set():
+                raise Cancelled from error
+            recorder.cell_stopped(error)

@@ -1,156 +1,198 @@
-"""Which cells can run on this host, and in what. Installs nothing."""
+"""Decides which cells can run on this host, and in which backend. It installs nothing."""
 
 from __future__ import annotations
 
-import copy
+import logging
 import os
-import threading
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import TypeVar
 
-from repromatrix.backends import images
-from repromatrix.backends.local import env_modules
-from repromatrix.backends.protocol import BackendContext, make_backends
+from repromatrix.backends import AUTO
+from repromatrix.backends.protocol import Backend
 from repromatrix.envs import torch_index
-from repromatrix.envs.base import TORCH_BYTES, Environments
-from repromatrix.envs.cache import Cache, cache_folder
-from repromatrix.envs.pythons import RUNNING, may_download
-from repromatrix.envs.uv import Uv
+from repromatrix.envs.base import TORCH_BYTES
+from repromatrix.envs.pythons import RUNNING, installed_python, may_download
 from repromatrix.errors import CellError, CellUnavailable
-from repromatrix.matrix.cell import Cell
+from repromatrix.matrix.cell import Cell, PythonSource
+from repromatrix.matrix.settings import Settings
 from repromatrix.matrix.variables import expand_variables
-from repromatrix.results.records import Absence, CellRecord
-from repromatrix.run.inputs import Project
+from repromatrix.results.records import Absence, CellRecord, Status
+from repromatrix.run.tools import Tools
 from repromatrix.stack import builds
 from repromatrix.stack.demands import eligible_gpus
 from repromatrix.stack.host import Gpu, Host, detect_host
 from repromatrix.util import versions
 
-SMALL_ENVIRONMENT_BYTES = 50 * 2**20
+log = logging.getLogger(__name__)
+
+SMALL_ENVIRONMENT_BYTES = 50 * 2**20  # pytest, numpy and the like
+
 Started = TypeVar("Started")
+
+
+@dataclass(frozen=True)
+class Placement:
+    """A cell in one backend."""
+
+    backend_name: str
+    backend: Backend
+    python_version: str | None  # None for a cell that brings its own Python
+    is_cached: bool  # its environment need not be installed
 
 
 @dataclass(frozen=True)
 class Route:
     """How a cell can run here."""
 
-    gpus: list[Gpu]  # any `cell.gpus` of these
-    backends: list[str]  # to try in this order
-    passed_over: str | None  # why `auto` cannot take its first choice
+    placements: list[Placement]  # to try in this order
+    passed_over: str | None = None  # why `auto` cannot take its first choice
+    gpus: list[Gpu] = field(default_factory=list)  # any `cell.gpus` of these will do
+    warnings: list[str] = field(default_factory=list)  # about those GPUs
 
-    def on_first_that_works(self, start: Callable[[str, str], Started]) -> Started:
-        """`start` gets a backend's name and a clause that says why that one. Some faults show only on starting."""
+    def on_first_that_works(self, start: Callable[[Placement, str], Started]) -> Started:
+        """Call `start` with each placement in turn, since some faults show only on starting.
+
+        It also gets the line that tells the user which backend is used, and why.
+        """
         passed_over = self.passed_over
-        for backend in self.backends:
+        for placement in self.placements:
+            announcement = f"backend {placement.backend_name}"
+            if passed_over:
+                announcement += f", because {passed_over}"
             try:
-                return start(backend, f", because {passed_over}" if passed_over else "")
+                return start(placement, announcement)
             except CellUnavailable as error:
+                log.debug("backend %s did not start: %s", placement.backend_name, error)
                 passed_over = str(error)
         raise CellUnavailable(passed_over)
 
 
 class Planner:
-    def __init__(self, project: Project, cancelled: threading.Event | None = None) -> None:
-        self.project = project
-        self.settings = project.matrix.settings
-        self.cache = Cache(cache_folder(self.settings), cancelled or threading.Event())
-        self.uv = Uv(self.cache)
-        self.environments = Environments(self.uv, self.settings, project.installs.requirements)
-        self.backends = make_backends(BackendContext(self.settings, project.matrix.root, self.cache, self.uv))
-        self._has_python = cache(lambda backend, version: self.backends[backend].has_python(version))
+    def __init__(self, settings: Settings, tools: Tools) -> None:
+        self._settings = settings
+        self._backends = tools.backends
+        self._environments = tools.environments
+        self._may_download_python = may_download(tools.uv)
+        # Both take a process or a call to an engine, and most cells ask the same question.
+        self._host_has_python = cache(lambda version: installed_python(version, tools.uv) is not None)
+        self._backend_has_python = cache(lambda name, version: self._backends[name].has_python(version))
 
     @cached_property
     def host(self) -> Host:
         return detect_host()
 
+    def record(self, cell: Cell) -> CellRecord:
+        """Return what the table says of a selected cell until it has run."""
+        try:
+            route = self.route(cell)
+        except (CellUnavailable, CellError) as error:
+            log.debug("[%s] cannot run here: %s", cell.id, error)
+            return CellRecord.of(cell, Status.after(error), str(error))
+        for placement in route.placements:
+            python = placement.python_version or f"from its {cell.python_source.name.lower()}"
+            log.debug("[%s] can run in %s, with Python %s", cell.id, placement.backend_name, python)
+        if route.passed_over:
+            log.debug("[%s] passed over the first backend: %s", cell.id, route.passed_over)
+        return CellRecord.of(cell, Status.NOT_RUN, Absence.PENDING)
+
     def route(self, cell: Cell) -> Route:
-        """Raises CellUnavailable, or CellError when a GPU is there but unusable."""
+        """Raise CellUnavailable if the cell cannot run here, or CellError if its GPU is here but unusable."""
         if no_build := builds.why_no_build(cell):
             raise CellUnavailable(no_build)
         gpus = self.gpus_for(cell)
-        for value in cell.declared.values():
-            expand_variables(value, os.environ)
-        without_own_index = builds.installs_torch(cell) and self.settings.torch_index is None
-        if without_own_index and (obstacle := torch_index.why_not_default_index(cell, cell.declared["torch"])):
-            raise CellUnavailable(f"torch-index is none, and {obstacle}")
-        obstacles = {name: self._obstacle(name, cell, gpus[: cell.gpus]) for name in self._backends_for(cell)}
-        usable = [name for name, obstacle in obstacles.items() if obstacle is None]
-        first = next(iter(obstacles.values()))
-        if not usable:
-            raise CellUnavailable(list(obstacles.values())[0 if cell.get("image") else -1] or "")
-        return Route(gpus, usable, first)
+        _require_variables(cell)
+        self._require_an_index(cell)
+
+        obstacles = {name: self._obstacle(name, cell, gpus[: cell.gpus]) for name in self.backends_for(cell)}
+        placements = [self.place(cell, name) for name, obstacle in obstacles.items() if obstacle is None]
+        reasons = list(obstacles.values())
+        if not placements:
+            # An image's first backend is the usual one. For any other cell, the last needs the least.
+            raise CellUnavailable(reasons[0] if cell.get("image") else reasons[-1])
+        warnings = self.host.warnings if gpus else []
+        return Route(placements, passed_over=reasons[0], gpus=gpus, warnings=warnings)
 
     def gpus_for(self, cell: Cell) -> list[Gpu]:
-        return eligible_gpus(cell, self.host) if cell.gpus else []
+        """Return the GPUs that meet the cell's demands. A CPU cell does not even look at the host."""
+        if not cell.gpus:
+            return []
+        return eligible_gpus(cell, self.host)
 
-    def automatic_backends(self, cell: Cell) -> Sequence[str]:
-        if not cell.get("image"):
-            return ["docker", "local"]
-        is_for_apptainer = images.is_for_apptainer(images.named_by(cell))
-        return ["apptainer"] if is_for_apptainer else ["docker", "apptainer"]
+    def backends_for(self, cell: Cell) -> list[str]:
+        """Return the names of the backends to consider, best first."""
+        chosen = self._settings.backend
+        if cell.python_source.is_on_host:
+            able = [name for name, backend in self._backends.items() if backend.runs_host_pythons]
+            return [chosen] if chosen in able else able
+        if chosen == AUTO:
+            return [name for name, backend in self._backends.items() if backend.suits(cell)]
+        return [chosen]
 
-    def uv_for(self, cell: Cell) -> Uv:
-        """A module's Python may not even start without its variables, and what is compiled with them is its own."""
-        if not cell.modules:
-            return self.uv
-        loaded, uv = env_modules.load(cell), copy.copy(self.uv)
-        uv.environ = {**self.uv.environ, **{k: v for k, v in loaded.variables.items() if k != "PYTHONPATH"}}
-        uv.index_identity = " ".join([self.uv.index_identity, *loaded.names])
-        return uv
+    def place(self, cell: Cell, backend_name: str) -> Placement:
+        python_version = self._python_for(cell, backend_name)
+        is_cached = python_version is None or self._environments.is_cached(cell, python_version)
+        return Placement(backend_name, self._backends[backend_name], python_version, is_cached)
 
-    def record(self, cell: Cell, *, selected: bool = True) -> CellRecord:
-        """What the table says of the cell until it has run."""
-        status, reason = "not-run", Absence.PENDING if selected else Absence.NOT_SELECTED
+    def is_cached(self, cell: Cell) -> bool:
+        """Whether the cell can run here without installing its environment."""
         try:
-            if selected:
-                self.route(cell)
-        except (CellUnavailable, CellError) as error:
-            status, reason = "error" if isinstance(error, CellError) else "not-run", str(error)
-        return CellRecord.of(cell, status, reason)
+            route = self.route(cell)
+        except (CellUnavailable, CellError):
+            return False
+        return any(placement.is_cached for placement in route.placements)
 
-    def python_for(self, cell: Cell, backend: str) -> str | None:
-        """None for a cell that brings its own."""
-        if brings_python(cell):
+    def disk_needed(self, cells: Sequence[Cell]) -> int:
+        """Estimate the bytes that runnable cells will add to the cache. Those that share a torch share its files."""
+        torches = set()
+        environments = set()
+        for cell in cells:
+            if cell.python_source is not PythonSource.MANAGED or self.is_cached(cell):
+                continue
+            environments.add(self._environments.request_key(cell, cell.get("python") or RUNNING))
+            if cell.get("torch"):
+                torches.add((cell.get("torch"), cell.get("python"), builds.build_tag(cell)))
+        return len(torches) * TORCH_BYTES + len(environments) * SMALL_ENVIRONMENT_BYTES
+
+    def _require_an_index(self, cell: Cell) -> None:
+        if self._settings.torch_index is not None or not builds.installs_torch(cell):
+            return
+        if obstacle := torch_index.why_not_default_index(cell, cell.declared["torch"]):
+            raise CellUnavailable(f"torch-index is none, and {obstacle}")
+
+    def _obstacle(self, backend_name: str, cell: Cell, gpus: Sequence[Gpu]) -> str | None:
+        if obstacle := self._backends[backend_name].obstacle(cell, gpus):
+            return obstacle
+        python = self._python_for(cell, backend_name)
+        # Environments are built on the host, whichever backend runs them.
+        if python and not self._may_download_python and not self._host_has_python(python):
+            return f"needs Python {python}, which this host lacks and uv may not download"
+        return None
+
+    def _python_for(self, cell: Cell, backend_name: str) -> str | None:
+        """Return the declared Python, or else the best one that is installed. None if the cell brings its own."""
+        if cell.python_source is not PythonSource.MANAGED:
             return None
         if cell.get("python"):
             return cell.get("python")
-        torch = cell.get("torch")
-        like = builds.releases()[-1] if torch in ("latest", "nightly") else torch
-        supported = (builds.pythons_for(like) if like else None) or [RUNNING]
-        ranked = sorted(supported, key=lambda minor: (minor == RUNNING, versions.parts(minor)), reverse=True)
-        at_hand = (minor for minor in ranked if self._has_python(backend, minor) and self._has_python("local", minor))
-        return next(at_hand, ranked[0])
-
-    def is_cached(self, cell: Cell) -> bool:
-        return any(self._is_cached_for(cell, backend) for backend in self.route(cell).backends)
-
-    def disk_needed(self, cells: Sequence[Cell]) -> int:
-        """An estimate, for runnable cells. Environments that share a torch share its files."""
-        missing = [cell for cell in cells if not brings_python(cell) and not self.is_cached(cell)]
-        torches = {
-            (cell.get("torch"), cell.get("python"), builds.build_tag(cell)) for cell in missing if cell.get("torch")
-        }
-        requests = {self.environments.request_key(cell, cell.get("python") or RUNNING) for cell in missing}
-        return len(torches) * TORCH_BYTES + len(requests) * SMALL_ENVIRONMENT_BYTES
-
-    def _is_cached_for(self, cell: Cell, backend: str) -> bool:
-        python = self.python_for(cell, backend)
-        return python is None or self.environments.is_cached(cell, python)
-
-    def _backends_for(self, cell: Cell) -> Sequence[str]:
-        if cell.get("interpreter") or cell.modules:
-            return ["local"]
-        return self.automatic_backends(cell) if self.settings.backend == "auto" else [self.settings.backend]
-
-    def _obstacle(self, backend: str, cell: Cell, gpus: Sequence[Gpu]) -> str | None:
-        obstacle = self.backends[backend].obstacle(cell, gpus)
-        python = None if obstacle else self.python_for(cell, backend)
-        if python and not may_download(self.uv) and not self._has_python("local", python):
-            return f"needs Python {python}, which this host lacks and uv may not download"
-        return obstacle
+        candidates = _pythons_by_preference(cell)
+        for minor in candidates:
+            if self._backend_has_python(backend_name, minor) and self._host_has_python(minor):
+                return minor
+        return candidates[0]
 
 
-def brings_python(cell: Cell) -> bool:
-    return bool(cell.get("interpreter") or cell.get("image") or cell.modules)
+def _require_variables(cell: Cell) -> None:
+    """Raise CellUnavailable if the cell uses a `${VAR}` that is not set."""
+    for value in cell.declared.values():
+        expand_variables(value, os.environ)
+
+
+def _pythons_by_preference(cell: Cell) -> list[str]:
+    """Return the Pythons that the cell's torch supports: the running one first, and then the newest."""
+    torch = cell.get("torch")
+    if torch in versions.MOVING:
+        torch = builds.releases()[-1]
+    supported = builds.pythons_for(torch) if torch else None
+    return sorted(supported or [RUNNING], key=lambda minor: (minor == RUNNING, versions.parts(minor)), reverse=True)

@@ -1,4 +1,4 @@
-"""The one owner of standard error during a run: plain lines, and on a terminal a live count below them."""
+"""The one owner of standard error during a run: plain lines and, on a terminal, a live count below them."""
 
 from __future__ import annotations
 
@@ -9,66 +9,65 @@ import time
 from collections import Counter, defaultdict
 from typing import TYPE_CHECKING
 
-from repromatrix.results.records import Result
+from repromatrix.incell.wire import Outcome
+from repromatrix.results.records import CellRecord, Result
 
 if TYPE_CHECKING:
     from rich.status import Status
 
-QUIET_SECONDS = 30  # a log should show life at least this often
-MOST_FAILURES = 20  # for each cell; the table lists the rest
+QUIET_SECONDS = 30  # a CI log should show life at least this often
+POLL_SECONDS = 5
+MOST_FAILURES = 20  # announced for each cell; the table lists the rest
 
 
 class Progress:
     def __init__(self) -> None:
         self._lock = threading.RLock()
-        self._outcomes: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        self._new: Counter[str] = Counter()
-        self._pending: set[tuple[str, str]] = set()
-        self._active: dict[str, None] = {}
-        self._last_line = time.monotonic()
+        self._active_cells: list[str] = []
+        self._outcomes: defaultdict[str, Counter[Outcome]] = defaultdict(Counter)  # by cell
+        self._new_failures: Counter[str] = Counter()  # by cell
+        self._pending: set[tuple[str, str]] = set()  # (cell, repro)
+        self._last_line_at = time.monotonic()
         self._closed = threading.Event()
-        self._status: Status | None = None
-        if sys.stderr.isatty():
-            with contextlib.suppress(ImportError):
-                from rich.console import Console
-
-                self._status = Console(stderr=True, markup=False, highlight=False).status("")
-        threading.Thread(target=self._show_life, daemon=True).start()
+        self._live_line = _make_live_line()
+        if self._live_line is None:
+            threading.Thread(target=self._show_life, daemon=True).start()
 
     def say(self, text: str, cell: str | None = None) -> None:
-        line = "".join(char if char.isprintable() else " " for char in (f"[{cell}] {text}" if cell else text))
+        if cell:
+            text = f"[{cell}] {text}"
+        line = "".join(character if character.isprintable() else " " for character in text)
         with self._lock, contextlib.suppress(OSError, ValueError):  # a closed pipe must not end the run
-            self._last_line = time.monotonic()
-            if self._status:
-                self._status.console.print(line, soft_wrap=True, emoji=False)
+            self._last_line_at = time.monotonic()
+            if self._live_line:
+                self._live_line.console.print(line, soft_wrap=True, emoji=False)
             else:
                 print(line, file=sys.stderr, flush=True)
 
     def cell_started(self, cell: str) -> None:
         with self._lock:
-            self._active[cell] = None
+            self._active_cells.append(cell)
             self._refresh()
 
     def result(self, result: Result) -> None:
         with self._lock:
             if result.pending:
-                self._pending.discard((result.cell, result.file))
+                self._pending.discard((result.cell, result.file))  # its tests are now known by name
                 self._pending.add((result.cell, result.repro))
             else:
                 self._pending.discard((result.cell, result.repro))
-                self._outcomes[result.cell][result.outcome] += 1
-                self._new[result.cell] += result.is_new
-                if result.is_new and self._new[result.cell] <= MOST_FAILURES:
-                    self.say(f"{result.outcome}: {result.repro}", result.cell)
+                self._count(result)
             self._refresh()
 
-    def cell_ended(self, cell: str, reason: str | None) -> None:
+    def cell_ended(self, record: CellRecord) -> None:
         with self._lock:
-            self._active.pop(cell, None)
-            counts = ", ".join(
-                f"{count} {outcome}" for outcome, count in self._outcomes.pop(cell, Counter()).most_common()
-            )
-            self.say(reason or f"done: {counts}", cell)
+            self._active_cells.remove(record.id)
+            outcomes = self._outcomes.pop(record.id, Counter())
+            if record.reason:
+                self.say(f"{record.status.replace('-', ' ')}: {record.reason}", record.id)
+            else:
+                counts = [f"{number} {outcome}" for outcome, number in outcomes.most_common()]
+                self.say(f"done: {', '.join(counts)}", record.id)
             self._refresh()
 
     def close(self) -> None:
@@ -76,20 +75,42 @@ class Progress:
             self._closed.set()
             self._refresh()
 
+    def _count(self, result: Result) -> None:
+        self._outcomes[result.cell][result.outcome] += 1
+        if result.is_new:
+            self._new_failures[result.cell] += 1
+            if self._new_failures[result.cell] <= MOST_FAILURES:
+                self.say(f"{result.outcome}: {result.repro}", result.cell)
+
     def _summary(self) -> str:
-        done = sum(self._outcomes[cell].total() for cell in self._active)
-        doing = f"{done} done, {len(self._pending)} to go" if self._pending else "setting up"
-        return f"{', '.join(self._active)}: {doing}"
+        cells = ", ".join(self._active_cells)
+        if not self._pending:
+            return f"{cells}: setting up"
+        done = sum(self._outcomes[cell].total() for cell in self._active_cells)
+        return f"{cells}: {done} done, {len(self._pending)} to go"
 
     def _refresh(self) -> None:
-        if self._status and self._active and not self._closed.is_set():
-            self._status.update(self._summary())
-            self._status.start()
-        elif self._status:
-            self._status.stop()
+        if self._live_line is None:
+            return
+        if self._active_cells and not self._closed.is_set():
+            self._live_line.update(self._summary())
+            self._live_line.start()
+        else:
+            self._live_line.stop()
 
     def _show_life(self) -> None:
-        while not self._status and not self._closed.wait(5):
+        while not self._closed.wait(POLL_SECONDS):
             with self._lock:
-                if self._active and time.monotonic() - self._last_line > QUIET_SECONDS:
+                quiet_for = time.monotonic() - self._last_line_at
+                if self._active_cells and quiet_for > QUIET_SECONDS:
                     self.say(f"at work on {self._summary()}")
+
+
+def _make_live_line() -> Status | None:
+    if not sys.stderr.isatty():
+        return None
+    try:
+        from rich.console import Console
+    except ImportError:  # interpreter cells run straight from src/, where it may be missing
+        return None
+    return Console(stderr=True, markup=False, highlight=False).status("")

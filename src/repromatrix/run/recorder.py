@@ -1,4 +1,4 @@
-"""Masks what a cell found, judges it against the known issues, and stores it as it lands."""
+"""Masks what one cell found, judges it against the known issues, and stores it as it lands."""
 
 from __future__ import annotations
 
@@ -6,88 +6,125 @@ import contextlib
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from repromatrix.errors import UserError
+from repromatrix.errors import CellError, CellUnavailable, UserError
+from repromatrix.incell.observed import ObservedStack
+from repromatrix.incell.wire import Outcome
+from repromatrix.matrix.axes.base import Check
+from repromatrix.matrix.cell import Cell
 from repromatrix.repros.discover import Repro
 from repromatrix.results.known_issues import KnownIssues
 from repromatrix.results.masking import Mask
-from repromatrix.results.records import Absence, CellRecord, Result
+from repromatrix.results.records import XFAIL, Absence, CellRecord, Result, Status
 from repromatrix.results.store import RunWriter
 from repromatrix.run.cell.verdicts import Verdict
+from repromatrix.run.masks import masked
 from repromatrix.run.progress import Progress
-from repromatrix.stack.observed import fields
-
-# These never come from a variable, and a passed TORCH_VERSION=2.5.1 must not turn the table's headings into stars.
-THE_STACKS_NAME = ("torch", "build", "python", "cuda", "rocm", "driver", "gpu", "arch", "backend", "packages")
-
-
-def masked(record: CellRecord, mask: Mask) -> CellRecord:
-    declared, observed, reason, warnings = mask.fields(
-        [record.declared, record.observed, record.reason, record.warnings]
-    )
-    for hidden, real in ((declared, record.declared), (observed, record.observed)):
-        hidden.update({name: real[name] for name in THE_STACKS_NAME if name in real})
-    return replace(record, declared=declared, observed=observed, reason=reason, warnings=warnings)
+from repromatrix.stack import observed as observed_stack
 
 
 class Recorder:
-    """Of one cell."""
-
     def __init__(
-        self, writer: RunWriter, progress: Progress, known: KnownIssues, mask: Mask, record: CellRecord
+        self, cell: Cell, writer: RunWriter, progress: Progress, known_issues: KnownIssues, mask: Mask
     ) -> None:
         self.mask = mask
-        self.record = record  # as observed; what is stored is masked
-        self.fields: dict[str, str] = {}
-        self.results: dict[str, Result] = {}
+        self.record = CellRecord.of(cell, Status.NOT_RUN, Absence.PENDING)  # not masked
+        self.fields: dict[str, str] = {}  # the observed stack, as conditions read it
+        self.results: dict[str, Result] = {}  # by stored name
         self._writer = writer
         self._progress = progress
-        self._known = known
+        self._known_issues = known_issues
 
     def say(self, text: str) -> None:
         self._progress.say(self.mask.secrets(text), self.record.id)
 
-    def update_cell(self, record: CellRecord, log: str = "") -> None:
-        with _storing():
-            if log:
-                record = replace(record, log=self._writer.add_log(record.id, "set-up", self.mask.text(log)))
-            self.record, self.fields = record, fields(record.observed)
-            self._writer.add(masked(record, self.mask))
+    def stored_record(self) -> CellRecord:
+        return masked(self.record, self.mask)
+
+    def stored_name(self, repro: Repro, name: str) -> str:
+        """Mask a test's parameters, which may hold a secret or a path."""
+        return repro.id + self.mask.text(name.removeprefix(repro.id))
+
+    def cell_observed(self, observed: ObservedStack, check: Check, warnings: list[str]) -> None:
+        """Store the cell's stack. One that is not what the cell declared is an error, and gets no digest."""
+        record = replace(
+            self.record,
+            observed=observed,
+            unconfirmed=check.unconfirmed,
+            warnings=[*warnings, *check.warnings],
+        )
+        if check.errors:
+            record = replace(record, status=Status.ERROR, reason="; ".join(check.errors))
+        else:
+            record = replace(record, status=Status.RAN, reason=None, stack=observed_stack.digest(observed))
+        self.fields = observed_stack.fields(observed)
+        self._store_cell(record)
+
+    def cell_stopped(self, error: CellUnavailable | CellError | OSError) -> None:
+        """Store why the cell could not start, or could not go on."""
+        record = replace(self.record, status=Status.after(error), reason=str(error))
+        if isinstance(error, CellError) and error.log:
+            record = replace(record, log=self._store_log("set-up", error.log))
+        self._store_cell(record)
 
     def expect(self, repro: Repro, names: Iterable[str]) -> None:
-        """Until each has a verdict it reads "not run", however the run ends."""
-        self._store([self._result(repro, name, Verdict("not-run", Absence.PENDING)) for name in names])
+        """Store these as pending, so that each reads "not run" until it has a verdict, however the run ends."""
+        pending = Verdict(Outcome.NOT_RUN, Absence.PENDING)
+        self._store([self._result(repro, name, pending) for name in names])
 
     def add(self, repro: Repro, name: str, verdict: Verdict) -> None:
         result = self._result(repro, name, verdict)
-        if verdict.log or (result.is_new and verdict.runs):
-            with _storing():
-                log = self._writer.add_log(result.cell, result.repro, self.mask.text(verdict.log or verdict.message))
-            result = replace(result, log=log)
-        self._store([result])
+        log = verdict.log
+        if not log and result.is_new and verdict.runs:
+            log = verdict.message
+        self._store_with_log(result, log)
+
+    def keep(self, name: str, earlier: Result, log: str) -> None:
+        """Store an earlier run's result again, judged by today's known issues."""
+        # Whether its message was generic is not stored, so only one that had a lookalike is searched for another.
+        judged = self._known_issues.judge(
+            replace(earlier, repro=name), self.fields, generic_message=earlier.looks_like is None
+        )
+        self._store_with_log(replace(judged, repro=earlier.repro, log=None), log)
 
     def _result(self, repro: Repro, name: str, verdict: Verdict) -> Result:
         assert self.record.stack
-        was_seen = verdict.runs and not verdict.may_hide_gpu_use
         result = Result(
-            self.record.id,
-            self.record.stack,
-            name,
-            repro.source,
-            verdict.outcome,
-            verdict.message,
-            known=verdict.known,
+            cell=self.record.id,
+            stack=self.record.stack,
+            repro=name,
+            source=repro.source,
+            outcome=verdict.outcome,
+            message=verdict.message,
+            known=XFAIL if verdict.xfail else None,
             isolation=verdict.isolation,
-            used_gpu=verdict.used_gpu if self.record.observed.get("gpus") and was_seen else None,
+            used_gpu=self._gpu_use(verdict),
             runs=verdict.runs,
             passes=verdict.passes,
             seconds=round(verdict.seconds, 3),
         )
-        judged = self._known.judge(result, self.fields)
+        # Known issues are matched before masking, as their authors saw the text.
+        judged = self._known_issues.judge(result, self.fields, generic_message=verdict.generic_message)
         return replace(judged, repro=self.stored_name(repro, name), message=self.mask.text(verdict.message))
 
-    def stored_name(self, repro: Repro, name: str) -> str:
-        """A test's parameters may hold a secret or a path."""
-        return repro.id + self.mask.text(name[len(repro.id) :])
+    def _gpu_use(self, verdict: Verdict) -> bool | None:
+        """Return None where the question does not arise, or cannot be answered."""
+        if not self.record.observed.get("gpus") or not verdict.runs or verdict.may_hide_gpu_use:
+            return None
+        return verdict.used_gpu
+
+    def _store_cell(self, record: CellRecord) -> None:
+        self.record = record
+        with _storing():
+            self._writer.add(self.stored_record())
+
+    def _store_log(self, name: str, text: str) -> str:
+        with _storing():
+            return self._writer.add_log(self.record.id, name, self.mask.text(text))
+
+    def _store_with_log(self, result: Result, log: str) -> None:
+        if log:
+            result = replace(result, log=self._store_log(result.repro, log))
+        self._store([result])
 
     def _store(self, results: list[Result]) -> None:
         with _storing():
@@ -100,7 +137,7 @@ class Recorder:
 
 @contextlib.contextmanager
 def _storing() -> Iterator[None]:
-    """This ends the run, where a cell's own trouble would end only the cell."""
+    """End the whole run if the results folder cannot be written. A plain OSError would end only the cell."""
     try:
         yield
     except OSError as error:

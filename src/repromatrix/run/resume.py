@@ -2,52 +2,69 @@
 
 from __future__ import annotations
 
+import logging
 from pathlib import Path
+from typing import NamedTuple
 
-from repromatrix.results.records import Header, Result, Run
+from repromatrix.incell.wire import Outcome
+from repromatrix.results.records import Header, Result, Run, RunKind
 from repromatrix.results.store import read_log, read_run, run_folders
-from repromatrix.run.cell.verdicts import Verdict
+
+log = logging.getLogger(__name__)
 
 
-class Earlier:
+class ResultKey(NamedTuple):
+    cell: str
+    stack: str  # its digest covers the installed project
+    repro: str
+    source: str
+
+
+class EarlierResults:
     def __init__(self, runs: list[Run], repeat: int = 1) -> None:
         """`runs` is newest first."""
-        self.ids = [run.header.run for run in runs[:1]]
-        self._results: dict[tuple[str, str, str, str], tuple[Run, Result]] = {
-            (result.cell, result.stack, result.repro, result.source): (run, result)
-            for run in reversed(runs)
-            for result in run.results
-            if (result.measured and result.runs >= repeat) or result.outcome == "skip"
-        }
+        self.run_ids = [run.header.run for run in runs[:1]]
+        self._results: dict[ResultKey, tuple[Run, Result]] = {}
+        for run in reversed(runs):
+            for result in run.results:
+                if _is_worth_keeping(result, repeat):
+                    key = ResultKey(result.cell, result.stack, result.repro, result.source)
+                    self._results[key] = run, result
 
-    def verdict(self, cell: str, stack: str, repro: str, source: str) -> Verdict | None:
-        """The stack's digest covers the installed project."""
-        if (cell, stack, repro, source) not in self._results:
+    def find(self, key: ResultKey) -> tuple[Result, str] | None:
+        """Return the earlier result and its log."""
+        if key not in self._results:
             return None
-        run, kept = self._results[cell, stack, repro, source]
-        log = read_log(run, kept.log) or ""
-        return Verdict(
-            kept.outcome,
-            kept.message,
-            kept.known,
-            kept.isolation,
-            bool(kept.used_gpu),
-            kept.seconds,
-            log,
-            kept.runs,
-            kept.passes,
-        )
+        run, result = self._results[key]
+        return result, read_log(run, result.log) or ""
 
 
-def earlier_runs(results: Path, header: Header, repeat: int) -> Earlier:
-    """The last run and, as a resumed run may itself be cut short, those that it resumed."""
+def _is_worth_keeping(result: Result, repeat: int) -> bool:
+    if result.measured:
+        return result.runs >= repeat
+    return result.outcome is Outcome.SKIP
+
+
+def earlier_results(results: Path, header: Header, repeat: int) -> EarlierResults:
+    """Read the last run and, since a resumed run may itself be cut short, those that it resumed."""
     runs: list[Run] = []
-    folders = run_folders(results)[-1:]
-    while folders and (folders[0] / "run.json").is_file():
-        run = read_run(folders[0])
+    folders = run_folders(results)
+    folder = folders[-1] if folders else None
+    while folder and (folder / "run.json").is_file():
+        run = read_run(folder)
         if run.header.support != header.support or run.header.simulated != header.simulated:
+            log.debug("nothing is kept from run %s: its conftests, helpers or settings differ", run.header.run)
             break
+        log.debug("resuming run %s", run.header.run)
         runs.append(run)
-        resumed = run.header.parents if run.header.kind == "run" else []
-        folders = [results / "runs" / parent for parent in resumed if parent < run.header.run]
-    return Earlier(runs, repeat)
+        folder = _resumed_by(run, results)
+    return EarlierResults(runs, repeat)
+
+
+def _resumed_by(run: Run, results: Path) -> Path | None:
+    if run.header.kind is not RunKind.RUN:
+        return None
+    for parent in run.header.parents:
+        if parent < run.header.run:
+            return results / "runs" / parent
+    return None

@@ -1,34 +1,61 @@
-"""Sharing the host among cells."""
+"""Worker threads, and turns at a limited resource."""
 
 from __future__ import annotations
 
 import contextlib
 import os
+import signal
 import threading
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from typing import TypeVar
 
 from repromatrix.errors import Cancelled
 
 WIND_DOWN_SECONDS = 5
+POLL_SECONDS = 0.1
+CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
+
 Item = TypeVar("Item")
 
 
 def cores() -> int:
-    """Those that this process may use: a container's quota counts."""
-    count = len(os.sched_getaffinity(0))
-    with contextlib.suppress(OSError, ValueError), open("/sys/fs/cgroup/cpu.max") as limit:  # noqa: PTH123
-        quota, period = map(int, limit.read().split())
-        return max(1, min(count, quota // period))
-    return count
+    """Return how many cores this process may use. A container's quota counts."""
+    allowed = len(os.sched_getaffinity(0))
+    try:
+        quota, period = map(int, CPU_QUOTA.read_text().split())
+    except (OSError, ValueError):  # no such file, or a quota of "max"
+        return allowed
+    return max(1, min(allowed, quota // period))
+
+
+class Workers:
+    def __init__(self) -> None:
+        self.threads: list[threading.Thread] = []
+        self.errors: list[BaseException] = []
+
+    def join(self) -> None:
+        """Wait for all of them, and raise the first error."""
+        for thread in self.threads:
+            thread.join()
+        if self.errors:
+            raise self.errors[0]
+
+    def wind_down(self) -> None:
+        """Wait a little for workers that were cancelled, but never for one that is stuck."""
+        deadline = time.monotonic() + WIND_DOWN_SECONDS
+        for thread in self.threads:
+            thread.join(max(0.0, deadline - time.monotonic()))
 
 
 def start_workers(work: Callable[[Item], None], items: Iterable[Item], count: int) -> Workers:
-    waiting, workers = deque(items), Workers()
+    """Do `work` on the items in order, `count` at a time. After an error, no further item is begun."""
+    waiting = deque(items)
+    workers = Workers()
 
-    def drain() -> None:
+    def take_items() -> None:
         while not workers.errors:
             try:
                 item = waiting.popleft()
@@ -39,29 +66,12 @@ def start_workers(work: Callable[[Item], None], items: Iterable[Item], count: in
             except BaseException as error:
                 workers.errors.append(error)
 
-    # Daemons, unlike a ThreadPoolExecutor's: one that is stuck in a pull must not hold up Ctrl-C.
-    workers.threads = [threading.Thread(target=drain, daemon=True) for _ in range(min(count, len(waiting)))]
+    for _ in range(min(count, len(waiting))):
+        # Daemons, unlike a ThreadPoolExecutor's: one that is stuck in a pull must not hold up Ctrl-C.
+        workers.threads.append(threading.Thread(target=take_items, daemon=True))
     for thread in workers.threads:
         thread.start()
     return workers
-
-
-class Workers:
-    def __init__(self) -> None:
-        self.threads: list[threading.Thread] = []
-        self.errors: list[BaseException] = []
-
-    def join(self) -> None:
-        for thread in self.threads:
-            thread.join()
-        if self.errors:
-            raise self.errors[0]
-
-    def wind_down(self) -> None:
-        """After they were cancelled: waits a little, and never for one that is stuck."""
-        deadline = time.monotonic() + WIND_DOWN_SECONDS
-        for thread in self.threads:
-            thread.join(max(0.0, deadline - time.monotonic()))
 
 
 class Slots:
@@ -76,19 +86,14 @@ class Slots:
 
     @contextlib.contextmanager
     def take(self, key: object = None, most: int = 1) -> Iterator[int]:
-        """Waits for one, and takes up to `most` if they are free. Yields how many it took."""
-        ticket = object()
-        keys = [ticket if key is None else key]
+        """Wait for one slot, take up to `most` if they are free, and yield how many were taken."""
+        if key is None:
+            key = object()
         with self._changed:
-            self._waiting.append(ticket)
-            while keys[0] not in self._holders and (self._waiting[0] is not ticket or len(self._holders) >= self.count):
-                if self._cancelled.is_set():
-                    break
-                self._changed.wait(0.1)
-            self._waiting.remove(ticket)
-            if self._cancelled.is_set():
-                raise Cancelled
-            keys += [object() for _ in range(min(most, self.count - len(self._holders)) - 1)]
+            self._wait_for_turn(key)
+            free = self.count - len(self._holders)
+            extra_keys = [object() for _ in range(min(most, free) - 1)]
+            keys = [key, *extra_keys]
             self._holders.update(keys)
             self._changed.notify_all()
         try:
@@ -97,3 +102,41 @@ class Slots:
             with self._changed:
                 self._holders -= Counter(keys)
                 self._changed.notify_all()
+
+    def _wait_for_turn(self, key: object) -> None:
+        ticket = object()
+        self._waiting.append(ticket)
+        while not self._may_enter(key, ticket) and not self._cancelled.is_set():
+            self._changed.wait(POLL_SECONDS)
+        self._waiting.remove(ticket)
+        if self._cancelled.is_set():
+            raise Cancelled
+
+    def _may_enter(self, key: object, ticket: object) -> bool:
+        if key in self._holders:
+            return True
+        return self._waiting[0] is ticket and len(self._holders) < self.count
+
+
+@contextlib.contextmanager
+def termination_as_interrupt() -> Iterator[None]:
+    """Treat SIGTERM as Ctrl-C."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    with _handling(signal.SIGTERM, signal.default_int_handler):
+        yield
+
+
+def ignoring(number: signal.Signals) -> contextlib.AbstractContextManager[None]:
+    """Let a signal pass. Unlike SIG_IGN, this is not inherited by child processes."""
+    return _handling(number, lambda *_: None)
+
+
+@contextlib.contextmanager
+def _handling(number: signal.Signals, handler: Callable[..., object]) -> Iterator[None]:
+    previous = signal.signal(number, handler)
+    try:
+        yield
+    finally:
+        signal.signal(number, previous)

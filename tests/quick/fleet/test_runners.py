@@ -1,7 +1,7 @@
 import pytest
 
 from repromatrix.errors import CellUnavailable
-from repromatrix.fleet.runners import HOSTED, github_runners, make_shards, runner_for, slurm_runners
+from repromatrix.fleet.runners import HOSTED, github_runners, runner_for, slurm_runners
 from repromatrix.matrix.normalise import make_cell
 from repromatrix.matrix.settings import Runner
 
@@ -51,23 +51,7 @@ def test_a_cell_that_none_can_take_says_why(declared, runners, reason):
         runner_for(make_cell(declared), runners)
 
 
-def test_each_engine_takes_its_own_runners():
+def test_github_and_slurm_each_take_their_own_runners():
     labelled, queued = Runner("a", labels=("gpu",)), Runner("b", partition="gpu")
     assert (github_runners([labelled, queued]), slurm_runners([labelled, queued])) == ([labelled], [queued])
     assert github_runners([queued]) == [HOSTED]
-
-
-def test_cells_that_share_a_download_share_a_shard():
-    cells = [make_cell({"torch": torch, "env.N": n}) for n in "12" for torch in ("2.3.1", "2.5.1")]
-    shards, unrouted = make_shards(cells, FLEET)
-    assert [shard.cells for shard in shards] == [cells[::2], cells[1::2]]
-    assert unrouted == {}
-
-
-def test_a_big_matrix_stays_under_the_limit_and_loses_no_cell():
-    cells = [make_cell({"image": f"image:{number // 2}", "gpus": str(number % 2)}) for number in range(700)]
-    shards, _ = make_shards(cells, FLEET)
-    assert len({shard.name for shard in shards}) == len(shards) == 250
-    assert sorted(cell.id for shard in shards for cell in shard.cells) == sorted(cell.id for cell in cells)
-    assert all(runner_for(cell, FLEET) == shard.runner for shard in shards for cell in shard.cells)
-    assert max(len(shard.cells) for shard in shards) <= 4

@@ -1,6 +1,7 @@
 import pytest
 
-from repromatrix.repros.analyse import dependencies_of, lazy_parts_of, needs_of, shape_of
+from repromatrix.repros.analyse import lazy_parts_of, shape_of
+from repromatrix.repros.header import dependencies_of, needs_of
 
 TEST = "def test_it(): assert False\n"
 MAIN = "if __name__ == '__main__':\n    "

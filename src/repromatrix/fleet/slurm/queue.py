@@ -1,151 +1,139 @@
-"""Slurm's own commands. `sacct` is not among them: many clusters have no accounting."""
+"""Submits one run's jobs, and follows them through Slurm's queue."""
 
 from __future__ import annotations
 
-import contextlib
-import os
 import re
-import shutil
-import subprocess
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from enum import Enum
 
-from repromatrix.errors import Cancelled, CellError, CellUnavailable, InputError
+from repromatrix.backends.protocol import Say
+from repromatrix.errors import Cancelled, CellError
+from repromatrix.fleet.slurm import commands
+from repromatrix.fleet.slurm.commands import JobStatus
 
-LOST = "LOST"  # ours: squeue no longer lists the job
-ENDINGS = {
-    "COMPLETED": "ended",
-    "CANCELLED": "was cancelled",
-    "PREEMPTED": "was preempted",
-    "TIMEOUT": "ran out of time",
-    "DEADLINE": "missed its deadline",
-    "OUT_OF_MEMORY": "ran out of memory",
-    "NODE_FAIL": "lost its node",
-    "BOOT_FAIL": "lost its node",
-    "FAILED": "failed",
-    LOST: "was lost",
-}
-NOT_OFFERED = re.compile(r"(?i)invalid generic resource|node configuration is not available")
-QUEUE_IS_FULL = re.compile(r"MaxSubmitJob")
+
+class Ending(Enum):
+    """Slurm's final states, by its own names. LOST is ours: squeue no longer lists the job."""
+
+    COMPLETED = "ended"
+    CANCELLED = "was cancelled"
+    PREEMPTED = "was preempted"
+    TIMEOUT = "ran out of time"
+    DEADLINE = "missed its deadline"
+    OUT_OF_MEMORY = "ran out of memory"
+    NODE_FAIL = "lost its node"
+    BOOT_FAIL = NODE_FAIL
+    FAILED = "failed"
+    LOST = "was lost"
+
+
+PENDING = "PENDING"
+COMPLETING = "COMPLETING"
+NO_REASON = "None"
+JUST_SUBMITTED = JobStatus(PENDING, NO_REASON)
+LOST = JobStatus(Ending.LOST.name, NO_REASON)
+
+QUEUE_IS_FULL = "MaxSubmitJob"
 NEVER_STARTS = re.compile(r"PartitionTimeLimit|Max\w+Per(Job|Node)|launch failed")
-# These would change what a command prints, or make it wait.
-DROPPED = re.compile(r"SQUEUE_|SINFO_|SCANCEL_|SBATCH_(WAIT|ARRAY_INX)$|\w+_VISIBLE_DEVICES$|GPU_DEVICE_ORDINAL$")
-COMMAND_SECONDS = 120
 SILENCE_SECONDS = 1800  # a controller's restart must not cost the run
-FASTEST_POLL, SLOWEST_POLL = 0.5, 30
-
-
-def require_slurm() -> None:
-    for name in ("sbatch", "squeue", "scancel"):
-        if shutil.which(name) is None:
-            raise InputError(f"--slurm needs {name}, which is not on PATH. Run this on the cluster's login node.")
+FOLLOW_SECONDS = 0.1
+FASTEST_POLL_SECONDS = 0.5
+SLOWEST_POLL_SECONDS = 30
 
 
 class Queue:
-    """The jobs of one run. Any number of threads share one `squeue` at a time."""
+    """Any number of threads may use it, and they share one `squeue` at a time."""
 
     def __init__(self, cancelled: threading.Event) -> None:
         self._cancelled = cancelled
         self._submitting = threading.Lock()
         self._polling = threading.Lock()
-        self._live: dict[str, float] = {}  # job: when it was submitted
-        self._listed: dict[str, tuple[str, str]] = {}  # job: its state and reason
-        self._asked = self._answered = self._changed = time.monotonic()
-        self._environ = {name: value for name, value in os.environ.items() if not DROPPED.match(name)}
-
-    def longest_minutes(self, partition: str | None) -> int | None:
-        """A job that asks for more than its partition allows waits for ever."""
-        wanted = (os.environ.get("SBATCH_PARTITION", "") if partition is None else partition).split(",")
-        limits = []
-        for line in self._call("sinfo", "--all", "--noheader", "--format=%P %l").stdout.splitlines():
-            found = re.fullmatch(r"(\S+?)(\*?) (?:(\d+)-)?(?:(\d+):)?(\d+):\d+", line.strip())
-            if found and (found[1] in wanted or (wanted == [""] and found[2])):
-                limits.append((int(found[3] or 0) * 24 + int(found[4] or 0)) * 60 + int(found[5]))
-        return min(limits, default=None)
-
-    def check(self, options: Sequence[str]) -> None:
-        """Spares the downloads of a cell that no node could run."""
-        done = self._call("sbatch", "--test-only", *options, script="#!/bin/sh\n")
-        if done.returncode and NOT_OFFERED.search(done.stderr):
-            raise CellUnavailable(f"Slurm has no node for it: {_complaint(done)}")
+        self._submitted_at: dict[str, float] = {}  # the jobs that have not ended
+        self._statuses: dict[str, JobStatus] = {}
+        now = time.monotonic()
+        self._asked_at = now
+        self._answered_at = now
+        self._changed_at = now
 
     def submit(self, options: Sequence[str], script: str) -> str:
+        """Return the job's id. If the user's queue is full, wait for one of our other jobs to end."""
         while True:
             with self._submitting:
                 if self._cancelled.is_set():
                     raise Cancelled
-                done = self._call("sbatch", "--parsable", *options, script=script)
-                if not done.returncode and (job := re.search(r"(?m)^\d+(?=;|$)", done.stdout)):
-                    self._changed = self._live[job[0]] = time.monotonic()
-                    return job[0]
-            if not (QUEUE_IS_FULL.search(done.stderr) and self._live):
-                raise CellError(f"sbatch refused the job: {_complaint(done)}", done.stderr)
-            self._cancelled.wait(SLOWEST_POLL)
+                job, errors = commands.submit(options, script)
+                if job:
+                    self._submitted_at[job] = self._changed_at = time.monotonic()
+                    return job
+            if QUEUE_IS_FULL not in errors or not self._submitted_at:
+                raise CellError(f"sbatch refused the job: {commands.complaint_in(errors)}", errors)
+            self._cancelled.wait(SLOWEST_POLL_SECONDS)
 
-    def follow(self, job: str, say: Callable[[str], None]) -> str:
-        """Returns one of ENDINGS. Raises CellError, having cancelled it, for a job that can never start."""
-        said = None
-        while not self._cancelled.wait(0.1):
-            state, reason = self._state(job)
-            if state in ENDINGS:
-                self._forget(job, cancel=state == LOST)
-                return state
-            if state == "PENDING" and NEVER_STARTS.search(reason):
+    def follow(self, job: str, say: Say) -> Ending:
+        """Wait for the job to end. If it can never start, cancel it and raise CellError."""
+        last_news = None
+        while not self._cancelled.wait(FOLLOW_SECONDS):
+            status = self._status(job)
+            if status.state in Ending.__members__:
+                ending = Ending[status.state]
+                self._forget(job, cancel=ending is Ending.LOST)
+                return ending
+            if status.state == PENDING and NEVER_STARTS.search(status.reason):
                 self._forget(job, cancel=True)
-                raise CellError(f"Slurm job {job} could never start ({reason}), so it was withdrawn")
-            news = f"job {job} is {state.lower()}" + (f" ({reason})" if state == "PENDING" and reason != "None" else "")
-            if news != said and state != "COMPLETING":
-                say(said := news)
+                raise CellError(f"Slurm job {job} could never start ({status.reason}), so it was withdrawn")
+            news = _news(job, status)
+            if news != last_news and status.state != COMPLETING:
+                say(news)
+                last_news = news
         raise Cancelled
 
     def cancel_all(self) -> list[str]:
-        """Call it once `cancelled` is set. Returns the jobs that could not be cancelled."""
+        """Cancel every job, and return those that could not be cancelled. Call it once `cancelled` is set."""
         with self._submitting:
-            jobs = list(self._live)
-        return jobs if jobs and self._call("scancel", "--quiet", *jobs).returncode else []
+            jobs = list(self._submitted_at)
+        if jobs and not commands.cancel(jobs):
+            return jobs
+        return []
 
     def _forget(self, job: str, *, cancel: bool) -> None:
         if cancel:
-            self._call("scancel", "--quiet", job)
-        del self._live[job]
+            commands.cancel([job])
+        del self._submitted_at[job]
 
-    def _state(self, job: str) -> tuple[str, str]:
+    def _status(self, job: str) -> JobStatus:
         with self._polling:
             now = time.monotonic()
-            # The longer nothing happens, the less often the controller is asked.
-            if now - self._asked > min(SLOWEST_POLL, max(FASTEST_POLL, (now - self._changed) / 10)):
+            if now - self._asked_at > self._poll_interval(now):
                 self._poll(now)
-            if now - self._answered > SILENCE_SECONDS and self._asked > self._answered:
-                return LOST, ""
-            return self._listed.get(job, (LOST, "") if self._answered > self._live[job] else ("PENDING", "None"))
+            last_poll_failed = self._asked_at > self._answered_at
+            if last_poll_failed and now - self._answered_at > SILENCE_SECONDS:
+                return LOST
+            if job in self._statuses:
+                return self._statuses[job]
+            return LOST if self._answered_at > self._submitted_at[job] else JUST_SUBMITTED
+
+    def _poll_interval(self, now: float) -> float:
+        """The longer nothing happens, the less often the controller is asked."""
+        tenth_of_the_lull = (now - self._changed_at) / 10
+        return min(SLOWEST_POLL_SECONDS, max(FASTEST_POLL_SECONDS, tenth_of_the_lull))
 
     def _poll(self, now: float) -> None:
-        # Not --jobs, which is an error once Slurm has forgotten the only job named.
-        done = self._call("squeue", "--all", "--noheader", f"--user={os.getuid()}", "--states=all", "--format=%i %T %r")
-        self._asked = time.monotonic() if done.returncode else now
-        if not done.returncode:
-            rows = re.findall(r"(?m)^(\d+) (\w+) (.*)$", done.stdout)
-            listed = {job: (state, reason) for job, state, reason in rows if job in self._live}
-            self._changed = self._changed if listed == self._listed else now
-            self._listed, self._answered = listed, now
-
-    def _call(self, *command: str, script: str = "") -> subprocess.CompletedProcess[str]:
-        # In a session of its own: a Ctrl-C that killed sbatch could leave a job whose id we never learn.
-        with contextlib.suppress(subprocess.TimeoutExpired, FileNotFoundError):
-            return subprocess.run(
-                command,
-                input=script,
-                capture_output=True,
-                env=self._environ,
-                encoding="utf-8",
-                errors="surrogateescape",
-                timeout=COMMAND_SECONDS,
-                start_new_session=True,
-            )
-        return subprocess.CompletedProcess(command, 1, "", f"{command[0]} gave no answer")
+        listed = commands.list_jobs()
+        if listed is None:
+            self._asked_at = time.monotonic()  # the failure may have taken minutes
+            return
+        statuses = {job: status for job, status in listed.items() if job in self._submitted_at}
+        if statuses != self._statuses:
+            self._changed_at = now
+        self._statuses = statuses
+        self._asked_at = now
+        self._answered_at = now
 
 
-def _complaint(done: subprocess.CompletedProcess[str]) -> str:
-    lines = (re.sub(r"^(sbatch|error|allocation failure|: )+", "", line) for line in done.stderr.strip().splitlines())
-    return "; ".join(lines)[:400] or "it gave no reason"
+def _news(job: str, status: JobStatus) -> str:
+    news = f"job {job} is {status.state.lower()}"
+    if status.state == PENDING and status.reason != NO_REASON:
+        news += f" ({status.reason})"
+    return news

@@ -1,85 +1,93 @@
-"""A started cell: takes turns on the host's cores for each job, and checks its GPU after a bad end."""
+"""Sends jobs to a started cell. Each waits its turn on the host's cores, and the GPU is checked after a bad end."""
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 from repromatrix.errors import CellError
+from repromatrix.incell.wire import JobDefaults, JobKind, Observation, Outcome, Report, Request
 from repromatrix.run.cell import verdicts
-from repromatrix.run.cell.link import Link, Message
-from repromatrix.run.cell.provision import Provisioned
+from repromatrix.run.cell.link import Link
 from repromatrix.run.cell.verdicts import Verdict
 from repromatrix.util.threads import Slots
 
+log = logging.getLogger(__name__)
+
 PROBE_SECONDS = 300
-PROBE = {"kind": "probe", "fork": True, "timeout": PROBE_SECONDS, "memory": 2**62}
+UNLIMITED_MEMORY = 2**62
+PROBE = Request(kind=JobKind.PROBE, fork=True, timeout=PROBE_SECONDS, memory=UNLIMITED_MEMORY)
 PYTEST_START_SECONDS = 1  # pytest's own start is not the repro's time
 
 
-class Session:
-    def __init__(self, link: Link, ready: Provisioned, setup: Message, slots: Slots, *, xdist: bool) -> None:
-        self.ready = ready
-        self.uses_xdist = xdist and ready.has_xdist
+class CellClient:
+    def __init__(self, link: Link, defaults: JobDefaults, slots: Slots) -> None:
         self._link = link
+        self._defaults = defaults
         self._slots = slots
-        self._limits = setup["jobs"]
-        self.width = 1 if self._limits["gpus"] else slots.count  # repros at once
         self._start_seconds = 0.0
-        self._wedged: str | None = None
+        self._why_gpu_is_wedged: str | None = None
+        self.repros_at_once = 1 if defaults["gpus"] else slots.count
 
-    def observe(self) -> dict[str, Any]:
-        ended = self._run(PROBE)
-        if "observation" not in ended:
-            how = verdicts.judge(ended, "script", PROBE_SECONDS, 0)
-            raise CellError(
-                f"the stack could not be observed: importing torch or using the GPU ended in {how.message}", how.log
-            )
-        if not ended["forked"]:
-            self._start_seconds = ended["seconds"]
-        observed: dict[str, Any] = {**ended["observation"]["stack"], "prefixes": ended["observation"]["prefixes"]}
-        return observed
+    def observe(self) -> Observation:
+        report = self._run(PROBE)
+        if "observation" not in report:
+            verdict = verdicts.judge(report, JobKind.SCRIPT, PROBE_SECONDS, UNLIMITED_MEMORY)
+            reason = f"the stack could not be observed: importing torch or using the GPU ended in {verdict.message}"
+            raise CellError(reason, verdict.log)
+        if not report["forked"]:
+            self._start_seconds = report["seconds"]
+        return report["observation"]
 
-    def _run(self, job: Message) -> Message:
-        grace = PYTEST_START_SECONDS if job["kind"] in ("collect", "test") else 0
-        with self._slots.take():
-            return self._link.run(
-                {"timeout": self._limits["timeout"] + grace, "start_seconds": self._start_seconds, **job}
-            )
-
-    def _judge(self, ended: Message, kind: str) -> Verdict:
-        return verdicts.judge(ended, kind, self._limits["timeout"], self._limits["memory"])
-
-    def attempt(self, job: Message) -> tuple[Verdict, Message]:
-        """Also returns the supervisor's whole message."""
-        if self._wedged:
-            return Verdict("error", self._wedged), {}
-        ended = self._run(job)
-        verdict = self._judge(ended, job["kind"])
-        if job["kind"] != "collect" or "collection" not in ended or ended["collection"]["runs"]:
-            self._check_gpu_after(verdict, job["tests"][0])
-        return verdict, ended
+    def attempt(self, request: Request) -> tuple[Verdict, Report | None]:
+        """Run a script, a test or a collection. There is no report if it could not be started."""
+        if self._why_gpu_is_wedged:
+            return Verdict(Outcome.ERROR, self._why_gpu_is_wedged), None
+        report = self._run(request)
+        verdict = self._judge(report, request["kind"])
+        only_listed_tests = "collection" in report and not report["collection"]["runs"]
+        if not only_listed_tests:
+            self._check_gpu_after(verdict, request["tests"][0])
+        return verdict, report
 
     def run_under_xdist(self, paths: Sequence[str], tests: Sequence[str]) -> Iterator[tuple[str, Verdict]]:
-        if self._wedged:
+        """Yield each test with its verdict, as it ends."""
+        if self._why_gpu_is_wedged:
             return
-        with self._slots.take(most=min(self.width, len(tests))) as workers:
-            job = {"kind": "xdist", "paths": paths, "tests": tests, "workers": workers, "fork": False}
-            for ended in self._link.stream(job):
-                if "test" in ended:
-                    verdict = self._judge(ended, "test")
-                    yield (
-                        ended["test"],
-                        replace(verdict, outcome="error", message=self._wedged) if self._wedged else verdict,
-                    )
-                    self._check_gpu_after(verdict, ended["test"])
+        with self._slots.take(most=min(self.repros_at_once, len(tests))) as workers:
+            request = Request(kind=JobKind.XDIST, fork=False, paths=list(paths), tests=list(tests), workers=workers)
+            for report in self._link.stream(request):
+                if "test" not in report:
+                    continue
+                verdict = self._judge(report, JobKind.TEST)
+                if self._why_gpu_is_wedged:
+                    verdict = replace(verdict, outcome=Outcome.ERROR, message=self._why_gpu_is_wedged)
+                yield report["test"], verdict
+                self._check_gpu_after(verdict, report["test"])
+
+    def _run(self, request: Request) -> Report:
+        timeout = self._defaults["timeout"]
+        if request["kind"] in (JobKind.COLLECT, JobKind.TEST):
+            timeout += PYTEST_START_SECONDS
+        request = request.copy()
+        request.setdefault("timeout", timeout)
+        request["start_seconds"] = self._start_seconds
+        with self._slots.take():
+            return self._link.run(request)
+
+    def _judge(self, report: Report, kind: JobKind) -> Verdict:
+        return verdicts.judge(report, kind, self._defaults["timeout"], self._defaults["memory"])
 
     def _check_gpu_after(self, verdict: Verdict, repro: str) -> None:
-        if self._limits["gpus"] and verdict.outcome in ("crash", "timeout") and not self._wedged:
-            ended = self._link.run(PROBE)
-            trouble = (
-                ended["observation"]["stack"].get("unusable") if "observation" in ended else "it no longer answers"
-            )
-            if trouble:
-                self._wedged = f"the GPU was left wedged by {repro}: {trouble}"
+        """Probe again after a crash or a timeout, so that no later repro is blamed for a GPU that this one broke."""
+        ended_badly = verdict.outcome in (Outcome.CRASH, Outcome.TIMEOUT)
+        if not ended_badly or not self._defaults["gpus"] or self._why_gpu_is_wedged:
+            return
+        report = self._link.run(PROBE)
+        trouble: str | None = "it no longer answers"
+        if "observation" in report:
+            trouble = report["observation"]["stack"].get("unusable")
+        log.debug("the GPU after the %s of %s: %s", verdict.outcome, repro, trouble or "usable")
+        if trouble:
+            self._why_gpu_is_wedged = f"the GPU was left wedged by {repro}: {trouble}"

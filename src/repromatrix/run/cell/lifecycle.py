@@ -1,105 +1,141 @@
-"""The life of one cell: provision it, lease its GPUs, observe its stack, and only then measure."""
+"""The life of one cell, from top to bottom."""
 
 from __future__ import annotations
 
 import contextlib
-from dataclasses import dataclass, replace
-from typing import Any
+import logging
+import threading
+from dataclasses import dataclass
 
 from repromatrix.backends.local import env_modules
 from repromatrix.envs.cache import key_of
-from repromatrix.errors import Cancelled, CellError, CellUnavailable
+from repromatrix.incell.observed import ObservedStack
+from repromatrix.incell.wire import Role
 from repromatrix.matrix.cell import Cell
-from repromatrix.run.cell.client import Session
+from repromatrix.run.capacity import Capacity
+from repromatrix.run.cell.client import CellClient
 from repromatrix.run.cell.link import Link
 from repromatrix.run.cell.measure import Measurement
-from repromatrix.run.cell.provision import provision
-from repromatrix.run.cell.setup import access_for, mask_for, recorded, setup_for
-from repromatrix.run.planner import Planner, Route, brings_python
+from repromatrix.run.cell.provision import Provisioned, Provisioner
+from repromatrix.run.cell.setup import access_for, setup_for, stack_variables
+from repromatrix.run.inputs import Inputs
+from repromatrix.run.masks import mask_for
+from repromatrix.run.planner import Placement, Route
 from repromatrix.run.recorder import Recorder
-from repromatrix.run.resume import Earlier
-from repromatrix.stack import observed as stacks
+from repromatrix.run.resume import EarlierResults
+from repromatrix.stack import observed as observed_stack
+from repromatrix.stack.host import Gpu
 from repromatrix.stack.host.leases import lease
-from repromatrix.util.threads import Slots
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Shared:
-    """What the cells of a run have in common."""
+class StartedCell:
+    provisioned: Provisioned
+    client: CellClient
 
-    planner: Planner
-    slots: Slots  # repros at once
-    torches: Slots  # environments held at once, which the cache must have room for
-    installers: Slots
-    threads: int  # for each repro
+
+@dataclass(frozen=True)
+class Lifecycle:
+    """One of these serves all the cells of a run."""
+
+    inputs: Inputs
+    provisioner: Provisioner
+    capacity: Capacity
+    earlier: EarlierResults
     repeat: int
-    earlier: Earlier
+    cancelled: threading.Event
+
+    def run(self, cell: Cell, route: Route, recorder: Recorder) -> None:
+        with self.capacity.room_in_cache(cell), contextlib.ExitStack() as resources:
+            started = self._start(cell, route, recorder, resources)
+            observed = self._observe(cell, started, recorder)
+            if self._confirm(cell, observed, [*route.warnings, *started.provisioned.warnings], recorder):
+                self._measure(started, recorder)
+
+    def _start(self, cell: Cell, route: Route, recorder: Recorder, resources: contextlib.ExitStack) -> StartedCell:
+        """Start the cell in the first backend that works. A backend that fails gives back all that it took."""
+
+        def start_in(placement: Placement, announcement: str) -> StartedCell:
+            with contextlib.ExitStack() as attempt:
+                provisioned = self._provision(cell, placement, recorder, attempt)
+                gpus = attempt.enter_context(lease_gpus(cell, route, self.cancelled))
+                client = self._start_supervisor(cell, provisioned, gpus, attempt)
+                resources.enter_context(attempt.pop_all())
+            recorder.say(announcement)
+            return StartedCell(provisioned, client)
+
+        return route.on_first_that_works(start_in)
+
+    def _provision(
+        self, cell: Cell, placement: Placement, recorder: Recorder, resources: contextlib.ExitStack
+    ) -> Provisioned:
+        turn_to_install = contextlib.nullcontext() if placement.is_cached else self.capacity.installs.take()
+        with turn_to_install:
+            return self.provisioner.provision(cell, placement, resources, recorder.say)
+
+    def _start_supervisor(
+        self, cell: Cell, provisioned: Provisioned, gpus: list[Gpu], resources: contextlib.ExitStack
+    ) -> CellClient:
+        setup = setup_for(self.inputs, cell, provisioned, gpus, self.capacity.threads_per_repro)
+        access = access_for(self.inputs, provisioned, gpus)
+        connection = provisioned.runtime.start(Role.SUPERVISE, access)
+        link = Link(connection, setup, self.cancelled)
+        resources.callback(link.close)
+        return CellClient(link, setup["jobs"], self.capacity.repros)
+
+    def _observe(self, cell: Cell, started: StartedCell, recorder: Recorder) -> ObservedStack:
+        """Ask the cell what is in it, and add what only the host knows."""
+        observation = started.client.observe()
+        provisioned = started.provisioned
+        recorder.mask = mask_for(
+            self.inputs, cell, site_folders=provisioned.site_folders, python_prefixes=observation["prefixes"]
+        )
+        observed = observation["stack"]
+        observed["backend"] = provisioned.backend_name
+        observed["image"] = provisioned.runtime.image
+        observed["env"] = stack_variables(self.inputs.settings, cell)
+        observed["project"] = self._project_digest()
+        if cell.modules:
+            observed["modules"] = " ".join(env_modules.load(cell).names)
+        return observed
+
+    def _project_digest(self) -> str | None:
+        digests = [project.digest for project in self.inputs.installs.projects]
+        if not digests:
+            return None
+        return key_of("", digests).lstrip("-")
+
+    def _confirm(self, cell: Cell, observed: ObservedStack, warnings: list[str], recorder: Recorder) -> bool:
+        """Record the observed stack, and return whether it is what the cell declared."""
+        check = observed_stack.check(cell, observed)
+        recorder.cell_observed(observed, check, warnings)
+        log.debug(
+            "[%s] observed torch %s, Python %s and %s GPUs; mismatches: %s; unconfirmed: %s",
+            cell.id,
+            observed.get("torch"),
+            observed.get("python"),
+            observed.get("gpus"),
+            "; ".join(check.errors) or "none",
+            ", ".join(check.unconfirmed) or "none",
+        )
+        return not check.errors
+
+    def _measure(self, started: StartedCell, recorder: Recorder) -> None:
+        measurement = Measurement(
+            client=started.client,
+            provisioned=started.provisioned,
+            recorder=recorder,
+            earlier=self.earlier,
+            repeat=self.repeat,
+            isolation=self.inputs.settings.isolation,
+        )
+        measurement.run(self.inputs.repros)
 
 
-def run_cell(cell: Cell, shared: Shared, recorder: Recorder) -> None:
-    """Whatever goes wrong in it costs only this cell."""
-    try:
-        route = shared.planner.route(cell)
-        with contextlib.ExitStack() as held:
-            session = _start(cell, route, shared, recorder, held)
-            if _confirm(cell, session, shared, recorder):
-                Measurement(session, recorder, shared.earlier, shared.repeat).run(shared.planner.project.repros)
-    except (CellUnavailable, CellError, OSError) as error:
-        if shared.planner.cache.cancelled.is_set():
-            raise Cancelled from error
-        status = "not-run" if isinstance(error, CellUnavailable) else "error"
-        log = error.log if isinstance(error, CellError) else ""
-        recorder.update_cell(replace(recorder.record, status=status, reason=str(error)), log)
-
-
-def _start(cell: Cell, route: Route, shared: Shared, recorder: Recorder, held: contextlib.ExitStack) -> Session:
-    if cell.get("torch") and not brings_python(cell):
-        held.enter_context(shared.torches.take(key=(cell.get("torch"), cell.get("cuda"), cell.get("rocm"))))
-    return route.on_first_that_works(lambda backend, why: _start_on(backend, why, cell, route, shared, recorder, held))
-
-
-def _start_on(
-    backend: str, why: str, cell: Cell, route: Route, shared: Shared, recorder: Recorder, held: contextlib.ExitStack
-) -> Session:
-    planner, project, cancelled = shared.planner, shared.planner.project, shared.planner.cache.cancelled
-    with contextlib.ExitStack() as attempt:
-        with contextlib.nullcontext() if planner.is_cached(cell) else shared.installers.take():
-            ready = provision(planner, cell, backend, attempt, recorder.say)
-        gpus = attempt.enter_context(lease(route.gpus, cell.gpus, cancelled)) if cell.gpus else []
-        setup = setup_for(project, cell, ready, gpus, shared.threads)
-        link = Link(ready.runtime.start("supervise", access_for(project, ready, gpus)), setup, cancelled)
-        attempt.callback(link.close)
-        held.enter_context(attempt.pop_all())
-    recorder.say(f"backend {backend}{why}")
-    return Session(link, ready, setup, shared.slots, xdist=planner.settings.isolation == "xdist")
-
-
-def _confirm(cell: Cell, session: Session, shared: Shared, recorder: Recorder) -> bool:
-    """Records the observed stack. A cell that is not what it declared gives no results."""
-    observed = session.observe()
-    recorder.mask = mask_for(shared.planner.project, cell, session.ready.site_folders, observed.pop("prefixes"))
-    observed |= _seen_from_outside(cell, session, shared)
-    check = stacks.check(cell, observed)
-    host_warnings = shared.planner.host.warnings if cell.gpus else []
-    record = replace(
-        recorder.record,
-        status="error" if check.errors else "ran",
-        reason="; ".join(check.errors) or None,
-        stack=None if check.errors else stacks.digest(observed),
-        observed=observed,
-        unconfirmed=check.unconfirmed,
-        warnings=[*host_warnings, *session.ready.warnings, *check.warnings],
-    )
-    recorder.update_cell(record)
-    return not check.errors
-
-
-def _seen_from_outside(cell: Cell, session: Session, shared: Shared) -> dict[str, Any]:
-    projects = [project.digest for project in shared.planner.project.installs.projects]
-    return {
-        "backend": session.ready.backend,
-        "image": session.ready.runtime.image,
-        "env": recorded(shared.planner.project, cell),
-        "project": key_of("", projects).lstrip("-") if projects else None,
-        **env_modules.observed(cell),
-    }
+def lease_gpus(cell: Cell, route: Route, cancelled: threading.Event) -> contextlib.AbstractContextManager[list[Gpu]]:
+    """Wait until the cell's GPUs are free, and hold them."""
+    if not cell.gpus:
+        return contextlib.nullcontext([])
+    return lease(route.gpus, cell.gpus, cancelled)

@@ -1,4 +1,4 @@
-"""The host's end of the conversation with a cell's supervisor."""
+"""The host's end of the wire to a cell's supervisor."""
 
 from __future__ import annotations
 
@@ -8,86 +8,90 @@ import json
 import queue
 import signal
 import threading
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import cast
 
 from repromatrix.backends.protocol import Connection
 from repromatrix.errors import Cancelled, CellError
+from repromatrix.incell.wire import Report, Request, Setup
+from repromatrix.util.text import last_line
 
-Message = dict[str, Any]
+POLL_SECONDS = 0.1
 SIGNAL_GRACE_SECONDS = 0.5
+HANG_UP_SECONDS = 3
 
 
 class Link:
     """Any number of threads may run jobs at once."""
 
-    def __init__(self, connection: Connection, setup: Message, cancelled: threading.Event) -> None:
+    def __init__(self, connection: Connection, setup: Setup, cancelled: threading.Event) -> None:
         self._connection = connection
         self._cancelled = cancelled
-        self._ids = itertools.count()
-        self._inboxes: dict[int, queue.SimpleQueue[Message]] = {}
+        self._job_ids = itertools.count()
+        self._inboxes: dict[int, queue.SimpleQueue[Report]] = {}
         self._sending = threading.Lock()
-        self._reader = threading.Thread(target=self._read, daemon=True)
+        self._reader = threading.Thread(target=self._deliver_reports, daemon=True)
         self._reader.start()
         self._send({"setup": setup})
 
-    def run(self, job: Message) -> Message:
-        *_, last = self.stream(job)
+    def run(self, request: Request) -> Report:
+        """Run a job, and return its last report."""
+        *_, last = self.stream(request)
         return last
 
-    def stream(self, job: Message) -> Iterator[Message]:
-        """What the supervisor says of the job; the last message has `ended`."""
-        job_id = next(self._ids)
-        inbox = self._inboxes[job_id] = queue.SimpleQueue()
-        self._send({**job, "id": job_id})
+    def stream(self, request: Request) -> Iterator[Report]:
+        """Run a job, and yield each of its reports."""
+        job_id = next(self._job_ids)
+        self._inboxes[job_id] = queue.SimpleQueue()
+        self._send({**request, "id": job_id})
         while job_id in self._inboxes:
-            alive = self._reader.is_alive()
-            try:
-                message = inbox.get(timeout=0.1)
-            except queue.Empty:
-                self._give_up_unless(alive)
-                continue
+            report = self._wait_for_report(self._inboxes[job_id])
             # A scheduler that ends a job signals all its processes, in any order. That is not the repro's crash.
-            was_signalled = message.get("code") in (-signal.SIGTERM, -signal.SIGKILL) and not message.get("stopped")
-            if was_signalled and self._cancelled.wait(SIGNAL_GRACE_SECONDS):
+            if _was_signalled_from_outside(report) and self._cancelled.wait(SIGNAL_GRACE_SECONDS):
                 raise Cancelled
-            if message.get("ended"):
+            if report.get("ended"):
                 del self._inboxes[job_id]
-            yield message
+            yield report
 
     def close(self) -> None:
         self._connection.hang_up()
-        self._reader.join(3)
+        self._reader.join(HANG_UP_SECONDS)
         self._connection.close()
 
-    def _give_up_unless(self, alive: bool) -> None:
-        if self._cancelled.is_set():
-            raise Cancelled
-        if not alive:
-            errors = self._connection.errors()
-            cause = last_line(errors) or "it was killed, or its engine went away"
-            raise CellError(f"the cell stopped before its repros were done: {cause}", errors)
+    def _wait_for_report(self, inbox: queue.SimpleQueue[Report]) -> Report:
+        while True:
+            was_alive = self._reader.is_alive()  # asked first, so that its last report is not missed
+            with contextlib.suppress(queue.Empty):
+                return inbox.get(timeout=POLL_SECONDS)
+            if self._cancelled.is_set():
+                raise Cancelled
+            if not was_alive:
+                errors = self._connection.errors()
+                cause = last_line(errors) or "it was killed, or its engine went away"
+                raise CellError(f"the cell stopped before its repros were done: {cause}", errors)
 
-    def _send(self, message: Message) -> None:
+    def _send(self, message: Mapping[str, object]) -> None:
         with self._sending, contextlib.suppress(OSError, ValueError):  # the reader notices that the cell is gone
             self._connection.send(json.dumps(message).encode() + b"\n")
 
-    def _read(self) -> None:
+    def _deliver_reports(self) -> None:
         with contextlib.suppress(OSError, ValueError):
             for message in messages_from(self._connection):
-                if message.get("job") in self._inboxes:
-                    self._inboxes[message["job"]].put(message)
+                report = cast(Report, message)
+                if report.get("job") in self._inboxes:
+                    self._inboxes[report["job"]].put(report)
 
 
-def messages_from(connection: Connection) -> Iterator[Message]:
+def _was_signalled_from_outside(report: Report) -> bool:
+    return report.get("code") in (-signal.SIGTERM, -signal.SIGKILL) and not report.get("stopped")
+
+
+def messages_from(connection: Connection) -> Iterator[Mapping[str, object]]:
+    """Yield each JSON object that the cell prints. A site's start-up files may print other lines."""
     for line in connection.lines():
         try:
             message = json.loads(line)
         except ValueError:
-            continue  # a site's start-up files may print
+            continue
         if isinstance(message, dict):
             yield message
-
-
-def last_line(text: str) -> str:
-    return text.strip().rpartition("\n")[2].strip()

@@ -1,134 +1,205 @@
-"""Gets a cell ready on one backend: its Python, its environment and the layers above that."""
+"""Gets a cell ready in one backend: its Python, its environment and the layers above that."""
 
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable
+import logging
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import cast
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from repromatrix.backends.protocol import Access, Runtime
+from repromatrix.backends.local import env_modules
+from repromatrix.backends.protocol import Access, Runtime, Say
+from repromatrix.envs.base import Environments
 from repromatrix.envs.layers import Layers
 from repromatrix.envs.packages import installed_in, site_folder
 from repromatrix.envs.spare_pytest import lend_pytest
 from repromatrix.envs.torch_index import requirement
+from repromatrix.envs.uv import Uv
 from repromatrix.errors import CellError, CellUnavailable
-from repromatrix.matrix.cell import Cell
-from repromatrix.repros import analyse
-from repromatrix.run.cell.link import Message, last_line, messages_from
-from repromatrix.run.planner import Planner
+from repromatrix.incell.wire import Role, Survey
+from repromatrix.matrix.cell import Cell, PythonSource
+from repromatrix.repros.header import dependencies_of
+from repromatrix.run.cell.link import messages_from
+from repromatrix.run.inputs import Inputs
+from repromatrix.run.planner import Placement
 from repromatrix.stack.builds import OLDEST_PYTHON
 from repromatrix.util import versions
-from repromatrix.util.versions import minor_of
+from repromatrix.util.text import last_line
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
 class Provisioned:
+    """A cell that is ready to start."""
+
     runtime: Runtime
-    backend: str
+    backend_name: str
     site_folders: list[Path] = field(default_factory=list)  # topmost first
-    own_python: bool = False  # the runtime's Python sees only those, and none of its own packages
-    lent: list[Path] = field(default_factory=list)
+    own_python: bool = False  # the runtime's Python sees only those folders, and none of its own packages
+    spare_pytest: list[Path] = field(default_factory=list)  # for a Python that has no pytest
     why_no_pytest: str | None = None
     has_xdist: bool = True
     warnings: list[str] = field(default_factory=list)
-    extras: dict[str, Path | CellError] = field(default_factory=dict)  # by repro: its inline dependencies
+    # By repro: the layer that holds its inline dependencies, or why they could not be installed.
+    repro_layers: dict[str, Path] = field(default_factory=dict)
+    repro_errors: dict[str, CellError] = field(default_factory=dict)
 
 
-def provision(
-    planner: Planner, cell: Cell, backend: str, held: contextlib.ExitStack, say: Callable[[str], None]
-) -> Provisioned:
-    """What it takes from the cache stays safe from eviction until `held` closes."""
-    python_version = planner.python_for(cell, backend)
-    ready = Provisioned(planner.backends[backend].prepare(cell, python_version, say, held), backend)
-    survey = None if python_version else _survey(ready.runtime)
-    if survey is None or _needs_our_torch(cell, survey):
-        python_version = python_version or minor_of((survey or {})["python"])
-        environment = held.enter_context(planner.environments.use(cell, python_version, say))
-        ready.own_python, ready.warnings = True, [environment.warning] if environment.warning else []
-        python, packages = str(environment.folder / "bin" / "python"), installed_in(environment.folder)
-        base = [site_folder(environment.folder)]
+class Provisioner:
+    def __init__(self, inputs: Inputs, environments: Environments, uv: Uv) -> None:
+        self._inputs = inputs
+        self._environments = environments
+        self._uv = uv
+
+    def provision(self, cell: Cell, placement: Placement, resources: contextlib.ExitStack, say: Say) -> Provisioned:
+        """Install what the cell lacks. What it takes from the cache is safe from eviction until `resources` closes."""
+        runtime = placement.backend.prepare(cell, placement.python_version, say, resources)
+        provisioned = Provisioned(runtime, placement.backend_name)
+
+        if placement.python_version:
+            layers = self._use_our_environment(cell, placement.python_version, provisioned, resources, say)
+        else:
+            survey = _survey(runtime)
+            if _needs_our_torch(cell, survey):
+                log.debug("[%s] its Python has no torch, so it gets an environment of ours", cell.id)
+                layers = self._use_our_environment(
+                    cell, versions.minor_of(survey["python"]), provisioned, resources, say
+                )
+            else:
+                layers = self._build_on_existing(cell, survey, provisioned, resources)
+                self._supply_pytest(survey, provisioned, resources)
+
+        layers.add_projects(self._inputs.installs.projects, say)
+        provisioned.site_folders = [*layers.site_folders, *provisioned.site_folders]
+        self._add_inline_dependencies(layers, provisioned)
+        return provisioned
+
+    def _use_our_environment(
+        self, cell: Cell, python_version: str, provisioned: Provisioned, resources: contextlib.ExitStack, say: Say
+    ) -> Layers:
+        environment = resources.enter_context(self._environments.use(cell, python_version, say))
+        provisioned.own_python = True
+        provisioned.site_folders = [site_folder(environment.folder)]
+        if environment.warning:
+            provisioned.warnings.append(environment.warning)
+        return Layers(
+            self._uv,
+            resources,
+            python_version=versions.minor_of(python_version),
+            python=str(environment.folder / "bin" / "python"),
+            packages=installed_in(environment.folder),
+            pinned=list(cell.packages),
+            uv_options=environment.uv_options,
+        )
+
+    def _build_on_existing(
+        self, cell: Cell, survey: Survey, provisioned: Provisioned, resources: contextlib.ExitStack
+    ) -> Layers:
+        """Lay the `install` setting's requirements over an environment that someone else built."""
+        wanted = list(self._inputs.installs.requirements)
+        pinned = list(cell.packages)
+        is_bare_image = cell.python_source is PythonSource.IMAGE and "torch" not in survey["importable"]
+        if is_bare_image:  # its `packages` are to be installed, not merely checked
+            wanted += [requirement(name, version) for name, version in cell.packages.items()]
+            pinned = []
+
         layers = Layers(
-            planner.uv, held, minor_of(python_version), python, packages, list(cell.packages), environment.uv_options
+            self._uv_for(cell),
+            resources,
+            python_version=versions.minor_of(survey["python"]),
+            python=provisioned.runtime.host_python,
+            packages=survey["packages"],
+            pinned=pinned,
         )
-    else:
-        base, layers = [], _over_existing(planner, cell, ready, survey, held)
-    layers.add_projects(planner.project.installs.projects, say)
-    ready.site_folders = layers.site_folders + base
-    for repro in planner.project.repros:
+        if not _are_met(wanted, survey["packages"]):
+            log.debug("[%s] its Python lacks some of its requirements, so they go in a layer", cell.id)
+            layers.add_requirements(wanted)
+        return layers
+
+    def _uv_for(self, cell: Cell) -> Uv:
+        if not cell.modules:
+            return self._uv
+        loaded = env_modules.load(cell)
+        return self._uv.with_modules(loaded.names, loaded.variables)
+
+    def _supply_pytest(self, survey: Survey, provisioned: Provisioned, resources: contextlib.ExitStack) -> None:
+        provisioned.has_xdist = "xdist" in survey["importable"]
+        if "pytest" in survey["importable"] or not self._inputs.has_tests:
+            return
+        log.debug("the cell's Python has no pytest, so a copy is added to its path")
         try:
-            if extra := _inline_dependencies(repro.text, layers):
-                ready.extras[repro.id] = extra
-        except CellError as error:
-            ready.extras[repro.id] = error
-    return ready
+            provisioned.spare_pytest = [resources.enter_context(lend_pytest(self._uv, survey["python"]))]
+        except (CellError, CellUnavailable) as error:
+            provisioned.why_no_pytest = f"the cell has no pytest, and none could be lent: {error}"
+        else:
+            provisioned.has_xdist = True
+
+    def _add_inline_dependencies(self, layers: Layers, provisioned: Provisioned) -> None:
+        """A repro whose dependencies cannot be installed is an error of its own, and the cell goes on."""
+        for repro in self._inputs.repros:
+            try:
+                wanted = _inline_requirements(repro.text)
+                if not _are_met(wanted, layers.packages):
+                    provisioned.repro_layers[repro.id] = _layer_without_torch(wanted, layers)
+            except CellError as error:
+                provisioned.repro_errors[repro.id] = error
 
 
-def _needs_our_torch(cell: Cell, survey: Message) -> bool:
-    is_a_base = cell.get("image") or (cell.modules and not cell.get("interpreter"))
-    return bool(is_a_base and cell.get("torch") and "torch" not in survey["importable"])
-
-
-def _survey(runtime: Runtime) -> Message:
-    with contextlib.closing(runtime.start("survey", Access())) as connection:
-        survey = next((message for message in messages_from(connection) if "importable" in message), None)
-        errors = connection.errors()
-    if survey is None:
-        raise CellError(
-            f"the cell has no working Python 3.8 or newer: {last_line(errors) or 'it gave no answer'}", errors
-        )
+def _survey(runtime: Runtime) -> Survey:
+    """Ask a Python that we did not build what it holds."""
+    with contextlib.closing(runtime.start(Role.SURVEY, Access())) as connection:
+        for message in messages_from(connection):
+            if "importable" in message:
+                survey = cast(Survey, message)
+                break
+        else:
+            errors = connection.errors()
+            cause = last_line(errors) or "it gave no answer"
+            raise CellError(f"the cell has no working Python 3.8 or newer: {cause}", errors)
     if versions.parts(survey["python"]) < OLDEST_PYTHON:
         raise CellError(f"a cell needs Python 3.8 or newer, and this one has {survey['python']}")
     return survey
 
 
-def _over_existing(
-    planner: Planner, cell: Cell, ready: Provisioned, survey: Message, held: contextlib.ExitStack
-) -> Layers:
-    packages: dict[str, str] = survey["packages"]
-    python = ready.runtime.host_python
-    layers = Layers(planner.uv_for(cell), held, minor_of(survey["python"]), python, packages, list(cell.packages))
-    wanted = list(planner.project.installs.requirements)
-    if cell.get("image") and "torch" not in survey["importable"]:  # with no torch, it is a base to install on
-        layers.pinned = ()
-        wanted += [requirement(name, version) for name, version in cell.packages.items()]
-    if _unmet(wanted, packages):
-        layers.add_requirements(wanted)
-    ready.has_xdist = "xdist" in survey["importable"]
-    if "pytest" not in survey["importable"] and any(repro.shape.has_tests for repro in planner.project.repros):
-        try:
-            ready.lent, ready.has_xdist = [held.enter_context(lend_pytest(planner.uv, survey["python"]))], True
-        except (CellError, CellUnavailable) as error:
-            ready.why_no_pytest = f"the cell has no pytest, and none could be lent: {error}"
-    return layers
+def _needs_our_torch(cell: Cell, survey: Survey) -> bool:
+    """Whether an image or a module gives only a Python to install on. An interpreter is always taken as it is."""
+    if cell.python_source is PythonSource.INTERPRETER or not cell.get("torch"):
+        return False
+    return "torch" not in survey["importable"]
 
 
-def _inline_dependencies(text: str, layers: Layers) -> Path | None:
-    """A script's own pin of torch is passed over: the cell decides that."""
+def _inline_requirements(source: str) -> list[str]:
+    """Return a script's own dependencies, without torch: the cell decides that."""
     try:
-        wanted = [one for one in analyse.dependencies_of(text) if canonicalize_name(Requirement(one).name) != "torch"]
+        return [text for text in dependencies_of(source) if canonicalize_name(Requirement(text).name) != "torch"]
     except ValueError as error:
-        raise CellError(
-            f"its inline dependency block is not valid: {last_line(str(error).partition(chr(10))[0])}"
-        ) from error
-    if not _unmet(wanted, layers.packages):
-        return None
-    layer = layers.build(wanted)
+        first_line = str(error).partition("\n")[0].strip()
+        raise CellError(f"its inline dependency block is not valid: {first_line}") from error
+
+
+def _layer_without_torch(requirements: Sequence[str], layers: Layers) -> Path:
+    layer = layers.build(requirements)
     if "torch" in installed_in(layer):
         raise CellError("its dependencies need torch, and the cell has none")
     return layer
 
 
-def _unmet(requirements: list[str], packages: dict[str, str]) -> bool:
-    try:
-        parsed = [Requirement(one) for one in requirements]
-    except InvalidRequirement:
-        return True  # uv knows more forms, such as a bare URL
-    for one in parsed:
-        installed = packages.get(canonicalize_name(one.name))
-        if one.extras or one.url or installed is None or not one.specifier.contains(installed, prereleases=True):
-            return True
-    return False
+def _are_met(requirements: Sequence[str], packages: Mapping[str, str]) -> bool:
+    """Whether the installed packages plainly meet the requirements, so that uv need not be asked."""
+    for text in requirements:
+        try:
+            wanted = Requirement(text)
+        except InvalidRequirement:  # uv knows more forms, such as a bare URL
+            return False
+        installed = packages.get(canonicalize_name(wanted.name))
+        if installed is None or wanted.extras or wanted.url:
+            return False
+        if not wanted.specifier.contains(installed, prereleases=True):
+            return False
+    return True

@@ -1,4 +1,4 @@
-"""A cell, opened for a person."""
+"""Opens a cell for a person, with what a repro would have in it."""
 
 from __future__ import annotations
 
@@ -6,39 +6,47 @@ import contextlib
 import json
 import os
 import signal
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Sequence
 from dataclasses import replace
 
 from repromatrix.backends.leftovers import held_folder
+from repromatrix.backends.protocol import Access, Runtime, Say
+from repromatrix.incell.wire import Role, ShellSetup
 from repromatrix.matrix.cell import Cell
-from repromatrix.run.cell.provision import provision
+from repromatrix.run.cell.lifecycle import lease_gpus
+from repromatrix.run.cell.provision import Provisioner
 from repromatrix.run.cell.setup import access_for, setup_for
-from repromatrix.run.inputs import Project
-from repromatrix.run.planner import Planner
-from repromatrix.stack.host.leases import lease
-from repromatrix.util.threads import cores
+from repromatrix.run.inputs import Inputs
+from repromatrix.run.planner import Placement, Planner
+from repromatrix.run.tools import make_tools
+from repromatrix.util.threads import cores, ignoring
 
 
-def open_shell(project: Project, cell: Cell, program: Sequence[str], say: Callable[[str], None]) -> int:
-    planner = Planner(project)
-    route = planner.route(cell)
+def open_shell(inputs: Inputs, cell: Cell, program: Sequence[str], say: Say) -> int:
+    """Run `program` in the cell, or a shell if it is empty, and return its exit status."""
+    never_cancelled = threading.Event()
+    tools = make_tools(inputs, never_cancelled)
+    route = Planner(inputs.settings, tools).route(cell)
+    provisioner = Provisioner(inputs, tools.environments, tools.uv)
 
-    def on(backend: str, why: str) -> int:
-        with contextlib.ExitStack() as held:
-            ready = provision(planner, cell, backend, held, say)
-            gpus = held.enter_context(lease(route.gpus, cell.gpus, planner.cache.cancelled)) if cell.gpus else []
-            setup = setup_for(project, cell, ready, gpus, cores())
+    def open_in(placement: Placement, announcement: str) -> int:
+        with contextlib.ExitStack() as resources:
+            provisioned = provisioner.provision(cell, placement, resources, say)
+            gpus = resources.enter_context(lease_gpus(cell, route, never_cancelled))
+            setup = setup_for(inputs, cell, provisioned, gpus, cores())
             setup["environ"].setdefault("TERM", os.environ.get("TERM", "dumb"))
-            # In a private file, as the terminal has the standard input and an argument would show secrets to all.
-            folder = held.enter_context(held_folder())
-            (folder / "setup.json").write_text(json.dumps({**setup, "program": list(program)}), encoding="utf-8")
-            access = access_for(project, ready, gpus)
-            say(f"backend {backend}{why}")
-            held.callback(
-                signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, lambda *_: None)
-            )  # it is the shell's
-            return ready.runtime.interact(
-                ["shell", str(folder / "setup.json")], replace(access, folders=[*access.folders, folder])
-            )
+            access = access_for(inputs, provisioned, gpus)
+            say(announcement)
+            return _interact(provisioned.runtime, {**setup, "program": list(program)}, access)
 
-    return route.on_first_that_works(on)
+    return route.on_first_that_works(open_in)
+
+
+def _interact(runtime: Runtime, setup: ShellSetup, access: Access) -> int:
+    # The setup goes in a private file: the terminal has the standard input, and an argument would show its secrets.
+    with held_folder() as folder, ignoring(signal.SIGINT):  # Ctrl-C belongs to the shell
+        setup_file = folder / "setup.json"
+        setup_file.write_text(json.dumps(setup), encoding="utf-8")
+        access = replace(access, folders=[*access.folders, folder])
+        return runtime.interact([Role.SHELL.value, str(setup_file)], access)

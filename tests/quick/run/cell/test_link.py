@@ -31,5 +31,6 @@ def test_a_signal_to_the_whole_job_is_not_the_repros_crash():
         Link(SignalledCell(cancelled.set), {}, cancelled).run({})
 
 
-def test_a_signal_to_the_repro_alone_is():
-    assert Link(SignalledCell(lambda: None), {}, threading.Event()).run({})["code"] == -15
+def test_a_signal_to_the_repro_alone_is_reported_as_its_ending():
+    link = Link(SignalledCell(lambda: None), {}, threading.Event())
+    assert link.run({})["code"] == -15

@@ -1,6 +1,6 @@
 import pytest
 
-from repromatrix.run.cell.setup import _within
+from repromatrix.run.cell.setup import within_lease
 
 
 @pytest.mark.parametrize(
@@ -8,4 +8,4 @@ from repromatrix.run.cell.setup import _within
     [("0", "a"), ("1, 0", "b,a"), ("", ""), ("-1", ""), ("2", ""), ("1,2,0", "b"), ("GPU-c", ""), ("\xb2", "")],
 )
 def test_a_cells_own_device_list_never_leaves_its_lease(wanted, visible):
-    assert _within("a,b", wanted) == visible
+    assert within_lease("a,b", wanted) == visible

@@ -1,8 +1,9 @@
 import pytest
 
+from repromatrix.incell.wire import JobKind, Outcome
 from repromatrix.run.cell.verdicts import Verdict, combine, judge
 
-ENDED = {"began": {}, "code": 0, "stopped": None, "log": "", "forked": True, "used_gpu": False, "seconds": 1.0}
+ENDED = {"began": True, "code": 0, "stopped": None, "log": "", "forked": True, "used_gpu": False, "seconds": 1.0}
 PASSED = {"finding": {"outcome": "pass", "message": ""}}
 
 
@@ -23,14 +24,14 @@ PASSED = {"finding": {"outcome": "pass", "message": ""}}
         ("test", {"pytest_status": 4, "log": "error: -z\nmore"}, "error", "pytest could not run: error: -z"),
     ],
 )
-def test_how_a_process_ended(kind, ended, outcome, message):
-    verdict = judge({**ENDED, **ended}, kind, 120, 2**29)
+def test_how_a_process_ended_gives_its_outcome_and_message(kind, ended, outcome, message):
+    verdict = judge({**ENDED, **ended}, JobKind(kind), 120, 2**29)
     assert (verdict.outcome, verdict.message, verdict.passes) == (outcome, message, int(outcome == "pass"))
 
 
 def test_exit_0_from_a_python_that_never_began_is_no_pass():
     ended = {name: value for name, value in ENDED.items() if name != "began"}
-    assert judge(ended, "script", 1, 1).outcome == "error"
+    assert judge(ended, JobKind.SCRIPT, 1, 1).outcome == "error"
 
 
 @pytest.mark.parametrize(
@@ -43,21 +44,23 @@ def test_exit_0_from_a_python_that_never_began_is_no_pass():
         ("fail error", "error", "1"),
     ],
 )
-def test_repeats(outcomes, outcome, log):
-    repeats = [Verdict(one, log=str(n), runs=1, passes=int(one == "pass")) for n, one in enumerate(outcomes.split())]
+def test_repeats_combine_into_one_verdict_with_the_most_telling_log(outcomes, outcome, log):
+    repeats = []
+    for number, name in enumerate(outcomes.split()):
+        repeats.append(Verdict(Outcome(name), log=str(number), runs=1, passes=int(name == "pass")))
     verdict = combine(repeats)
     assert (verdict.outcome, verdict.log) == (outcome, log)
     assert (verdict.runs, verdict.passes) == (len(repeats), outcomes.count("pass"))
 
 
 def test_the_gpu_counts_as_used_only_if_every_repeat_used_it():
-    used = Verdict("pass", used_gpu=True)
+    used = Verdict(Outcome.PASS, used_gpu=True)
     assert combine([used, used]).used_gpu
-    assert not combine([used, Verdict("pass")]).used_gpu
+    assert not combine([used, Verdict(Outcome.PASS)]).used_gpu
 
 
 @pytest.mark.parametrize("used", [True, False])
 def test_a_crash_that_left_no_trace_has_no_say_on_the_gpu(used):
-    verdict = combine([Verdict("crash"), Verdict("pass", used_gpu=used)])
+    verdict = combine([Verdict(Outcome.CRASH), Verdict(Outcome.PASS, used_gpu=used)])
     assert (verdict.outcome, verdict.used_gpu) == ("flaky", used)
-    assert combine([Verdict("crash"), Verdict("crash")]).may_hide_gpu_use
+    assert combine([Verdict(Outcome.CRASH), Verdict(Outcome.CRASH)]).may_hide_gpu_use
