@@ -1,11 +1,15 @@
-"""Which builds of torch exist. What the data does not cover is tried, not refused."""
+"""Which builds of torch exist. What the data does not cover is tried, not refused.
+
+A `toolkit` is the name of the axis that picks a GPU build: "cuda" or "rocm".
+"""
 
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import yaml
 
@@ -14,134 +18,225 @@ from repromatrix.util.text import listed
 from repromatrix.util.versions import parts, sort_key, starts_with
 
 VENDOR_NAMES = {"cuda": "CUDA", "rocm": "ROCm"}
-
 OLDEST_PYTHON = (3, 8)  # that a cell can run
+
 _OPEN_MINORS = 2  # the newest minors of the data may have had a patch since
+_PARTS_OF_A_RELEASE = 3
+
+
+class _Facts(TypedDict):
+    """builds.yaml, which describes each key."""
+
+    builds: dict[str, dict[str, list[str]]]
+    cuda_kernels: dict[str, list[int]]
+    rocm_kernels: dict[str, list[str]]
+    driver_floors: dict[str, str]
+    numpy_2_from: str
+
+
+class _Release(TypedDict):
+    """An entry of releases.json."""
+
+    pythons: list[str]
+    cuda: str | None  # of its wheel on the default index
 
 
 @cache
-def _facts() -> dict[str, Any]:
-    facts: dict[str, Any] = yaml.safe_load(Path(__file__).with_name("builds.yaml").read_text(encoding="utf-8"))
+def _facts() -> _Facts:
+    file = Path(__file__).with_name("builds.yaml")
+    facts: _Facts = yaml.safe_load(file.read_text(encoding="utf-8"))
     return facts
 
 
 @cache
-def _releases() -> dict[str, dict[str, Any]]:
-    by_version: dict[str, dict[str, Any]] = json.loads(Path(__file__).with_name("releases.json").read_bytes())
+def _releases() -> dict[str, _Release]:
+    file = Path(__file__).with_name("releases.json")
+    by_version: dict[str, _Release] = json.loads(file.read_bytes())
     return by_version
 
 
 def releases() -> list[str]:
-    """Oldest first, patches too."""
+    """Return torch's releases, patches included, oldest first."""
     return sorted(_releases(), key=sort_key)
 
 
 def pythons_for(torch: str) -> list[str] | None:
-    """Minors, oldest first."""
-    release = _release_like(torch)
-    return list(_releases()[release]["pythons"]) if release else None
+    """Return the minor versions of Python that this torch has wheels for, oldest first. None if unknown."""
+    release = _closest_release(torch)
+    if release is None:
+        return None
+    return list(release["pythons"])
 
 
 def default_index_cuda(torch: str) -> str | None:
-    """The CUDA of the wheel that a plain `pip install` takes."""
-    release = _release_like(torch)
-    return _releases()[release]["cuda"] if release else None
+    """Return the CUDA of the wheel that a plain `pip install` takes."""
+    release = _closest_release(torch)
+    if release is None:
+        return None
+    return release["cuda"]
 
 
-def builds_of(torch: str, vendor: str) -> list[str] | None:
-    """The versions of `vendor`, "cuda" or "rocm", that this torch was built for. None if unknown."""
-    known = _facts()["builds"].get(_minor(torch))
-    return list(known[vendor]) if known else None
+def builds_of(torch: str, toolkit: str) -> list[str] | None:
+    """Return the versions of CUDA or ROCm that this torch was built for. None if unknown."""
+    by_toolkit = _facts()["builds"].get(_minor(torch))
+    if not by_toolkit:
+        return None
+    return list(by_toolkit[toolkit])
 
 
-def has_build(torch: str, vendor: str, version: str | None) -> bool:
-    """True only when the data says so, or when no version is asked for."""
-    return not version or bool(_pick(version, builds_of(torch, vendor) or []))
+def has_build(torch: str, toolkit: str, version: str | None) -> bool:
+    """Whether the data lists such a build, or no version is asked for."""
+    if not version:
+        return True
+    offered = builds_of(torch, toolkit) or []
+    return _newest_matching(version, offered) is not None
 
 
 def numpy_requirement(torch: str) -> str:
-    return "numpy<2" if () < parts(torch) < parts(_facts()["numpy_2_from"]) else "numpy"
+    numbers = parts(torch)
+    if numbers and numbers < parts(_facts()["numpy_2_from"]):
+        return "numpy<2"
+    return "numpy"
 
 
 def driver_floor(cuda: str) -> str | None:
-    """Between this and the driver that shipped with `cuda` most things work, and that is where some bugs live."""
-    return next((floor for version, floor in _facts()["driver_floors"].items() if starts_with(cuda, version)), None)
+    """Return the oldest driver on which this CUDA starts.
+
+    Between this and the driver that shipped with `cuda` most things work, and that is where some bugs live.
+    """
+    for version, floor in _facts()["driver_floors"].items():
+        if starts_with(cuda, version):
+            return floor
+    return None
 
 
 def installs_torch(cell: Cell) -> bool:
-    """Otherwise its torch may be any build at all, from source for one."""
+    """Whether we install the cell's torch. If not, it may be any build at all, such as one made from source."""
     return bool(cell.get("torch")) and cell.python_source is PythonSource.MANAGED
 
 
 def why_no_build(cell: Cell) -> str | None:
+    """Return why the torch that the cell asks for does not exist, or None if it may."""
     if not installs_torch(cell):
         return None
-    torch, python = cell.declared["torch"], cell.get("python")
+    torch = cell.declared["torch"]
     if _was_never_released(torch):
-        return f"there is no torch {torch}; {_minor(torch)} has {listed(_patches(torch), limit=None)}"
-    for vendor, name in VENDOR_NAMES.items():
-        wanted, offered = cell.get(vendor), builds_of(torch, vendor)
-        if wanted and offered and not _pick(wanted, offered):
+        patches = listed(_patches(torch), limit=None)
+        return f"there is no torch {torch}; {_minor(torch)} has {patches}"
+    return _why_no_gpu_build(torch, cell) or _why_no_python_build(torch, cell.get("python"))
+
+
+def _why_no_gpu_build(torch: str, cell: Cell) -> str | None:
+    for toolkit, name in VENDOR_NAMES.items():
+        wanted = cell.get(toolkit)
+        offered = builds_of(torch, toolkit)
+        if wanted and offered and not _newest_matching(wanted, offered):
             return f"torch {torch} has no {name} {wanted} build; it has {listed(offered, limit=None)}"
-    pythons = pythons_for(torch)
-    if python and pythons and _minor(python) not in pythons:
-        offer = f"{pythons[0]} to {pythons[-1]}" if len(pythons) > 2 else listed(pythons, limit=None)
-        return f"torch {torch} has no Python {_minor(python)} build; it has {offer}"
     return None
 
 
-def build_version(cell: Cell, vendor: str) -> str | None:
-    """The declared CUDA or ROCm as the index spells it: for torch 2.6, ROCm 6.2 is 6.2.4."""
-    wanted = cell.get(vendor)
-    return wanted and (_pick(wanted, builds_of(cell.get("torch") or "", vendor) or []) or wanted)
+def _why_no_python_build(torch: str, python: str | None) -> str | None:
+    pythons = pythons_for(torch)
+    if not python or not pythons or _minor(python) in pythons:
+        return None
+    offered = f"{pythons[0]} to {pythons[-1]}" if len(pythons) > 2 else listed(pythons)
+    return f"torch {torch} has no Python {_minor(python)} build; it has {offered}"
+
+
+def build_version(cell: Cell, toolkit: str) -> str | None:
+    """Return the declared CUDA or ROCm as the index spells it: for torch 2.6, ROCm 6.2 is 6.2.4."""
+    wanted = cell.get(toolkit)
+    if not wanted:
+        return None
+    offered = builds_of(cell.get("torch") or "", toolkit) or []
+    return _newest_matching(wanted, offered) or wanted
 
 
 def build_tag(cell: Cell) -> str | None:
-    """The folder on PyTorch's index. None for a GPU cell that names no build."""
-    if cuda := build_version(cell, "cuda"):
-        return "cu" + "".join(cuda.split(".")[:2])
-    if rocm := build_version(cell, "rocm"):
+    """Return the cell's folder on PyTorch's index. None for a GPU cell that names no build."""
+    cuda = build_version(cell, "cuda")
+    if cuda:
+        major_and_minor = cuda.split(".")[:2]
+        return "cu" + "".join(major_and_minor)
+    rocm = build_version(cell, "rocm")
+    if rocm:
         return f"rocm{rocm}"
     return None if cell.gpus else "cpu"
 
 
 def has_cuda_kernels(cuda: str, arch: str) -> bool:
-    """False only when the data says so. Code for a capability also runs on the later ones of its major."""
-    table = _facts()["cuda_kernels"]
-    card = parts(arch.removeprefix("sm_"))
-    known_majors = {capability // 10 for compiled in table.values() for capability in compiled}
-    if cuda not in table or not card or card[0] // 10 not in known_majors:
+    """Whether a build for this CUDA runs on a card, such as sm_86. False only when the data says so."""
+    compiled_for = _facts()["cuda_kernels"].get(cuda)
+    numbers = parts(arch.removeprefix("sm_"))
+    if compiled_for is None or not numbers:
         return True
-    return any(capability // 10 == card[0] // 10 and capability <= card[0] for capability in table[cuda])
+    capability = numbers[0]
+    if _major_of(capability) not in _known_majors():
+        return True
+    return any(_runs_on(compiled, capability) for compiled in compiled_for)
 
 
 def has_rocm_kernels(torch: str, arch: str) -> bool:
-    """False only when the data says so."""
-    return arch in _facts()["rocm_kernels"].get(_minor(torch), [arch])
+    """Whether this torch's ROCm builds run on a card, such as gfx90a. False only when the data says so."""
+    compiled_for = _facts()["rocm_kernels"].get(_minor(torch))
+    return compiled_for is None or arch in compiled_for
+
+
+def _runs_on(compiled: int, capability: int) -> bool:
+    """Whether code for one compute capability runs on another, as it does on the later ones of its major."""
+    return _major_of(compiled) == _major_of(capability) and compiled <= capability
+
+
+def _major_of(capability: int) -> int:
+    return capability // 10
+
+
+def _known_majors() -> set[int]:
+    majors: set[int] = set()
+    for capabilities in _facts()["cuda_kernels"].values():
+        majors.update(map(_major_of, capabilities))
+    return majors
+
+
+def _dotted(numbers: Sequence[int]) -> str:
+    return ".".join(map(str, numbers))
 
 
 def _minor(version: str) -> str:
-    return ".".join(map(str, parts(version)[:2]))
+    """Return "2.6" for "2.6rc1" or "2.6.0+cu124", and nothing for "latest"."""
+    return _dotted(parts(version)[:2])
 
 
 @cache
 def _patches(torch: str) -> tuple[str, ...]:
-    return tuple(release for release in releases() if _minor(release) == _minor(torch))
+    """Return the known releases of this torch's minor, oldest first."""
+    minor = _minor(torch)
+    return tuple(release for release in releases() if _minor(release) == minor)
 
 
-def _release_like(torch: str) -> str | None:
-    """Itself, or else the newest known patch of its minor."""
-    return torch if torch in _releases() else next(reversed(_patches(torch)), None)
+def _closest_release(torch: str) -> _Release | None:
+    """Return the release itself, or else the newest known patch of its minor."""
+    if torch in _releases():
+        return _releases()[torch]
+    patches = _patches(torch)
+    if not patches:
+        return None
+    return _releases()[patches[-1]]
 
 
 @cache
 def _was_never_released(torch: str) -> bool:
-    closed = list(dict.fromkeys(map(_minor, releases())))[:-_OPEN_MINORS]
-    numbers = ".".join(map(str, parts(torch)))
-    is_described = _minor(torch) in closed and _minor(torch) in _facts()["builds"]
-    return is_described and len(parts(torch)) == 3 and numbers not in _releases()
+    numbers = parts(torch)
+    if len(numbers) != _PARTS_OF_A_RELEASE or _dotted(numbers) in _releases():
+        return False
+    minors = list(dict.fromkeys(map(_minor, releases())))
+    closed_minors = minors[:-_OPEN_MINORS]
+    minor = _minor(torch)
+    return minor in closed_minors and minor in _facts()["builds"]
 
 
-def _pick(wanted: str, offered: list[str]) -> str | None:
-    """The newest build that meets it. The index leaves out a closing zero, so its 6.2 is 6.2.0."""
-    return next((build for build in reversed(offered) if starts_with(f"{build}.0", wanted)), None)
+def _newest_matching(wanted: str, offered: Sequence[str]) -> str | None:
+    for build in reversed(offered):
+        if starts_with(f"{build}.0", wanted):  # the index leaves out a closing zero, so its 6.2 is 6.2.0
+            return build
+    return None

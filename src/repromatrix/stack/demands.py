@@ -3,170 +3,281 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from repromatrix.errors import CellError, CellUnavailable
-from repromatrix.matrix.cell import Cell
+from repromatrix.matrix.cell import Cell, PythonSource
 from repromatrix.matrix.conditions.compare import gpu_matches
 from repromatrix.matrix.conditions.parse import parse_condition
 from repromatrix.stack import builds
-from repromatrix.stack.host import Gpu, Host
+from repromatrix.stack.host import Gpu, Host, Vendor
 from repromatrix.util.text import listed
 from repromatrix.util.versions import parts
 
-_MAKERS = {"nvidia": "NVIDIA", "amd": "AMD"}
-
 
 def gpu_vendor(cell: Cell) -> str | None:
-    """The axis that names its build: cuda or rocm. None on a CPU cell, and on a GPU cell that takes either."""
-    return next((vendor for vendor in builds.VENDOR_NAMES if cell.get(vendor)), None)
+    """Return the axis that names the cell's build: "cuda" or "rocm". None on a CPU cell, or if either will do."""
+    for toolkit in builds.VENDOR_NAMES:
+        if cell.get(toolkit):
+            return toolkit
+    return None
 
 
 def default_gpus(host: Host) -> int:
-    """For a cell that is this machine as it stands. A broken GPU counts, or it would go unnoticed."""
-    return int(bool(host.gpus or host.broken))
+    """Return `gpus` for a cell that is this machine as it stands. A broken GPU counts, or it would go unnoticed."""
+    return 1 if host.gpus or host.broken else 0
 
 
 def all_gpus(host: Host) -> int:
-    """The most that one cell can be given."""
-    whole = Counter(gpu.vendor for gpu in host.gpus if gpu.mig is None)
-    return next(iter(whole.values()), default_gpus(host))
+    """Return the most GPUs that one cell can be given: the whole cards of the first vendor that has any."""
+    vendors = [gpu.vendor for gpu in host.gpus if gpu.mig is None]
+    if not vendors:
+        return default_gpus(host)
+    return vendors.count(vendors[0])
 
 
 def driver_meets(driver: str, demand: str) -> bool:
-    return parse_condition({"driver": demand}).holds({"driver": driver})
+    condition = parse_condition({"driver": demand})
+    return condition.holds({"driver": driver})
 
 
 def eligible_gpus(cell: Cell, host: Host) -> list[Gpu]:
-    """Any `cell.gpus` of these will do. They are all of one maker."""
+    """Return the GPUs, all of one vendor, of which any `cell.gpus` will do.
+
+    Raises CellUnavailable if there are too few, and CellError if that is because a GPU is broken.
+    """
     if not cell.gpus:
         return []
-    makers = _makers(cell, host)
+    vendors = _acceptable_vendors(cell, host)
     refusals = []
-    for maker in makers:
-        if cards := [gpu for gpu in host.gpus if gpu.vendor == maker]:
-            try:
-                return _among(cards, cell, host)
-            except CellUnavailable as refusal:
-                refusals.append(refusal)
+    for vendor in vendors:
+        cards = [gpu for gpu in host.gpus if gpu.vendor == vendor]
+        if not cards:
+            continue
+        try:
+            return _eligible_among(cards, cell, host)
+        except CellUnavailable as refusal:
+            refusals.append(refusal)
     if refusals:
         raise refusals[0]
-    if host.broken and set(makers) & set(host.broken_vendors):
+
+    if any(_is_broken(vendor, host) for vendor in vendors):
         if host.driver and not host.gpus:  # a cell that could not run here anyway is not spoilt by the fault
             _check_driver(cell, host, host.driver, host.broken_vendors[0])
         raise CellError(f"{host.broken}. To go on without GPUs, set CUDA_VISIBLE_DEVICES to nothing")
-    kind = f"{_MAKERS[makers[0]]} GPU" if len(makers) == 1 else "GPU"
-    wanted = f"{cell.gpus} {kind}s" if cell.gpus > 1 else f"{'an' if len(makers) == 1 else 'a'} {kind}"
-    model = f" ({cell.get('gpu')})" if cell.get("gpu") else ""
-    raise CellUnavailable(f"needs {wanted}{model}, {host.name} has {describe(host.gpus)}")
+    raise CellUnavailable(f"needs {_describe_demand(cell, vendors)}, {host.name} has {describe(host.gpus)}")
 
 
 def visibility(gpus: Sequence[Gpu], *, in_container: bool) -> dict[str, str]:
-    """Variables that show a process exactly these GPUs, whatever lists it would have inherited."""
+    """Return variables that show a process exactly these GPUs, whatever lists it would have inherited."""
     if not gpus:
-        hidden = {"CUDA_VISIBLE_DEVICES": "", "ROCR_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": "-1"}
-        return {**hidden, "NVIDIA_VISIBLE_DEVICES": "void"} if in_container else hidden
-    if gpus[0].vendor == "nvidia":
-        uuids = ",".join(gpu.uuid for gpu in gpus)
+        return _no_visibility(in_container=in_container)
+    if gpus[0].vendor == Vendor.NVIDIA:
+        return _nvidia_visibility(gpus, in_container=in_container)
+    return _amd_visibility(gpus, in_container=in_container)
+
+
+def _no_visibility(*, in_container: bool) -> dict[str, str]:
+    variables = {"CUDA_VISIBLE_DEVICES": "", "ROCR_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": "-1"}
+    if in_container:
+        variables["NVIDIA_VISIBLE_DEVICES"] = "void"
+    return variables
+
+
+def _nvidia_visibility(gpus: Sequence[Gpu], *, in_container: bool) -> dict[str, str]:
+    uuids = ",".join(gpu.uuid for gpu in gpus)
+    variables = {"CUDA_VISIBLE_DEVICES": uuids}
+    if in_container:
+        variables["NVIDIA_VISIBLE_DEVICES"] = uuids
         # NVIDIA's images refuse to start on a driver older than their CUDA, though it may well run them.
-        toolkit = {"NVIDIA_VISIBLE_DEVICES": uuids, "NVIDIA_DISABLE_REQUIRE": "true"}
-        return {"CUDA_VISIBLE_DEVICES": uuids, **(toolkit if in_container else {})}
-    every = ",".join(map(str, range(len(gpus))))  # HIP counts within what ROCr leaves; a container has no others
-    chosen = ",".join(gpu.uuid if gpu.uuid.startswith("GPU-") else str(gpu.index) for gpu in gpus)
+        variables["NVIDIA_DISABLE_REQUIRE"] = "true"
+    return variables
+
+
+def _amd_visibility(gpus: Sequence[Gpu], *, in_container: bool) -> dict[str, str]:
+    # HIP counts from 0 within what ROCr leaves. So does ROCr in a container, which is given no other cards.
+    from_zero = ",".join(map(str, range(len(gpus))))
+    on_host = ",".join(map(_rocr_name, gpus))
     return {
-        "ROCR_VISIBLE_DEVICES": every if in_container else chosen,
-        "HIP_VISIBLE_DEVICES": every,
-        "CUDA_VISIBLE_DEVICES": every,
+        "ROCR_VISIBLE_DEVICES": from_zero if in_container else on_host,
+        "HIP_VISIBLE_DEVICES": from_zero,
+        "CUDA_VISIBLE_DEVICES": from_zero,
     }
 
 
+def _rocr_name(gpu: Gpu) -> str:
+    has_uuid = gpu.uuid.startswith("GPU-")
+    return gpu.uuid if has_uuid else str(gpu.index)
+
+
 def describe(gpus: Sequence[Gpu]) -> str:
-    models = Counter(gpu.name if gpu.arch in gpu.name else f"{gpu.name} ({gpu.arch})" for gpu in gpus)
-    return listed([name if count == 1 else f"{count} x {name}" for name, count in models.items()], limit=None) or "none"
+    """Return "2 x NVIDIA A100 (sm_80) and NVIDIA A10 (sm_86)", or "none"."""
+    models = []
+    for model, count in Counter(map(_model_of, gpus)).items():
+        models.append(model if count == 1 else f"{count} x {model}")
+    return listed(models, limit=None) or "none"
 
 
-def _makers(cell: Cell, host: Host) -> list[str]:
+def _model_of(gpu: Gpu) -> str:
+    if gpu.arch in gpu.name:
+        return gpu.name
+    return f"{gpu.name} ({gpu.arch})"
+
+
+def _describe_demand(cell: Cell, vendors: Sequence[Vendor]) -> str:
+    """Return "a GPU", "an NVIDIA GPU" or "2 AMD GPUs (gfx90a)"."""
+    if len(vendors) == 1:
+        article = "an"
+        noun = f"{vendors[0].label} GPU"
+    else:
+        article = "a"
+        noun = "GPU"
+    demand = f"{cell.gpus} {noun}s" if cell.gpus > 1 else f"{article} {noun}"
+    model = cell.get("gpu")
+    return f"{demand} ({model})" if model else demand
+
+
+def _acceptable_vendors(cell: Cell, host: Host) -> list[Vendor]:
+    """Return the vendors whose cards could run the cell, in the order in which to try them."""
     model = cell.get("gpu") or ""
-    named = {"amd" if choice.startswith("gfx") else "nvidia" if "sm_" in choice else "" for choice in model.split("|")}
-    names_an_amd_card = named == {"amd"} or any(gpu.vendor == "amd" and _is_model(model, gpu) for gpu in host.gpus)
+    named_vendor = _vendor_named_by(model)
     if cell.get("rocm"):
-        return ["amd"]
+        return [Vendor.AMD]
     if cell.get("cuda"):
-        return ["amd"] if names_an_amd_card else ["nvidia"]  # CUDA on an AMD card, asked for by name, is ZLUDA
-    if builds.installs_torch(cell) or named == {"nvidia"}:  # the default build of torch is for CUDA
-        return ["nvidia"]
-    return ["amd"] if named == {"amd"} else list(_MAKERS)
+        is_zluda = named_vendor is Vendor.AMD or _names_an_amd_card(model, host)  # CUDA on AMD, asked for by name
+        return [Vendor.AMD if is_zluda else Vendor.NVIDIA]
+    if builds.installs_torch(cell):  # the default build of torch is for CUDA
+        return [Vendor.NVIDIA]
+    if named_vendor:
+        return [named_vendor]
+    return list(Vendor)
 
 
-def _among(cards: list[Gpu], cell: Cell, host: Host) -> list[Gpu]:
-    maker, model = cards[0].vendor, cell.get("gpu")
-    _check_driver(cell, host, cards[0].driver or host.driver, maker)
-    if model:
-        cards = _keep(cards, lambda gpu: _is_model(model, gpu), f"needs GPU {model}, {host.name} has {describe(cards)}")
-    build = _installed_build(cell, maker)
-    lacking = f"torch {cell.get('torch')} for {build} has no kernels for {describe(cards)}"
-    if host.runner:
-        lacking += f" ({host.runner})"
-    cards = _keep(cards, lambda gpu: _has_kernels(cell, gpu), lacking)
-    if cell.gpus > 1:
-        only_one = f"needs {cell.gpus} GPUs, {host.name} has MIG instances, of which a process can use one"
-        cards = _keep(cards, lambda gpu: gpu.mig is None, only_one)
-    if len(cards) >= cell.gpus:
-        return cards
-    if host.broken and maker in host.broken_vendors:
-        raise CellError(f"needs {cell.gpus} GPUs, and {host.broken}")
-    fitting = " that it can use" if len(cards) < len(host.gpus) else ""
-    raise CellUnavailable(f"needs {cell.gpus} GPUs, {host.name} has {len(cards)}{fitting}")
+def _vendor_named_by(model: str) -> Vendor | None:
+    """Return the vendor, if every choice in a `gpu` such as "sm_80|sm_90" is one of its architectures."""
+    choices = model.split("|")
+    if all(choice.startswith("gfx") for choice in choices):
+        return Vendor.AMD
+    if all("sm_" in choice and not choice.startswith("gfx") for choice in choices):
+        return Vendor.NVIDIA
+    return None
 
 
-def _keep(cards: list[Gpu], fits: Callable[[Gpu], bool], refusal: str) -> list[Gpu]:
-    kept = list(filter(fits, cards))
-    if not kept:
-        raise CellUnavailable(refusal)
-    return kept
+def _names_an_amd_card(model: str, host: Host) -> bool:
+    return any(gpu.vendor == Vendor.AMD and _is_model(model, gpu) for gpu in host.gpus)
 
 
 def _is_model(model: str, gpu: Gpu) -> bool:
     return gpu_matches(model, gpu.name, gpu.arch)
 
 
-def _check_driver(cell: Cell, host: Host, driver: str | None, maker: str) -> None:
-    demand = cell.get("driver")
-    if demand and not (driver and driver_meets(driver, demand)):
-        has = _as_precise_as(driver, demand) if driver else "one that gives no version"
-        raise CellUnavailable(f"needs driver {demand}, {host.name} has {has}")
-    cuda = _cuda_of(cell)
-    floor = builds.driver_floor(cuda) if cuda and maker == "nvidia" and not _may_bring_libcuda(cell) else None
-    if driver and floor and parts(driver) < parts(floor):
-        if parts(driver)[0] != parts(floor)[0]:
-            driver, floor = driver.partition(".")[0], floor.partition(".")[0]
-        raise CellUnavailable(f"CUDA {cuda} needs driver {floor} or newer, {host.name} has {driver}")
+def _is_broken(vendor: Vendor, host: Host) -> bool:
+    return bool(host.broken) and vendor in host.broken_vendors
 
 
-def _as_precise_as(driver: str, demand: str) -> str:
-    return driver if "." in demand else driver.partition(".")[0]
+def _eligible_among(cards: list[Gpu], cell: Cell, host: Host) -> list[Gpu]:
+    """Narrow one vendor's cards by each demand in turn. The first demand that cannot be met is the refusal."""
+    vendor = cards[0].vendor
+    _check_driver(cell, host, cards[0].driver or host.driver, vendor)
+    cards = _of_the_model(cards, cell, host)
+    cards = _with_kernels(cards, cell, host)
+    if cell.gpus > 1:
+        cards = _whole_cards(cards, cell, host)
+    if len(cards) >= cell.gpus:
+        return cards
+
+    if _is_broken(vendor, host):
+        raise CellError(f"needs {cell.gpus} GPUs, and {host.broken}")
+    refusal = f"needs {cell.gpus} GPUs, {host.name} has {len(cards)}"
+    if len(cards) < len(host.gpus):
+        refusal += " that it can use"
+    raise CellUnavailable(refusal)
 
 
-def _may_bring_libcuda(cell: Cell) -> bool:
-    """With cuda-compat, a newer CUDA runs below its floor. The probe has the last word on such a cell."""
-    own_libraries = any(cell.get(axis) for axis in ("env.LD_LIBRARY_PATH", "env.LD_PRELOAD", "interpreter", "modules"))
-    return own_libraries or bool(cell.get("image") and cell.get("driver"))
+def _of_the_model(cards: list[Gpu], cell: Cell, host: Host) -> list[Gpu]:
+    model = cell.get("gpu")
+    if not model:
+        return cards
+    matching = [gpu for gpu in cards if _is_model(model, gpu)]
+    if not matching:
+        raise CellUnavailable(f"needs GPU {model}, {host.name} has {describe(cards)}")
+    return matching
 
 
-def _cuda_of(cell: Cell) -> str | None:
-    if cell.get("cuda") or not builds.installs_torch(cell):
-        return builds.build_version(cell, "cuda")
-    return builds.default_index_cuda(cell.declared["torch"])
+def _with_kernels(cards: list[Gpu], cell: Cell, host: Host) -> list[Gpu]:
+    supported = [gpu for gpu in cards if _has_kernels(cell, gpu)]
+    if supported:
+        return supported
+    build = _describe_build(cell, cards[0].vendor)
+    refusal = f"torch {cell.get('torch')} for {build} has no kernels for {describe(cards)}"
+    if host.runner:
+        refusal += f" ({host.runner})"
+    raise CellUnavailable(refusal)
 
 
-def _installed_build(cell: Cell, maker: str) -> str:
-    return f"CUDA {_cuda_of(cell)}" if maker == "nvidia" else f"ROCm {cell.get('rocm')}"
+def _whole_cards(cards: list[Gpu], cell: Cell, host: Host) -> list[Gpu]:
+    whole = [gpu for gpu in cards if gpu.mig is None]
+    if not whole:
+        raise CellUnavailable(f"needs {cell.gpus} GPUs, {host.name} has MIG instances, of which a process can use one")
+    return whole
 
 
 def _has_kernels(cell: Cell, gpu: Gpu) -> bool:
     if not builds.installs_torch(cell):
         return True
-    if gpu.vendor == "nvidia":
+    if gpu.vendor == Vendor.NVIDIA:
         return builds.has_cuda_kernels(_cuda_of(cell) or "", gpu.arch)
-    is_exempt = cell.get("cuda") or cell.get("env.HSA_OVERRIDE_GFX_VERSION") or not gpu.arch.startswith("gfx")
-    return bool(is_exempt) or builds.has_rocm_kernels(cell.declared["torch"], gpu.arch)
+    poses_as_another_card = cell.get("cuda") or cell.get("env.HSA_OVERRIDE_GFX_VERSION")
+    if poses_as_another_card or not gpu.arch.startswith("gfx"):
+        return True
+    return builds.has_rocm_kernels(cell.declared["torch"], gpu.arch)
+
+
+def _describe_build(cell: Cell, vendor: Vendor) -> str:
+    if vendor == Vendor.NVIDIA:
+        return f"CUDA {_cuda_of(cell)}"
+    return f"ROCm {cell.get('rocm')}"
+
+
+def _cuda_of(cell: Cell) -> str | None:
+    """Return the CUDA that the cell declares, or else that of the torch that we would install."""
+    if cell.get("cuda") or not builds.installs_torch(cell):
+        return builds.build_version(cell, "cuda")
+    return builds.default_index_cuda(cell.declared["torch"])
+
+
+def _check_driver(cell: Cell, host: Host, driver: str | None, vendor: Vendor) -> None:
+    demand = cell.get("driver")
+    if demand and not driver:
+        raise CellUnavailable(f"needs driver {demand}, {host.name} has one that gives no version")
+    if not driver:
+        return
+    if demand and not driver_meets(driver, demand):
+        as_precise_as_demand = driver if "." in demand else _major(driver)
+        raise CellUnavailable(f"needs driver {demand}, {host.name} has {as_precise_as_demand}")
+    if vendor == Vendor.NVIDIA and not _may_bring_libcuda(cell):
+        _check_driver_floor(cell, host, driver)
+
+
+def _check_driver_floor(cell: Cell, host: Host, driver: str) -> None:
+    cuda = _cuda_of(cell)
+    floor = builds.driver_floor(cuda) if cuda else None
+    if not floor or parts(driver) >= parts(floor):
+        return
+    if parts(driver)[0] != parts(floor)[0]:  # the majors say enough
+        driver = _major(driver)
+        floor = _major(floor)
+    raise CellUnavailable(f"CUDA {cuda} needs driver {floor} or newer, {host.name} has {driver}")
+
+
+def _major(driver: str) -> str:
+    return driver.partition(".")[0]
+
+
+def _may_bring_libcuda(cell: Cell) -> bool:
+    """Whether the cell may have cuda-compat, with which a newer CUDA runs below its floor. The probe decides then."""
+    if cell.get("env.LD_LIBRARY_PATH") or cell.get("env.LD_PRELOAD"):
+        return True
+    if cell.python_source is PythonSource.IMAGE:
+        return bool(cell.get("driver"))
+    return cell.python_source.is_on_host

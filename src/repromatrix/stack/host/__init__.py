@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from repromatrix.stack.host import amd, nvidia, visible
-from repromatrix.stack.host.gpus import Gpu
+from repromatrix.stack.host.gpus import Gpu, Inventory, Vendor
 
-__all__ = ["Gpu", "Host", "detect_host"]
+__all__ = ["Gpu", "Host", "Vendor", "detect_host"]
+
+log = logging.getLogger(__name__)
 
 _CONFINING_VARIABLES = ("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "KUBERNETES_SERVICE_HOST", "container")
 _CONFINING_FILES = (".dockerenv", "run/.containerenv", ".singularity.d")
@@ -22,7 +25,7 @@ class Host:
     driver: str | None = None
     warnings: list[str] = field(default_factory=list)
     broken: str | None = None  # a GPU is there, but its driver cannot use it
-    broken_vendors: tuple[str, ...] = ("nvidia", "amd")  # whose cells that concerns
+    broken_vendors: tuple[Vendor, ...] = tuple(Vendor)  # whose cells that concerns
     runner: str | None = None  # set when this describes one of the `runners`, and not the host that we are on
 
     @property
@@ -31,19 +34,56 @@ class Host:
 
 
 def detect_host(environ: Mapping[str, str] = os.environ, root: Path = Path("/")) -> Host:
-    """`root` holds sys/ and dev/."""
-    confined = any(map(environ.get, _CONFINING_VARIABLES)) or any((root / file).exists() for file in _CONFINING_FILES)
-    every_nvidia = nvidia.detect(root, confined=confined)
-    sightings = {
-        "nvidia": visible.narrow_nvidia(every_nvidia, environ),
-        "amd": visible.narrow_amd(amd.detect(root, confined=confined), environ, beside_nvidia=bool(every_nvidia.gpus)),
-    }
-    faults = {vendor: seen.broken for vendor, seen in sightings.items() if seen.broken}
-    present = [seen for seen in sightings.values() if seen.gpus] or [seen for seen in sightings.values() if seen.broken]
+    """Return the GPUs that a process with these variables may use. `root` holds sys/ and dev/."""
+    confined = _is_confined(environ, root)
+    all_nvidia = nvidia.detect(root, confined=confined)
+    all_amd = amd.detect(root, confined=confined)
+    log.debug("the drivers list %d NVIDIA and %d AMD GPUs", len(all_nvidia.gpus), len(all_amd.gpus))
+
+    host = _combine(
+        {
+            Vendor.NVIDIA: visible.narrow_nvidia(all_nvidia, environ),
+            Vendor.AMD: visible.narrow_amd(all_amd, environ, beside_nvidia=bool(all_nvidia.gpus)),
+        }
+    )
+    for gpu in host.gpus:
+        log.debug("GPU %d is visible: %s (%s), driver %s, %s", gpu.index, gpu.name, gpu.arch, gpu.driver, gpu.uuid)
+    if host.broken:
+        log.debug("a GPU is unusable: %s", host.broken)
+    return host
+
+
+def _is_confined(environ: Mapping[str, str], root: Path) -> bool:
+    """Whether we are in a container or a batch job, where a working GPU that we cannot reach is someone else's."""
+    if any(environ.get(variable) for variable in _CONFINING_VARIABLES):
+        return True
+    return any((root / file).exists() for file in _CONFINING_FILES)
+
+
+def _combine(inventories: Mapping[Vendor, Inventory]) -> Host:
+    gpus = []
+    warnings = []
+    faults = {}
+    for vendor, inventory in inventories.items():
+        gpus += inventory.gpus
+        warnings += inventory.warnings
+        if inventory.broken:
+            faults[vendor] = inventory.broken
     return Host(
-        gpus=[gpu for seen in sightings.values() for gpu in seen.gpus],
-        driver=present[0].driver if present else None,
-        warnings=[warning for seen in sightings.values() for warning in seen.warnings],
+        gpus=gpus,
+        driver=_main_driver(inventories.values()),
+        warnings=warnings,
         broken="; ".join(faults.values()) or None,
         broken_vendors=tuple(faults),
     )
+
+
+def _main_driver(inventories: Collection[Inventory]) -> str | None:
+    """Return the driver of the first vendor that has a working GPU, or else of the first that has a broken one."""
+    for inventory in inventories:
+        if inventory.gpus:
+            return inventory.driver
+    for inventory in inventories:
+        if inventory.broken:
+            return inventory.driver
+    return None

@@ -4,10 +4,22 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from repromatrix.incell.wire import TextEnum
+
+
+class Vendor(TextEnum):
+    NVIDIA = "nvidia"
+    AMD = "amd"
+
+    @property
+    def label(self) -> str:
+        """Its name in a message."""
+        return self.name
+
 
 @dataclass(frozen=True)
 class Gpu:
-    vendor: str  # "nvidia" or "amd"
+    vendor: Vendor
     uuid: str  # names its lease; an AMD card that has none is called after its render node
     name: str
     arch: str
@@ -20,8 +32,19 @@ class Gpu:
 
 
 @dataclass
-class Sighting:
+class Inventory:
+    """One vendor's GPUs on this host, and what is wrong with them."""
+
     gpus: list[Gpu] = field(default_factory=list)
     driver: str | None = None
     warnings: list[str] = field(default_factory=list)
-    broken: str | None = None
+    broken: str | None = None  # a GPU is there, but its driver cannot use it
+
+
+@dataclass(frozen=True)
+class NvmlFailure:
+    """Why NVIDIA's management library could not list the GPUs."""
+
+    cause: str
+    library_is_missing: bool = False
+    versions_differ: bool = False  # those of the driver's libraries and its kernel module

@@ -94,6 +94,7 @@ def test_a_card_that_its_driver_cannot_see(machine, module, error, cause):
 
 def test_without_the_nvml_package(machine, monkeypatch):
     monkeypatch.setitem(sys.modules, "pynvml", None)
+    monkeypatch.delitem(sys.modules, "repromatrix.stack.host.nvml", raising=False)
     assert machine.detect().broken is None
     assert "nvidia-ml-py" in machine.on_bus("nvidia", "nvidia").detect().broken
 
