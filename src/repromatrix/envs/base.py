@@ -1,13 +1,20 @@
-"""A cell's base environment: its torch, pytest, numpy and packages, built once into the cache."""
+"""A cell's base environment: its torch, pytest, numpy and packages, built once into the cache.
+
+What a cell asks for, such as torch 2.5, is a request. What that came to, such as 2.5.1+cpu, is a recipe. The cache has
+an entry for each recipe, and a file under choices/ that gives each request's last recipe.
+"""
 
 from __future__ import annotations
 
 import contextlib
 import json
+import logging
 import platform
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import TypedDict
 
 from packaging.requirements import InvalidRequirement, Requirement
 
@@ -16,7 +23,7 @@ from repromatrix.envs.cache import key_of
 from repromatrix.envs.eviction import shrink
 from repromatrix.envs.index import IndexUnreachable, wheel_versions
 from repromatrix.envs.pythons import find_python
-from repromatrix.envs.torch_index import TorchSource, TorchSources
+from repromatrix.envs.torch_index import TorchFinder, TorchOffer
 from repromatrix.envs.uv import Uv
 from repromatrix.errors import CellError, UserError
 from repromatrix.matrix.cell import Cell
@@ -25,6 +32,8 @@ from repromatrix.stack import builds
 from repromatrix.util.commands import run_tethered
 from repromatrix.util.files import write_atomically
 from repromatrix.util.versions import minor_of
+
+log = logging.getLogger(__name__)
 
 TORCH_BYTES = 6 * 2**30  # what one more torch takes, give or take
 WARM_UP = Path(__file__).parent.parent / "incell" / "warm_up.py"
@@ -37,134 +46,206 @@ class Environment:
     warning: str | None = None
 
 
+@dataclass(frozen=True)
+class _Recipe:
+    python_version: str
+    torch: TorchOffer | None
+    packages: dict[str, str]
+
+    @property
+    def uv_options(self) -> list[str]:
+        return self.torch.uv_options if self.torch else []
+
+
+class _Choice(TypedDict):
+    """A file under choices/. It leaves out the index's URL, which may hold credentials."""
+
+    torch: str | None
+    own: bool  # it came from PyTorch's own index
+    packages: dict[str, str]
+
+
 class Environments:
+    """Finds or builds base environments. `offline` means that no index is asked whether `latest` has moved on."""
+
     def __init__(self, uv: Uv, settings: Settings, requirements: Sequence[str], *, offline: bool = False) -> None:
-        self.sources = TorchSources(uv, settings.torch_index)
-        self.trusts_cache = offline  # no index is asked whether `latest` has moved on
         self._uv = uv
         self._cache = uv.cache
         self._settings = settings
         self._requirements = sorted(requirements)
+        self._offline = offline
+        self._finder = TorchFinder(uv, settings.torch_index)
 
     def request_key(self, cell: Cell, python_version: str) -> str:
-        """Equal for cells that ask for the same environment."""
-        index = torch_index.own_index(cell, self._settings.torch_index) if cell.get("torch") else None
-        build = builds.build_tag(cell) if cell.get("torch") else None
-        return self._key("request", python_version, cell.get("torch"), build, index, cell.packages)
+        """Return a key that is equal for cells that ask for the same environment."""
+        torch = cell.get("torch")
+        build = builds.build_tag(cell) if torch else None
+        index = self._own_index(cell) if torch else None
+        return self._key("request", python_version, [torch, build, index, cell.packages])
 
     def is_cached(self, cell: Cell, python_version: str) -> bool:
         return self._recall(cell, python_version) is not None
 
     def releases(self, package: str, cell: Cell) -> list[str]:
-        """The releases that the indexes offer, oldest first."""
-        own = torch_index.own_index(cell, self._settings.torch_index) if package == "torch" else None
-        found = self.sources.offered(own, None)
+        """Return the releases that the indexes offer, oldest first."""
+        versions = []
+        if package == "torch":
+            versions += self._finder.versions_on(self._own_index(cell), python=None)
         try:
-            found += wheel_versions(self._uv.default_index(), package, None, platform.machine())
+            versions += wheel_versions(self._uv.default_index(), package, python=None, machine=platform.machine())
         except IndexUnreachable as error:
-            if not found:
+            if not versions:
                 raise UserError(f"the package index cannot be asked for the releases of {package}: {error}") from error
-        return list(dict.fromkeys(version.public for version in sorted(found) if not version.is_prerelease))
+            log.debug("the default index cannot be reached, so only the torch index counts: %s", error)
+        releases = [version.public for version in sorted(versions) if not version.is_prerelease]
+        return list(dict.fromkeys(releases))
 
     @contextlib.contextmanager
     def use(self, cell: Cell, python_version: str, say: Callable[[str], None]) -> Iterator[Environment]:
+        """Yield the cell's environment, which is built if need be, and safe from eviction until the block ends."""
+        with contextlib.ExitStack() as in_use:
+            yield self._obtain(cell, python_version, in_use, say)
+
+    def _obtain(
+        self, cell: Cell, python_version: str, in_use: contextlib.ExitStack, say: Callable[[str], None]
+    ) -> Environment:
         recalled = self._recall(cell, python_version)
+        if recalled is None:
+            log.debug("%s: no cached environment meets its request", cell.id)
+            return self._resolve(cell, python_version, in_use, say)
+        if not self._may_have_moved_on(cell):
+            log.debug("%s: taking the same environment as last time, without asking an index", cell.id)
+            return self._hold(recalled, in_use, say)
+
+        log.debug("%s: asking whether torch %s has moved on", cell.id, cell.get("torch"))
+        try:
+            return self._resolve(cell, python_version, in_use, say)
+        except CellError as error:
+            environment = self._hold(recalled, in_use, say)
+            warning = f"a newer release may exist; the cached one was used, because {error}"
+            return replace(environment, warning=warning)
+
+    def _may_have_moved_on(self, cell: Cell) -> bool:
         torch = cell.get("torch")
-        floating = torch and torch_index.is_floating(torch)
-        with contextlib.ExitStack() as held:
-            if recalled and (self.trusts_cache or not floating):  # a warm run asks no index
-                yield self._hold(held, python_version, *recalled, say)
-                return
-            try:
-                environment = self._resolve(held, cell, python_version, say)
-            except CellError as error:
-                if not recalled:
-                    raise
-                older = self._hold(held, python_version, *recalled, say)
-                warning = f"a newer release may exist; the cached one was used, because {error}"
-                environment = Environment(older.folder, older.uv_options, warning)
-            yield environment
+        if self._offline or not torch:
+            return False
+        return torch_index.is_floating(torch)
 
     def _resolve(
-        self, held: contextlib.ExitStack, cell: Cell, python_version: str, say: Callable[[str], None]
+        self, cell: Cell, python_version: str, in_use: contextlib.ExitStack, say: Callable[[str], None]
     ) -> Environment:
-        python = find_python(python_version, self._uv)
-        packages = cell.packages
-        candidates = self.sources.candidates(cell, python_version, python) if cell.get("torch") else iter([None])
+        """Take the first recipe that can be installed, and remember it. If none can, raise the first one's error."""
         failures = []
-        for source in candidates:
+        for recipe in self._recipes(cell, python_version):
             try:
-                environment = self._hold(held, python_version, source, packages, say)
+                environment = self._hold(recipe, in_use, say)
             except CellError as error:
+                log.debug("%s: %s", cell.id, error)
                 failures.append(error)
                 continue
-            choice = {"torch": source and source.version, "own": bool(source and source.index), "packages": packages}
-            write_atomically(self._choice_file(cell, python_version), json.dumps(choice))
+            self._remember(cell, recipe)
             return environment
         raise failures[0]
 
-    def _hold(
-        self,
-        held: contextlib.ExitStack,
-        python_version: str,
-        source: TorchSource | None,
-        packages: dict[str, str],
-        say: Callable[[str], None],
-    ) -> Environment:
-        key = self._entry_key(python_version, source, packages)
-        limit = self._settings.cache_limit
+    def _recipes(self, cell: Cell, python_version: str) -> Iterator[_Recipe]:
+        python = find_python(python_version, self._uv)
+        if not cell.get("torch"):
+            yield _Recipe(python_version, None, cell.packages)
+            return
+        for offer in self._finder.offers(cell, python_version, python):
+            yield _Recipe(python_version, offer, cell.packages)
+
+    def _hold(self, recipe: _Recipe, in_use: contextlib.ExitStack, say: Callable[[str], None]) -> Environment:
+        """Return the recipe's environment, built if need be, and keep it from eviction until `in_use` closes."""
+        key = self._entry_key(recipe)
         is_new = not self._cache.has(key)
+        if is_new and recipe.torch:
+            say(f"installing torch {recipe.torch.version}")
+            self._make_room_for_torch()
+        elif is_new:
+            say("installing")
+        folder = in_use.enter_context(self._cache.use(key, partial(self._build, recipe)))
         if is_new:
-            say(f"installing torch {source.version}" if source else "installing")
-            if source and limit >= 2 * TORCH_BYTES:
-                shrink(self._uv, limit - TORCH_BYTES)
-        folder = held.enter_context(
-            self._cache.use(key, lambda draft: self._build(draft, python_version, source, packages))
-        )
-        if is_new:
-            shrink(self._uv, limit)
-        return Environment(folder, source.uv_options if source else [])
+            shrink(self._uv, self._settings.cache_limit)
+        return Environment(folder, recipe.uv_options)
 
-    def _build(self, draft: Path, python_version: str, source: TorchSource | None, packages: dict[str, str]) -> None:
-        self._uv.make_environment(find_python(python_version, self._uv), draft)
+    def _make_room_for_torch(self) -> None:
+        limit = self._settings.cache_limit
+        if limit >= 2 * TORCH_BYTES:  # under a smaller limit, this would empty the cache before every install
+            shrink(self._uv, limit - TORCH_BYTES)
+
+    def _build(self, recipe: _Recipe, draft: Path) -> None:
+        python = find_python(recipe.python_version, self._uv)
+        self._uv.make_environment(python, draft)
+
         # An override beats torch's own pin, but installs nothing unless the package is also required.
-        overrides = [torch_index.requirement(name, version) for name, version in packages.items()]
-        wanted = ["pytest", "pytest-xdist", *overrides, *self._requirements]
-        if source:
-            wanted += [f"torch=={source.version}", builds.numpy_requirement(source.version)]
-        doing = f"install torch {source.version}" if source else "install the cell's packages"
-        self._uv.install(doing, draft, wanted, *(source.uv_options if source else []), overrides=overrides)
-        names = [*packages, *filter(None, map(_package_name, self._requirements))]
-        environ = {"HOME": str(draft), "TMPDIR": str(draft), "CUDA_VISIBLE_DEVICES": "", "ROCR_VISIBLE_DEVICES": "-1"}
-        run_tethered(
-            [draft / "bin" / "python", "-I", WARM_UP, *names], self._cache.cancelled, environ=environ, cwd=draft
-        )
+        overrides = [torch_index.requirement(name, version) for name, version in recipe.packages.items()]
+        requirements = ["pytest", "pytest-xdist", *overrides, *self._requirements]
+        doing = "install the cell's packages"
+        if recipe.torch:
+            version = recipe.torch.version
+            requirements += [f"torch=={version}", builds.numpy_requirement(version)]
+            doing = f"install torch {version}"
+        self._uv.install(doing, draft, requirements, *recipe.uv_options, overrides=overrides)
 
-    def _recall(self, cell: Cell, python_version: str) -> tuple[TorchSource | None, dict[str, str]] | None:
-        """What this request came to last time, if that is still in the cache."""
+        self._warm_up(draft, [*recipe.packages, *_package_names(self._requirements)])
+
+    def _warm_up(self, draft: Path, packages: Sequence[str]) -> None:
+        """Import the packages once, with no GPU, so that their bytecode is written before the folder is read-only."""
+        environ = {
+            "HOME": str(draft),
+            "TMPDIR": str(draft),
+            "CUDA_VISIBLE_DEVICES": "",
+            "ROCR_VISIBLE_DEVICES": "-1",
+        }
+        python = draft / "bin" / "python"
+        run_tethered([python, "-I", WARM_UP, *packages], self._cache.cancelled, environ=environ, cwd=draft)
+
+    def _remember(self, cell: Cell, recipe: _Recipe) -> None:
+        choice = _Choice(
+            torch=recipe.torch.version if recipe.torch else None,
+            own=bool(recipe.torch and recipe.torch.index),
+            packages=recipe.packages,
+        )
+        write_atomically(self._choice_file(cell, recipe.python_version), json.dumps(choice))
+
+    def _recall(self, cell: Cell, python_version: str) -> _Recipe | None:
+        """Return what this request came to last time, if that is still in the cache."""
         try:
-            choice = json.loads(self._choice_file(cell, python_version).read_bytes())
+            choice: _Choice = json.loads(self._choice_file(cell, python_version).read_bytes())
         except (OSError, ValueError):
             return None
-        index = torch_index.own_index(cell, self._settings.torch_index) if choice["own"] else None
-        source = TorchSource(choice["torch"], index) if choice["torch"] else None
-        cached = self._cache.has(self._entry_key(python_version, source, choice["packages"]))
-        return (source, choice["packages"]) if cached else None
+        torch = None
+        if choice["torch"]:
+            index = self._own_index(cell) if choice["own"] else None
+            torch = TorchOffer(choice["torch"], index)
+        recipe = _Recipe(python_version, torch, choice["packages"])
+        if not self._cache.has(self._entry_key(recipe)):
+            return None
+        return recipe
+
+    def _own_index(self, cell: Cell) -> str | None:
+        return torch_index.own_index(cell, self._settings.torch_index)
 
     def _choice_file(self, cell: Cell, python_version: str) -> Path:
         return self._cache.root / "choices" / f"{self.request_key(cell, python_version)}.json"
 
-    def _entry_key(self, python_version: str, source: TorchSource | None, packages: dict[str, str]) -> str:
-        label = f"{f'torch{source.version}-' if source else ''}py{minor_of(python_version)}"
-        return self._key(label, python_version, source and source.index, packages)
+    def _entry_key(self, recipe: _Recipe) -> str:
+        label = f"py{minor_of(recipe.python_version)}"
+        index = None
+        if recipe.torch:
+            label = f"torch{recipe.torch.version}-{label}"
+            index = recipe.torch.index
+        return self._key(label, recipe.python_version, [index, recipe.packages])
 
-    def _key(self, label: str, python_version: str, *parts: object) -> str:
-        host = (platform.machine(), self._uv.index_identity)
+    def _key(self, label: str, python_version: str, parts: Sequence[object]) -> str:
+        host = [platform.machine(), self._uv.index_identity]
         return key_of(label, minor_of(python_version), self._requirements, host, parts)
 
 
-def _package_name(requirement: str) -> str | None:
-    try:
-        return Requirement(requirement).name
-    except InvalidRequirement:
-        return None
+def _package_names(requirements: Sequence[str]) -> list[str]:
+    names = []
+    for requirement in requirements:
+        with contextlib.suppress(InvalidRequirement):  # uv knows more forms, such as a bare URL
+            names.append(Requirement(requirement).name)
+    return names

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import email
+import logging
 import re
 import shutil
 import sys
 import zipfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from repromatrix.envs.cache import key_of
 from repromatrix.envs.installs import LocalProject
@@ -24,21 +27,32 @@ if sys.version_info >= (3, 11):
 else:
     import tomli as tomllib
 
-PART_OF_TORCH = re.compile(r"torch$|(pytorch-)?triton|nvidia-(?!ml-py)|rocm")
-IS_TORCH = re.compile(r"torch(?![\w.-])")
-IMPORTS_TORCH = re.compile(rb"^\s*(import|from) torch\b", re.MULTILINE)
+log = logging.getLogger(__name__)
+
+_PREFIXES_OF_TORCHS_PARTS = ("triton", "pytorch-triton", "nvidia-", "rocm")
+_REQUIRES_TORCH = re.compile(r"torch(?![\w.-])")  # "torch>=2", but not "torchvision"
+_IMPORTS_TORCH = re.compile(rb"^\s*(import|from) torch\b", re.MULTILINE)
+_METADATA_FILE = re.compile(r"[^/]+\.dist-info/METADATA")
+_STAND_IN_MARK = "STAND_IN"
+
+
+class _Metadata(NamedTuple):
+    """What a wheel says of itself. It is part of a cache key, as a list."""
+
+    name: str
+    dependencies: list[str]
 
 
 @dataclass
 class Layers:
-    """`packages` is all that lies below the next layer. `python` is the cell's own, where this host can run it."""
+    """The layers of one cell."""
 
     uv: Uv
-    held: contextlib.ExitStack
+    held: contextlib.ExitStack  # keeps the layers from eviction until it closes
     python_version: str
-    python: str | None
-    packages: dict[str, str]
-    pinned: Sequence[str]
+    python: str | None  # the cell's own, where this host can run it
+    packages: dict[str, str]  # all that lies below the next layer
+    pinned: Sequence[str]  # packages that no layer may replace, besides torch
     uv_options: Sequence[str] = ()
     site_folders: list[Path] = field(default_factory=list)  # topmost first
 
@@ -47,38 +61,40 @@ class Layers:
             self._push(self.build(requirements))
 
     def add_projects(self, projects: Sequence[LocalProject], say: Callable[[str], None]) -> None:
-        """Their dependencies get a layer of their own, which outlasts edits to the sources."""
+        """Add the projects, over a separate layer for their dependencies, which outlasts edits to their code."""
         if not projects:
             return
         wheels = [self._wheel(project, say) for project in projects]
-        metadata = [_metadata(wheel) for wheel in wheels]
-        requirements = [
-            f"{name}{one.extras} @ {wheel.as_uri()}"
-            for (name, _), one, wheel in zip(metadata, projects, wheels, strict=True)
-        ]
+        metadata = [_read_metadata(wheel) for wheel in wheels]
+        names = [about.name for about in metadata]
+        extras = [project.extras for project in projects]
+        requirements = []
+        for name, its_extras, wheel in zip(names, extras, wheels, strict=True):
+            requirements.append(f"{name}{its_extras} @ {wheel.as_uri()}")
 
         def build_dependencies(draft: Path) -> None:
-            self._install(draft, requirements, ", ".join(name for name, _ in metadata))
-            self.uv.run("set the project aside", "pip", "uninstall", "--python", draft, *(name for name, _ in metadata))
+            self._install(draft, requirements, what=", ".join(names))
+            self.uv.run("set the project aside", "pip", "uninstall", "--python", draft, *names)
 
         def build_projects(draft: Path) -> None:
             self.uv.make_environment(self._host_python(), draft)
             self.uv.install("install the project", draft, requirements, "--no-deps", "--compile-bytecode")
 
-        self._push(self._hold("dependencies", [metadata, [one.extras for one in projects]], build_dependencies))
-        self._push(self._hold("project", [one.digest for one in projects], build_projects))
+        self._push(self._hold("dependencies", [metadata, extras], build_dependencies))
+        digests = [project.digest for project in projects]
+        self._push(self._hold("project", digests, build_projects))
 
     def build(self, requirements: Sequence[str]) -> Path:
-        """A layer that meets `requirements`, without making it part of the cell."""
-        return self._hold(
-            "layer", sorted(requirements), lambda draft: self._install(draft, requirements, ", ".join(requirements))
-        )
+        """Return a layer that meets `requirements`, without making it part of the cell."""
+        install = partial(self._install, requirements=requirements, what=", ".join(requirements))
+        return self._hold("layer", sorted(requirements), install)
 
     def _push(self, layer: Path) -> None:
         self.site_folders.insert(0, site_folder(layer))
         self.packages = {**self.packages, **installed_in(layer)}
 
     def _hold(self, label: str, content: object, build: Callable[[Path], None]) -> Path:
+        """Return the cache's entry for this content over the present packages, built if need be."""
         key = key_of(label, content, self.python_version, self.packages, list(self.pinned), self.uv.index_identity)
         return self.held.enter_context(self.uv.cache.use(key, build))
 
@@ -86,75 +102,112 @@ class Layers:
         return self.python or find_python(self.python_version, self.uv)
 
     def _install(self, draft: Path, requirements: Sequence[str], what: str) -> None:
-        """Empty stand-ins for the packages below make uv resolve against those, and install only what is missing."""
+        """Install only what the packages below lack. Empty stand-ins for those make uv resolve against them."""
         self.uv.make_environment(self._host_python(), draft)
-        stand_ins = [_stand_in(site_folder(draft), name, version) for name, version in self.packages.items()]
-        fixed = {
-            name: version for name, version in self.packages.items() if PART_OF_TORCH.match(name) or name in self.pinned
-        }
-        pins = [f"{name}=={version}" for name, version in fixed.items()]
-        if "numpy" not in fixed and fixed.get("torch") and self.packages.get("numpy", "").startswith("1."):
-            pins.append("numpy<2")  # a torch that came with numpy 1 may not work with 2
-        doing = f"install {what}" + (f" beside torch {fixed['torch']}" if "torch" in fixed else "")
-        self.uv.install(doing, draft, requirements, "--compile-bytecode", *self.uv_options, constraints=pins)
+        site = site_folder(draft)
+        stand_ins = [_write_stand_in(site, name, version) for name, version in self.packages.items()]
+
+        has_torch = "torch" in self.packages
+        doing = f"install {what}"
+        if has_torch:
+            doing += f" beside torch {self.packages['torch']}"
+        options = ["--compile-bytecode", *self.uv_options]
+        self.uv.install(doing, draft, requirements, *options, constraints=self._constraints())
+
         for stand_in in stand_ins:
-            if (stand_in / "STAND_IN").exists():
+            if (stand_in / _STAND_IN_MARK).exists():  # uv may have put the real package in its place
                 shutil.rmtree(stand_in)
-        if "torch" in fixed and "torch" in installed_in(draft):
+        if has_torch and "torch" in installed_in(draft):
             raise CellError(f"could not {doing}: it would replace the cell's torch")
+
+    def _constraints(self) -> list[str]:
+        """Return pins for the packages below that a layer must not replace."""
+        pins = []
+        for name, version in self.packages.items():
+            if _is_part_of_torch(name) or name in self.pinned:
+                pins.append(f"{name}=={version}")
+        has_numpy_1 = self.packages.get("numpy", "").startswith("1.")
+        if has_numpy_1 and self.packages.get("torch") and "numpy" not in self.pinned:
+            pins.append("numpy<2")  # a torch that came with numpy 1 may not work with 2
+        return pins
 
     def _wheel(self, project: LocalProject, say: Callable[[str], None]) -> Path:
         if project.path.suffix == ".whl":
             return project.path
+        entry = self._hold("wheel", project.digest, partial(self._build_wheel, project, say))
+        return next(entry.glob("*.whl"))
 
-        def build(draft: Path) -> None:
-            say(f"building {project.path.name}")
-            source = project.path
-            if source.is_dir():
-                source = draft / "source" / source.name
-                project.copy_to(source)
-            python, options, environ = self._build_setting(source)
-            arguments: list[str | Path] = ["build", "--wheel", "--python", python, *options, "--out-dir", draft, source]
-            self.uv.run(f"build {project.path.name}", *arguments, environ=environ)
-            shutil.rmtree(draft / "source", ignore_errors=True)
+    def _build_wheel(self, project: LocalProject, say: Callable[[str], None], draft: Path) -> None:
+        name = project.path.name
+        say(f"building {name}")
+        copies = draft / "source"
+        to_build = project.path
+        if to_build.is_dir():
+            to_build = copies / name
+            project.copy_to(to_build)
 
-        return next(self._hold("wheel", project.digest, build).glob("*.whl"))
+        options = []
+        environ = {}
+        if _is_compiled_against_torch(to_build):
+            # It needs the cell's own torch, and not one that an isolated build would fetch.
+            if self.python is None:
+                raise CellError(f"{name} is compiled against torch, which is inside the image: install it there")
+            log.debug("%s needs torch to build, so it is built against the cell's", name)
+            options.append("--no-build-isolation")
+            environ["PYTHONPATH"] = self._path_with_build_tools(to_build)
 
-    def _build_setting(self, source: Path) -> tuple[str, list[str], dict[str, str]]:
-        """An extension must be compiled against the cell's own torch, not one that an isolated build would fetch."""
-        requires, setup = _build_requirements(source), source / "setup.py"
-        if not any(map(IS_TORCH.match, requires)) and not (
-            setup.is_file() and IMPORTS_TORCH.search(setup.read_bytes())
-        ):
-            return self._host_python(), [], {}
-        if self.python is None:
-            raise CellError(f"{source.name} is compiled against torch, which is inside the image: install it there")
-        tools = self.build([one for one in requires if not IS_TORCH.match(one)] or ["setuptools"])
-        path = ":".join(map(str, [site_folder(tools), *self.site_folders]))
-        return self.python, ["--no-build-isolation"], {"PYTHONPATH": path}
+        command = ["build", "--wheel", "--python", self._host_python(), *options]
+        self.uv.run(f"build {name}", *command, "--out-dir", draft, to_build, environ=environ)
+        shutil.rmtree(copies, ignore_errors=True)
+
+    def _path_with_build_tools(self, project_folder: Path) -> str:
+        """Return a PYTHONPATH of the cell's layers, under one more with what the build needs besides torch."""
+        tools = [tool for tool in _build_requirements(project_folder) if not _REQUIRES_TORCH.match(tool)]
+        layer = self.build(tools or ["setuptools"])
+        folders = [site_folder(layer), *self.site_folders]
+        return ":".join(map(str, folders))
 
 
-def _build_requirements(source: Path) -> list[str]:
+def _is_part_of_torch(package: str) -> bool:
+    if package.startswith("nvidia-ml-py"):  # only bindings to the driver
+        return False
+    return package == "torch" or package.startswith(_PREFIXES_OF_TORCHS_PARTS)
+
+
+def _is_compiled_against_torch(project_folder: Path) -> bool:
+    if any(_REQUIRES_TORCH.match(requirement) for requirement in _build_requirements(project_folder)):
+        return True
+    setup = project_folder / "setup.py"
+    return setup.is_file() and bool(_IMPORTS_TORCH.search(setup.read_bytes()))
+
+
+def _build_requirements(project_folder: Path) -> list[str]:
     try:
-        return list(tomllib.loads((source / "pyproject.toml").read_text("utf-8"))["build-system"]["requires"])
+        pyproject = tomllib.loads((project_folder / "pyproject.toml").read_text("utf-8"))
+        return list(pyproject["build-system"]["requires"])
     except (OSError, ValueError, KeyError):
         return ["setuptools", "wheel"]
 
 
-def _metadata(wheel: Path) -> tuple[str, list[str]]:
+def _read_metadata(wheel: Path) -> _Metadata:
     try:
         with zipfile.ZipFile(wheel) as archive:
-            file = next(name for name in archive.namelist() if re.fullmatch(r"[^/]+\.dist-info/METADATA", name))
-            metadata = email.message_from_bytes(archive.read(file))
-    except (zipfile.BadZipFile, StopIteration) as error:
+            for file in archive.namelist():
+                if _METADATA_FILE.fullmatch(file):
+                    headers = email.message_from_bytes(archive.read(file))
+                    return _Metadata(headers["Name"], headers.get_all("Requires-Dist", []))
+    except zipfile.BadZipFile as error:
         raise CellError(f"{wheel.name} is not a wheel") from error
-    return metadata["Name"], metadata.get_all("Requires-Dist", [])
+    raise CellError(f"{wheel.name} is not a wheel")
 
 
-def _stand_in(site: Path, name: str, version: str) -> Path:
-    info = site / f"{name.replace('-', '_')}-{version}.dist-info"
-    info.mkdir()
-    (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n", encoding="utf-8")
-    (info / "STAND_IN").touch()
-    (info / "RECORD").write_text("".join(f"{info.name}/{file},,\n" for file in ("METADATA", "STAND_IN", "RECORD")))
-    return info
+def _write_stand_in(site: Path, name: str, version: str) -> Path:
+    """Make a package look installed, with no files but its metadata. Return its .dist-info folder."""
+    dist_info = site / f"{name.replace('-', '_')}-{version}.dist-info"
+    dist_info.mkdir()
+    metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+    (dist_info / "METADATA").write_text(metadata, encoding="utf-8")
+    (dist_info / _STAND_IN_MARK).touch()
+    record = [f"{dist_info.name}/{file},,\n" for file in ("METADATA", _STAND_IN_MARK, "RECORD")]
+    (dist_info / "RECORD").write_text("".join(record))
+    return dist_info

@@ -6,12 +6,17 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+_SITE_PACKAGES = "lib/python*/site-packages"
+
 
 def site_folder(environment: Path) -> Path:
-    return next(environment.glob("lib/python*/site-packages"))
+    return next(environment.glob(_SITE_PACKAGES))
 
 
 def installed_in(environment: Path) -> dict[str, str]:
-    """Versions by canonical name."""
-    stems = (info.stem.partition("-") for info in environment.glob("lib/python*/site-packages/*.dist-info"))
-    return {canonicalize_name(name): version for name, _, version in stems}
+    """Return the version of each package, by its canonical name."""
+    packages: dict[str, str] = {}
+    for dist_info in environment.glob(f"{_SITE_PACKAGES}/*.dist-info"):
+        name, _, version = dist_info.stem.partition("-")
+        packages[canonicalize_name(name)] = version
+    return packages

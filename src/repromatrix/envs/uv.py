@@ -17,69 +17,94 @@ from repromatrix.errors import CellError
 from repromatrix.util.commands import run_tethered
 from repromatrix.util.text import URL_CREDENTIALS
 
+INDEX_VARIABLES = ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL")  # the first that is set wins
+UV_LOCK = "uv"  # shared while uv runs, and taken whole to remove things from its cache
+
 # These would change what is installed, or where.
-DROPPED = ("VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH", "PYTHONHOME", "PYTHONPYCACHEPREFIX", "PYTHONDONTWRITEBYTECODE")
-DROPPED_FOR_UV = ("UV_PYTHON", "UV_SYSTEM_PYTHON", "UV_TORCH_BACKEND", "UV_COMPILE_BYTECODE", "UV_NO_CACHE")
-INDEX_VARIABLES = ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL")
-LONGEST_REASON = 400
+_DROPPED_VARIABLES = (
+    "VIRTUAL_ENV",
+    "CONDA_PREFIX",
+    "PYTHONPATH",
+    "PYTHONHOME",
+    "PYTHONPYCACHEPREFIX",
+    "PYTHONDONTWRITEBYTECODE",
+    "UV_PYTHON",
+    "UV_SYSTEM_PYTHON",
+    "UV_TORCH_BACKEND",
+    "UV_COMPILE_BYTECODE",
+    "UV_NO_CACHE",
+)
+_START_OF_ERROR = re.compile(r"^\s*(error:|\N{MULTIPLICATION SIGN})", re.MULTILINE)
+_BOX_DRAWING = re.compile(r"[\u2500-\u257f\u25b6]+")  # the lines and arrows of uv's tree of causes
+_LONGEST_REASON = 400
 
 
 class Uv:
     def __init__(self, cache: Cache) -> None:
         self.cache = cache
         self.folder = cache.root / "uv"
-        self.environ = {name: value for name, value in os.environ.items() if name not in DROPPED + DROPPED_FOR_UV}
-        self.environ.update(UV_CACHE_DIR=str(self.folder), UV_LINK_MODE="hardlink", UV_NO_WRAP="1", NO_COLOR="1")
-        self.environ.setdefault("UV_SYSTEM_CERTS", "1")  # a company's certificate authority is only in that store
-        index = next(filter(None, map(self.environ.get, INDEX_VARIABLES)), "")
+        self.environ = _environ_for_uv(self.folder)
+        index = _index_in(os.environ)
         if index:
             self.environ["UV_DEFAULT_INDEX"] = index
-        self.index_identity = URL_CREDENTIALS.sub("", index)
+        self.index_identity = URL_CREDENTIALS.sub("", index)  # part of every cache key
 
     def with_modules(self, names: Sequence[str], variables: Mapping[str, str]) -> Uv:
-        """A module's Python may not even start without its variables, and what is compiled with them is its own."""
+        """Return a copy that runs with the variables of these modules, and has cache keys of its own.
+
+        A module's Python may not even start without them, and what is compiled with them suits no other cell.
+        """
         uv = copy.copy(self)
-        uv.environ = {**self.environ, **{name: value for name, value in variables.items() if name != "PYTHONPATH"}}
+        uv.environ = dict(self.environ)
+        for name, value in variables.items():
+            if name != "PYTHONPATH":
+                uv.environ[name] = value
         uv.index_identity = " ".join([self.index_identity, *names])
         return uv
 
     def run(self, doing: str, *arguments: str | Path, environ: Mapping[str, str] | None = None) -> str:
-        with self.cache.lock("uv", fcntl.LOCK_SH):
-            done = self._call(arguments, environ or {})
-        if done.returncode:
-            raise CellError(f"could not {doing}: {_cause(done.stderr)}", done.stderr)
-        return done.stdout
+        """Run uv and return its output. If it fails, raise CellError("could not DOING: ...")."""
+        with self.cache.lock(UV_LOCK, fcntl.LOCK_SH):
+            process = self._call(arguments, environ or {})
+        if process.returncode:
+            raise CellError(f"could not {doing}: {_reason(process.stderr)}", process.stderr)
+        return process.stdout
 
     def make_environment(self, python: str, folder: Path) -> None:
         self.run("make an environment", "venv", "--quiet", "--no-project", "--python", python, folder)
 
     def install(
-        self, doing: str, environment: Path, requirements: Sequence[str], *options: str, **lists: Sequence[str]
+        self,
+        doing: str,
+        environment: Path,
+        requirements: Sequence[str],
+        *options: str,
+        overrides: Sequence[str] = (),
+        constraints: Sequence[str] = (),
     ) -> None:
-        """Each of `lists`, such as `overrides`, is the option of that name with a file of those lines."""
+        arguments: list[str | Path] = ["--python", environment / "bin" / "python", *options]
         with tempfile.TemporaryDirectory() as folder:
-            files: list[str] = []
-            for option, lines in lists.items():
-                if lines:
-                    Path(folder, option).write_text("\n".join(lines), encoding="utf-8")
-                    files += [f"--{option}", Path(folder, option).as_uri()]  # uv splits a plain path at spaces
-            python = environment / "bin" / "python"
-            self.run(doing, "pip", "install", "--python", python, *options, *files, "--", *requirements)
+            arguments += _file_option("overrides", overrides, Path(folder))
+            arguments += _file_option("constraints", constraints, Path(folder))
+            self.run(doing, "pip", "install", *arguments, "--", *requirements)
 
     def newest(self, requirement: str, python: str) -> str:
-        """The version that the default index would give."""
-        pins = self._compile(f"find {requirement}", requirement, "--no-deps", "--python", python)
-        return pins.strip().rpartition("==")[2]
+        """Return the version that the default index would give."""
+        pin = self._compile(f"find {requirement}", requirement, "--no-deps", "--python", python)
+        _, _, version = pin.strip().rpartition("==")
+        return version
 
     def default_index(self) -> str:
-        """Wherever the user's configuration of uv points."""
-        return (
-            self.environ.get("UV_DEFAULT_INDEX")
-            or self._compile("read uv's settings", "", "--emit-index-url").split()[1]
-        )
+        """Return the URL of the index that the user's configuration of uv points to."""
+        from_variables = self.environ.get("UV_DEFAULT_INDEX")
+        if from_variables:
+            return from_variables
+        output = self._compile("read uv's settings", "", "--emit-index-url")
+        _option, url, *_ = output.split()
+        return url
 
     def forget(self, packages: Sequence[str]) -> None:
-        """The caller holds the "uv" lock."""
+        """Remove packages from uv's cache. The caller holds UV_LOCK."""
         if packages:
             self._call(["cache", "clean", "--quiet", *packages], {})
 
@@ -90,12 +115,45 @@ class Uv:
             return self.run(doing, "pip", "compile", "--no-header", "--no-annotate", *options, file.name)
 
     def _call(self, arguments: Sequence[str | Path], environ: Mapping[str, str]) -> subprocess.CompletedProcess[str]:
-        # From the cache's folder, so that no project's own uv settings apply.
-        command = [_program(), *arguments]
-        return run_tethered(command, self.cache.cancelled, environ={**self.environ, **environ}, cwd=self.cache.root)
+        return run_tethered(
+            [_find_uv(), *arguments],
+            self.cache.cancelled,
+            environ={**self.environ, **environ},
+            cwd=self.cache.root,  # so that no project's own uv settings apply
+        )
 
 
-def _program() -> str:
+def _environ_for_uv(uv_cache: Path) -> dict[str, str]:
+    environ = dict(os.environ)
+    for name in _DROPPED_VARIABLES:
+        environ.pop(name, None)
+    environ.update(
+        UV_CACHE_DIR=str(uv_cache),
+        UV_LINK_MODE="hardlink",
+        UV_NO_WRAP="1",
+        NO_COLOR="1",
+    )
+    environ.setdefault("UV_SYSTEM_CERTS", "1")  # a company's certificate authority is only in that store
+    return environ
+
+
+def _index_in(environ: Mapping[str, str]) -> str:
+    for name in INDEX_VARIABLES:
+        if environ.get(name):
+            return environ[name]
+    return ""
+
+
+def _file_option(option: str, lines: Sequence[str], folder: Path) -> list[str]:
+    """Write the lines to a file in `folder`, and return the arguments that give it to uv."""
+    if not lines:
+        return []
+    file = folder / option
+    file.write_text("\n".join(lines), encoding="utf-8")
+    return [f"--{option}", file.as_uri()]  # uv splits a plain path at spaces
+
+
+def _find_uv() -> str:
     try:
         from uv import find_uv_bin
 
@@ -107,8 +165,10 @@ def _program() -> str:
     return program
 
 
-def _cause(errors: str) -> str:
-    start = re.search(r"^\s*(error:|\N{MULTIPLICATION SIGN})", errors, re.MULTILINE)
-    text = errors[start.end() :] if start else errors
-    text = re.sub(r"[\u2500-\u257f\u25b6]+", " ", text.partition("\n\n")[0])
-    return " ".join(text.split())[:LONGEST_REASON] or "uv gave no reason"
+def _reason(stderr: str) -> str:
+    """Return the first paragraph of uv's error, on one line."""
+    start = _START_OF_ERROR.search(stderr)
+    error = stderr[start.end() :] if start else stderr
+    paragraph, _, _ = error.partition("\n\n")
+    words = _BOX_DRAWING.sub(" ", paragraph).split()
+    return " ".join(words)[:_LONGEST_REASON] or "uv gave no reason"

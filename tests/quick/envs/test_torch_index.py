@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 from support.simulated.index import StandInIndex
 
-from repromatrix.envs.torch_index import TorchSources
+from repromatrix.envs.torch_index import TorchFinder
 from repromatrix.errors import CellError, CellUnavailable
 from repromatrix.matrix.normalise import make_cell
 
@@ -24,7 +24,7 @@ def index():
 
 
 def sources(torch_index, declared):
-    found = TorchSources(SIMULATED_UV, torch_index).candidates(make_cell(declared), "3.11", "python")
+    found = TorchFinder(SIMULATED_UV, torch_index).offers(make_cell(declared), "3.11", "python")
     return [(one.version, one.index and one.index.removeprefix(torch_index)) for one in found]
 
 
