@@ -1,1 +1,1 @@
-"""Private. What was asked: from a file to cells, and conditions on them. Pure."""
+"""Private. What was asked for: the table of axes, cells, conditions on them, and the matrix file."""

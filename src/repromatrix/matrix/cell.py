@@ -25,7 +25,7 @@ class PythonSource(Enum):
 
 @dataclass(frozen=True)
 class Cell:
-    """`declared` holds normal forms. It omits null axes, and always has `gpus` on a GPU cell."""
+    """One stack to run on. `declared` holds normal forms, omits null axes, and always has `gpus` on a GPU cell."""
 
     id: str
     declared: Mapping[str, str] = field(hash=False)
@@ -62,4 +62,8 @@ class Cell:
         return self.declared.get("modules", "").split()
 
     def _under(self, prefix: str) -> dict[str, str]:
-        return {axis[len(prefix) :]: value for axis, value in self.declared.items() if axis.startswith(prefix)}
+        members = {}
+        for axis, value in self.declared.items():
+            if axis.startswith(prefix):
+                members[axis.removeprefix(prefix)] = value
+        return members

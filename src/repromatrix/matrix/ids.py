@@ -14,81 +14,75 @@ from collections.abc import Mapping
 from functools import lru_cache
 
 from repromatrix.errors import InputError
-from repromatrix.matrix.cell import GPU_AXES
+from repromatrix.matrix.axes import axis_for
+from repromatrix.matrix.axes.base import Word
 
 MAX_LENGTH = 80
 DIGEST_LENGTH = 8  # 40 bits
 
-_DOTTED = r"[0-9]+(?:\.[0-9]+)*"
-_BOUNDS = {"": "", ">=": "up", "<=": "down", ">": "above", "<": "below"}
-_PREFIXES = {"torch": "torch", "python": "py", "cuda": "cuda", "rocm": "rocm"}
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
+_NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9._]+")
+_DIGEST_ENDING = re.compile(rf"-[a-z2-7]{{{DIGEST_LENGTH}}}$")
+_PUNCTUATION = "-._"
+_CPU = Word("cpu", is_exact=True)
 
 
 def cell_id(declared: Mapping[str, str]) -> str:
-    """`declared` holds normal forms, in the order of `make_cell`."""
-    on_gpu = [axis for axis in GPU_AXES if axis in declared]
-    words = [_word(axis, value) for axis, value in declared.items() if (axis, value) != ("gpus", "1")]
-    if not on_gpu or (on_gpu == ["gpus"] and declared["gpus"] == "1"):
-        words.insert(("torch" in declared) + ("python" in declared), ("1gpu" if on_gpu else "cpu", True))
-    readable = "-".join(word for word, _ in words)
-    if len(readable) <= MAX_LENGTH and all(exact for _, exact in words):
+    """Return the id of a cell. `declared` holds normal forms, in the order of `make_cell`."""
+    words = _words(declared)
+    readable = "-".join([word.text for word in words])
+    if len(readable) <= MAX_LENGTH and all(word.is_exact for word in words):
         return readable
-    digest = hashlib.sha256(json.dumps(identity(declared)).encode()).digest()
-    tail = base64.b32encode(digest).decode().lower()[:DIGEST_LENGTH]
-    return f"{readable[: MAX_LENGTH - DIGEST_LENGTH - 1].rstrip('-._')}-{tail}"
+    room = MAX_LENGTH - DIGEST_LENGTH - len("-")
+    return f"{readable[:room].rstrip(_PUNCTUATION)}-{_digest(declared)}"
 
 
 def identity(declared: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
-    """Equal for equal cells. A GPU's name keeps the case it was written in, which means nothing."""
-    return tuple((axis, value.lower() if axis == "gpu" else value) for axis, value in declared.items())
+    """Return a key that is equal for equal cells."""
+    pairs = []
+    for axis, value in declared.items():
+        if axis_for(axis).ignores_case:
+            value = value.lower()
+        pairs.append((axis, value))
+    return tuple(pairs)
 
 
 def checked_name(name: str) -> str:
-    if not re.fullmatch(rf"[A-Za-z0-9][A-Za-z0-9._-]{{0,{MAX_LENGTH - 1}}}", name):
-        example = re.sub(r"[^A-Za-z0-9._]+", "-", name).strip("-._")[:MAX_LENGTH] or "my-cell"
-        raise InputError(
-            f"The name {name!r} becomes an id, so it takes up to {MAX_LENGTH} letters, digits, '.', '_' and '-'. "
-            f"Did you mean '{example}'?"
-        )
-    return name
-
-
-@lru_cache(maxsize=65536)
-def _word(axis: str, value: str) -> tuple[str, bool]:
-    """The word, and whether it is exact."""
-    family, _, member = axis.partition(".")
-    if axis == "cuda" and re.fullmatch(r"([7-9]|1[0-9])\.[0-9]", value):
-        return f"cu{value.replace('.', '')}", True
-    if axis == "torch" and value in ("latest", "nightly"):
-        return f"torch-{value}", True
-    if axis in _PREFIXES:
-        return _PREFIXES[axis] + _slug(value), bool(re.fullmatch(_DOTTED, value))
-    if axis == "driver":
-        bound = re.fullmatch(rf"([<>]=?)?({_DOTTED})", value)
-        return (f"drv{bound[2]}{_BOUNDS[bound[1] or '']}", True) if bound else (f"drv{_slug(value)}", False)
-    if axis == "gpus":
-        return f"{value}gpu", True
-    if axis == "gpu":
-        exact = re.fullmatch(r"sm_[0-9]+|(?!py|cu|drv|sm)[a-z]{1,3}[0-9]+[a-z]?", value.lower())
-        return re.sub(r"[^a-z0-9]", "", value.lower())[:16], bool(exact)
-    if family == "packages":
-        exact = re.fullmatch(r"(?!(torch|cuda|rocm)$)[a-z]{4}[a-z0-9-]*", member) and re.fullmatch(_DOTTED, value)
-        name = member.replace("-", "_") + ("_" if member[-1].isdigit() else "")
-        return name + _slug(value), bool(exact)
-    if family == "env":  # a longer value may be a path or a secret
-        if re.fullmatch(r"[A-Z][A-Z0-9_]*", member) and re.fullmatch(r"[a-z0-9]{1,8}", value):
-            return f"{member}_{value}", True
-        return member, False
-    if axis == "modules" and not re.search(r"(^| )[/~.]|\$", value):
-        return _slug(value.split()[-1].replace("/", "")) or axis, False
-    return axis, False
-
-
-def _slug(text: str) -> str:
-    return re.sub(r"[^A-Za-z0-9.]+", "_", text).strip("._")[:24]
+    """Return a `name` that the user chose, or raise InputError if it cannot be an id."""
+    if len(name) <= MAX_LENGTH and _NAME.fullmatch(name):
+        return name
+    example = _NOT_IN_A_NAME.sub("-", name).strip(_PUNCTUATION)
+    raise InputError(
+        f"The name {name!r} becomes an id, so it takes up to {MAX_LENGTH} letters, digits, '.', '_' and '-'. "
+        f"Did you mean '{example[:MAX_LENGTH] or 'my-cell'}'?"
+    )
 
 
 def could_be_generated(stored_id: str, declared: Mapping[str, str]) -> bool:
     """Whether `cell_id` gives this id. Digests are not compared, since the paths in a stored cell are masked."""
-    digest = re.compile(rf"-[a-z2-7]{{{DIGEST_LENGTH}}}$")
-    return digest.sub("-", stored_id) == digest.sub("-", cell_id(declared))
+    return _DIGEST_ENDING.sub("-", stored_id) == _DIGEST_ENDING.sub("-", cell_id(declared))
+
+
+def _words(declared: Mapping[str, str]) -> list[Word]:
+    """Return a word for each axis. Where none of them tells a GPU cell from a CPU cell, add "1gpu" or "cpu"."""
+    words = []
+    tells_of_a_gpu = False
+    for axis, value in declared.items():
+        if axis == "gpus" and value == "1":  # the default
+            continue
+        words.append(_word(axis, value))
+        tells_of_a_gpu = tells_of_a_gpu or axis_for(axis).on_gpu
+    if not tells_of_a_gpu:
+        after_the_versions = len(declared.keys() & {"torch", "python"})
+        words.insert(after_the_versions, _word("gpus", "1") if "gpus" in declared else _CPU)
+    return words
+
+
+@lru_cache(maxsize=65536)  # a large matrix repeats a few values in many cells
+def _word(axis: str, value: str) -> Word:
+    return axis_for(axis).id_word(value)
+
+
+def _digest(declared: Mapping[str, str]) -> str:
+    digest = hashlib.sha256(json.dumps(identity(declared)).encode()).digest()
+    return base64.b32encode(digest).decode().lower()[:DIGEST_LENGTH]

@@ -5,99 +5,147 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+from repromatrix.matrix.axes import all_fields, axis_for
+from repromatrix.matrix.axes.base import Axis
+from repromatrix.matrix.axes.runtimes import VENDORS
+from repromatrix.matrix.axes.spelling import CPU
 from repromatrix.results.records import CellRecord
 from repromatrix.util.text import shorten
 from repromatrix.util.versions import minor_of
 
 UNCONFIRMED = "?"
 LONGEST_VALUE = 32
-Axes = dict[str, str]  # a row of the heading: its value, or "" where it does not apply
 
-_ORDER = ("torch", "runtime", "build", "driver", "GPU", "GPUs", "Python")
-_RUNTIMES = {"cuda": "CUDA", "rocm": "ROCm"}
-_TELLING = ("cublas", "cublaslt", "cudnn", "nccl", "rocblas", "hip", "libcuda", "zluda", "machine", "backend")
+Axes = dict[str, str]  # one cell's heading: the value in each row, or "" where the row does not apply
+
+_ROWS_THAT_NEED_NO_LABEL = ("runtime", "GPU", "name")
 
 
 def observed_axes(cells: Sequence[CellRecord]) -> list[Axes]:
-    """The same rows for every cell, and enough of them that no two headings are equal."""
-    extras = sorted({axis for cell in cells for axis in cell.declared if axis.startswith(("packages.", "env."))})
-    headings = [
-        {"name": "", **_usual_axes(cell), **{_label(axis): _extra(cell, axis) for axis in extras}} for cell in cells
-    ]
-    for field in _TELLING:
-        _tell_twins_apart(headings, field, [_seen(cell, field) for cell in cells])
+    """Return a heading for each cell. All have the same rows, and enough of them that no two are equal."""
+    extra_axes = _axes_with_a_row(cells)
+    headings = []
+    for cell in cells:
+        heading = {"name": "", **_usual_rows(cell)}
+        for axis in extra_axes:
+            heading[axis.heading] = _extra_row(cell, axis)
+        headings.append(heading)
+
+    for field in all_fields():
+        if field.tells_headings_apart:
+            _tell_twins_apart(headings, field.name, [_observed_text(cell, field.name) for cell in cells])
+    # Names are filled in only here, so that they do not hide what was observed to differ.
     for heading, cell in zip(headings, cells, strict=True):
         heading["name"] = cell.id if cell.named else ""
     _tell_twins_apart(headings, "cell", [cell.id for cell in cells])
     _tell_twins_apart(headings, "stack", [cell.stack or "" for cell in cells])
-    used = [label for label in headings[0] if any(heading[label] for heading in headings)] if headings else []
-    return [{label: heading[label] for label in used} for heading in headings]
+    return _without_empty_rows(headings)
 
 
 def in_words(axes: Mapping[str, str]) -> str:
-    """Such as "torch 2.5.1, CUDA 12.4, driver 535.104.05, A100, 2 GPUs"."""
-    gpus = "{} GPU" if axes.get("GPUs") == "1" else "{} GPUs"
-    phrases = {"build": "{} build", "GPUs": gpus} | dict.fromkeys(("runtime", "GPU", "name"), "{}")
-    return ", ".join(
-        phrases[label].format(value) if label in phrases else f"{label} {value}"
-        for label, value in axes.items()
-        if value
-    )
+    """Return a heading as text, such as "torch 2.5.1, CUDA 12.4, driver 535.104.05, A100, 2 GPUs"."""
+    return ", ".join(_phrase(label, value) for label, value in axes.items() if value)
 
 
 def declared_in_words(cell: CellRecord) -> str:
-    labels = {**_RUNTIMES, "python": "Python", "gpus": "GPUs", "gpu": "GPU"}
-    return ", ".join(f"{labels.get(axis, _label(axis))} {value}" for axis, value in cell.declared.items())
+    return ", ".join(f"{axis_for(name).heading} {value}" for name, value in cell.declared.items())
+
+
+def _phrase(label: str, value: str) -> str:
+    if label in _ROWS_THAT_NEED_NO_LABEL:
+        return value
+    if label == "build":
+        return f"{value} build"
+    if label == "GPUs":
+        return "1 GPU" if value == "1" else f"{value} GPUs"
+    return f"{label} {value}"
+
+
+def _axes_with_a_row(cells: Sequence[CellRecord]) -> list[Axis]:
+    declared: set[str] = set()
+    for cell in cells:
+        declared.update(cell.declared)
+    axes = map(axis_for, sorted(declared))
+    return [axis for axis in axes if axis.has_heading_row]
+
+
+def _usual_rows(cell: CellRecord) -> Axes:
+    torch, _, tag = _observed_text(cell, "torch").partition("+")
+    on_gpu = bool(cell.observed.get("gpus"))
+    runtimes = _runtimes(cell)
+    runtime_tells_the_build = tag == CPU or (runtimes and tag.startswith(("cu", "rocm")))
+    device = "GPU" if on_gpu else "CPU"
+    return {
+        "torch": torch + _mark(cell, "torch"),
+        "runtime": runtimes or device,
+        "build": "" if runtime_tells_the_build else tag,
+        "driver": _marked_text(cell, "driver"),
+        "GPU": _marked_text(cell, "gpu").replace("NVIDIA ", "").replace("AMD ", ""),
+        "GPUs": _marked_text(cell, "gpus") if on_gpu else "",
+        "Python": _python(cell) + _mark(cell, "python"),
+    }
+
+
+def _runtimes(cell: CellRecord) -> str:
+    """Return "CUDA 12.4" or "ROCm 6.2". Under ZLUDA there may be both."""
+    runtimes = []
+    for vendor in VENDORS:
+        if version := _marked_text(cell, vendor):
+            runtimes.append(f"{axis_for(vendor).heading} {version}")
+    return ", ".join(runtimes)
+
+
+def _python(cell: CellRecord) -> str:
+    """Return the minor version, unless the cell declares a patch."""
+    python = _observed_text(cell, "python")
+    declared = cell.declared.get("python", "")
+    if declared == minor_of(declared):
+        return minor_of(python)
+    return python
+
+
+def _extra_row(cell: CellRecord, axis: Axis) -> str:
+    value = axis.observed_value(cell.observed)
+    if value is not None:
+        text = shorten(str(value), LONGEST_VALUE) + _mark(cell, axis.name)
+        return text or "''"
+    if axis.name in cell.declared:
+        return UNCONFIRMED
+    return axis.heading_if_absent
 
 
 def _tell_twins_apart(headings: list[Axes], label: str, values: list[str]) -> None:
-    """Adds a row, filled only where equal headings differ in it."""
-    before = [tuple(heading.values()) for heading in headings]
-    among_twins = defaultdict(set)
-    for key, value in zip(before, values, strict=True):
-        among_twins[key].add(value)
-    for heading, key, value in zip(headings, before, values, strict=True):
-        heading[label] = heading.get(label) or (value if len(among_twins[key]) > 1 else "")
+    """Add a row, filled only where equal headings differ in it."""
+    keys = [tuple(heading.values()) for heading in headings]
+    values_among_twins = defaultdict(set)
+    for key, value in zip(keys, values, strict=True):
+        values_among_twins[key].add(value)
+    for heading, key, value in zip(headings, keys, values, strict=True):
+        if not heading.get(label):
+            twins_differ = len(values_among_twins[key]) > 1
+            heading[label] = value if twins_differ else ""
 
 
-def _usual_axes(cell: CellRecord) -> Axes:
-    torch, _, tag = _seen(cell, "torch").partition("+")
-    on_gpu = bool(cell.observed.get("gpus"))
-    runtimes = [f"{name} {value}" for axis, name in _RUNTIMES.items() if (value := _marked(cell, axis))]
-    python = _seen(cell, "python")
-    if cell.declared.get("python", "").count(".") < 2:
-        python = minor_of(python)
-    model = _marked(cell, "gpu").replace("NVIDIA ", "").replace("AMD ", "")
-    values = (
-        _marked(cell, "torch", torch),
-        ", ".join(runtimes) or ("GPU" if on_gpu else "CPU"),
-        "" if (runtimes and tag.startswith(("cu", "rocm"))) or tag == "cpu" else tag,  # unless the runtime says it
-        _marked(cell, "driver"),
-        model,
-        _marked(cell, "gpus") if on_gpu else "",
-        _marked(cell, "python", python),
-    )
-    return dict(zip(_ORDER, values, strict=True))
+def _without_empty_rows(headings: list[Axes]) -> list[Axes]:
+    if not headings:
+        return []
+    labels = [label for label in headings[0] if any(heading[label] for heading in headings)]
+    return [{label: heading[label] for label in labels} for heading in headings]
 
 
-def _extra(cell: CellRecord, axis: str) -> str:
-    group, _, name = axis.partition(".")
-    value = (cell.observed.get(group) or {}).get(name)
-    if value is None:
-        return UNCONFIRMED if axis in cell.declared else "unset" if group == "env" else ""
-    return _marked(cell, axis, shorten(str(value), LONGEST_VALUE)) or "''"
-
-
-def _seen(cell: CellRecord, field: str) -> str:
+def _observed_text(cell: CellRecord, field: str) -> str:
     value = cell.observed.get(field)
+    if value is None:
+        return ""
     if isinstance(value, list):
-        return " + ".join(dict.fromkeys(map(str, value)))
-    return "" if value is None else str(value)
+        distinct = dict.fromkeys(map(str, value))
+        return " + ".join(distinct)
+    return str(value)
 
 
-def _marked(cell: CellRecord, axis: str, value: str | None = None) -> str:
-    return (_seen(cell, axis) if value is None else value) + (UNCONFIRMED if axis in cell.unconfirmed else "")
+def _mark(cell: CellRecord, axis: str) -> str:
+    return UNCONFIRMED if axis in cell.unconfirmed else ""
 
 
-def _label(axis: str) -> str:
-    return axis.removeprefix("packages.") if axis.startswith("packages.") else axis.replace("env.", "$", 1)
+def _marked_text(cell: CellRecord, axis: str) -> str:
+    return _observed_text(cell, axis) + _mark(cell, axis)

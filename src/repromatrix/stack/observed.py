@@ -1,171 +1,148 @@
-"""What the probe saw in a cell, held against what the cell declared."""
+"""The observed stack: checked against what the cell declared, made flat for conditions, and digested."""
 
 from __future__ import annotations
 
 import hashlib
 import json
+import logging
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
 
+from repromatrix.incell.observed import ObservedStack
+from repromatrix.matrix.axes import axis_for, families
+from repromatrix.matrix.axes.base import Check
+from repromatrix.matrix.axes.packages import Package
+from repromatrix.matrix.axes.torch import LATEST, Torch
 from repromatrix.matrix.cell import Cell
-from repromatrix.matrix.conditions.compare import gpu_matches
 from repromatrix.stack import builds, libraries
-from repromatrix.stack.demands import driver_meets
-from repromatrix.util.versions import parts, starts_with, suffix
+from repromatrix.util.versions import parts, starts_with
 
-_NAMES = {"torch": "torch", "python": "Python", **builds.VENDOR_NAMES}
-_NOT_THE_STACK = ("devices", "libraries", "library_path", "not_preloaded", "unusable", "env")
+__all__ = ["Check", "check", "digest", "fields"]
+
+log = logging.getLogger(__name__)
+
+DIGEST_LENGTH = 12
+
+# These hold paths and serial numbers, which differ from host to host.
+_NOT_DIGESTED_WHOLE = ("devices", "libraries", "library_path", "not_preloaded", "unusable", "env")
 _DEVICE_LISTS = re.compile(r"\w*_VISIBLE_DEVICES|GPU_DEVICE_ORDINAL|CUDA_DEVICE_ORDER")
-_LOADS_FILES = ("LD_PRELOAD", "LD_AUDIT")
+_FILE_LISTS = ("LD_PRELOAD", "LD_AUDIT")
+_FILE_SEPARATOR = re.compile(r"[:\s]+")
+_PATH_IN_A_VALUE = re.compile(r"[^\s:,;=]*/[^\s:,;]*")  # "/tmp/log" in "level=2,file=/tmp/log"
 
 
-@dataclass
-class Check:
-    errors: list[str] = field(default_factory=list)
-    unconfirmed: list[str] = field(default_factory=list)  # declared axes that could not be observed in full
-    warnings: list[str] = field(default_factory=list)
+def check(cell: Cell, observed: ObservedStack) -> Check:
+    """Compare the observed stack with the declared one. A cell with any error must give no results."""
+    total = Check(warnings=libraries.warnings(cell, observed))
+    if unusable := observed.get("unusable"):  # the rest is half observed, and would only repeat this
+        total.errors.append(unusable)
+        return total
+
+    hardware = {"gpus": "0"}  # a CPU cell declares no count, but must see no GPU
+    for name, value in cell.declared.items():
+        if axis_for(name).is_gpu_hardware:
+            hardware[name] = value
+        else:
+            total.add(_check_axis(name, value, cell, observed))
+    total.errors += libraries.swaps_that_failed(cell, observed)
+    for name, value in hardware.items():
+        total.add(_check_axis(name, value, cell, observed))
+    return total
 
 
-def check(cell: Cell, observed: Mapping[str, Any]) -> Check:
-    """A cell with any error must give no results."""
-    found = Check(warnings=libraries.warnings(cell, observed))
-    if observed.get("unusable"):  # the rest is half observed, and would only repeat this
-        found.errors.append(observed["unusable"])
-        return found
-    _check_torch(cell, observed, found)
-    for axis in ("python", "cuda", "rocm"):
-        if wanted := cell.get(axis):
-            _check_version(axis, wanted, observed.get(axis), found)
-    for name, wanted in cell.packages.items():
-        _check_package(name, wanted, observed, found)
-    found.errors += libraries.swaps_that_failed(cell, observed)
-    _check_gpus(cell, observed, found)
-    return found
+def _check_axis(name: str, declared: str, cell: Cell, observed: ObservedStack) -> Check:
+    """Run the axis's own check, and add what needs the list of releases or the loaded libraries."""
+    axis = axis_for(name)
+    result = axis.check(declared, observed)
+    if result.errors:
+        log.debug("%s: %s is not what was declared", cell.id, name)
+        return result
+    if isinstance(axis, Torch) and declared == LATEST:
+        result = _check_latest(axis, cell, observed)
+    elif isinstance(axis, Package) and libraries.is_unseen(axis.member, observed):
+        result = axis.unconfirmed()
+    if result.unconfirmed:
+        log.debug("%s: %s could not be confirmed", cell.id, name)
+    return result
 
 
-def fields(observed: Mapping[str, Any]) -> dict[str, str]:
-    """Flat, for conditions."""
+def _check_latest(axis: Torch, cell: Cell, observed: ObservedStack) -> Check:
+    actual = observed.get("torch") or ""
+    newest = _newest_release_for(cell, observed.get("python") or "")
+    log.debug("%s: the latest torch that fits is %s, and the cell has %s", cell.id, newest, actual)
+    is_behind = newest is not None and parts(actual) < parts(newest)
+    if builds.installs_torch(cell):
+        if is_behind:
+            return Check(warnings=[f"the index's latest torch is {actual}, though {newest} has been released"])
+        return Check()
+    if is_behind:
+        return axis.mismatch(LATEST, f"{actual}, and {newest} has been released")
+    return axis.unconfirmed()  # no index was asked whether there is a newer one
+
+
+def _newest_release_for(cell: Cell, python: str) -> str | None:
+    """Return the newest release of torch that has this Python and the cell's build."""
+    for release in reversed(builds.releases()):
+        minors = builds.pythons_for(release) or ()
+        has_python = any(starts_with(python, minor) for minor in minors)
+        if has_python and all(builds.has_build(release, vendor, cell.get(vendor)) for vendor in builds.VENDOR_NAMES):
+            return release
+    return None
+
+
+def fields(observed: ObservedStack) -> dict[str, str]:
+    """Return the stack as conditions read it: flat, as text, and without what is absent."""
     flat = {name: value for name, value in observed.items() if not isinstance(value, dict | list)}
     flat["torch_archs"] = " ".join(observed.get("torch_archs") or ()) or None
-    for family in ("packages", "env", "fingerprints"):
-        flat.update({f"{family}.{name}": value for name, value in (observed.get(family) or {}).items()})
-    return {
-        name: str(value).lower() if isinstance(value, bool) else str(value)
-        for name, value in flat.items()
-        if value is not None
-    }
+    for family in (*families(), "fingerprints"):
+        members = observed.get(family)
+        if isinstance(members, Mapping):
+            flat.update({f"{family}.{name}": value for name, value in members.items()})
+
+    texts = {}
+    for name, value in flat.items():
+        if isinstance(value, bool):
+            texts[name] = str(value).lower()
+        elif value is not None:
+            texts[name] = str(value)
+    return texts
 
 
-def digest(observed: Mapping[str, Any]) -> str:
-    """Equal for the same stack on any host. What a path changed shows in the versions and the fingerprints."""
-    stack = {name: value for name, value in observed.items() if name not in _NOT_THE_STACK and value is not None}
+def digest(observed: ObservedStack) -> str:
+    """Return a key that is equal for the same stack on any host.
+
+    Paths are left out. What a path changed shows in the versions and the fingerprints.
+    """
+    stack = {name: value for name, value in observed.items() if name not in _NOT_DIGESTED_WHOLE and value is not None}
     if not stack.get("fingerprints"):  # equal to a stored stack that lacks the field
         stack.pop("fingerprints", None)
-    stack["devices"] = sorted(f"{gpu.get('name')} {gpu.get('arch')}" for gpu in observed.get("devices") or ())
-    variables = {name: _without_paths(name, value) for name, value in (observed.get("env") or {}).items()}
-    stack["env"] = {name: value for name, value in variables.items() if value is not None}
-    return hashlib.sha256(json.dumps(stack, sort_keys=True).encode()).hexdigest()[:12]
+    devices = observed.get("devices") or []
+    stack["devices"] = sorted(f"{device.get('name')} {device.get('arch')}" for device in devices)
+    stack["env"] = _variables_without_paths(observed.get("env") or {})
+    text = json.dumps(stack, sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:DIGEST_LENGTH]
 
 
-def _without_paths(name: str, value: str) -> str | None:
-    if name in _LOADS_FILES:
-        return " ".join(file.rpartition("/")[2] for file in re.split(r"[:\s]+", value) if file) or None
-    if _DEVICE_LISTS.fullmatch(name) or name.endswith("PATH") or value.startswith(("/", "~")):
-        return None
-    return re.sub(r"[^\s:,;=]*/[^\s:,;]*", "", value)
+def _variables_without_paths(variables: Mapping[str, str]) -> dict[str, str]:
+    kept = {}
+    for name, value in variables.items():
+        if name in _FILE_LISTS:
+            if file_names := _file_names(value):
+                kept[name] = file_names
+        elif not _belongs_to_the_host(name, value):
+            kept[name] = _PATH_IN_A_VALUE.sub("", value)
+    return kept
 
 
-def _mismatch(name: str, wanted: str, actual: str | None) -> str:
-    return f"declared {name} {wanted}, but found {actual or 'none'}"
+def _file_names(paths: str) -> str:
+    file_names = []
+    for path in _FILE_SEPARATOR.split(paths):
+        if path:
+            _, _, file_name = path.rpartition("/")
+            file_names.append(file_name)
+    return " ".join(file_names)
 
 
-def _check_version(axis: str, wanted: str, actual: str | None, found: Check) -> None:
-    if actual and starts_with(actual, wanted):
-        return
-    if not actual or starts_with(wanted, actual):  # seen, but less precisely than declared
-        found.unconfirmed.append(axis)
-    else:
-        found.errors.append(_mismatch(_NAMES[axis], wanted, actual))
-
-
-def _is_met(actual: str | None, wanted: str) -> bool:
-    """For what pip names: 2.0 is 2.0.0, and a declared local label counts."""
-    if actual is None:
-        return False
-    padded = actual if suffix(actual) else ".".join(map(str, parts(actual) + (0,) * len(parts(wanted))))
-    label = wanted.partition("+")[2]
-    return starts_with(padded, wanted) and actual.lower().partition("+")[2].startswith(label)
-
-
-def _check_torch(cell: Cell, observed: Mapping[str, Any], found: Check) -> None:
-    wanted, actual = cell.get("torch"), observed.get("torch")
-    if not wanted:
-        return
-    if not actual:
-        found.errors.append(_mismatch("torch", wanted, None))
-    elif wanted == "nightly":
-        if suffix(actual).startswith("a"):  # built from source, on a day that its version does not tell
-            found.unconfirmed.append("torch")
-        elif "dev" not in suffix(actual):
-            found.errors.append(_mismatch("torch", wanted, f"the release {actual}"))
-    elif wanted == "latest":
-        _check_latest(cell, actual, observed.get("python") or "", found)
-    elif not _is_met(actual, wanted):
-        found.errors.append(_mismatch("torch", wanted, actual))
-    elif _is_prerelease(actual) and not suffix(wanted):
-        found.warnings.append(f"torch {actual} is a pre-release or a build from source, not the release {wanted}")
-
-
-def _is_prerelease(version: str) -> bool:
-    return bool(re.match(r"\.?(a|b|rc|dev)", suffix(version)))
-
-
-def _check_latest(cell: Cell, actual: str, python: str, found: Check) -> None:
-    """Latest is the newest release that has this cell's Python and build."""
-    fitting = [
-        release
-        for release in builds.releases()
-        if any(starts_with(python, minor) for minor in builds.pythons_for(release) or ())
-        and all(builds.has_build(release, vendor, cell.get(vendor)) for vendor in builds.VENDOR_NAMES)
-    ]
-    is_behind = bool(fitting) and parts(actual) < parts(fitting[-1])
-    if _is_prerelease(actual):
-        found.errors.append(_mismatch("torch", "latest", f"the pre-release {actual}"))
-    elif builds.installs_torch(cell):
-        if is_behind:
-            found.warnings.append(f"the index's latest torch is {actual}, though {fitting[-1]} has been released")
-    elif is_behind:
-        found.errors.append(_mismatch("torch", "latest", f"{actual}, and {fitting[-1]} has been released"))
-    else:
-        found.unconfirmed.append("torch")  # no index was asked whether there is a newer one
-
-
-def _check_package(name: str, wanted: str, observed: Mapping[str, Any], found: Check) -> None:
-    actual = (observed.get("packages") or {}).get(name)
-    if not _is_met(actual, wanted):
-        found.errors.append(_mismatch(name, wanted, actual))
-    elif libraries.is_unseen(name, observed):
-        found.unconfirmed.append(f"packages.{name}")
-
-
-def _check_gpus(cell: Cell, observed: Mapping[str, Any], found: Check) -> None:
-    count, driver, model = observed.get("gpus") or 0, observed.get("driver"), cell.get("gpu")
-    if count != cell.gpus:
-        found.errors.append(f"declared {cell.gpus} GPU{'' if cell.gpus == 1 else 's'}, but the cell sees {count}")
-    if demand := cell.get("driver"):
-        if not driver:
-            found.unconfirmed.append("driver")
-        elif not driver_meets(driver, demand):
-            found.errors.append(_mismatch("driver", demand, driver))
-    devices = observed.get("devices") or ()
-    others = [gpu for gpu in devices if model and not gpu_matches(model, gpu["name"], gpu["arch"])]
-    if model and others:
-        if model.startswith("gfx") and not any(gpu["arch"] for gpu in others):
-            found.unconfirmed.append("gpu")
-        else:
-            found.errors.append(_mismatch("GPU", model, f"{others[0]['name']} ({others[0]['arch']})"))
-    for name, value in cell.env.items():
-        if name.endswith("_VISIBLE_DEVICES") and 0 < count < value.count(",") + 1:
-            found.warnings.append(f"{name} names {value.count(',') + 1} GPUs, but the cell sees {count}")
+def _belongs_to_the_host(name: str, value: str) -> bool:
+    is_a_path = name.endswith("PATH") or value.startswith(("/", "~"))
+    return is_a_path or bool(_DEVICE_LISTS.fullmatch(name))

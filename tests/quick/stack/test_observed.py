@@ -12,6 +12,7 @@ SEEN = {
     **{"cublas": "12.4.5", "cublaslt": "12.4.5", "devices": [CARD], "torch_archs": ["sm_80", "sm_90"]},
     "libraries": {"cublas": ["/a/libcublas.so.12"], "cublaslt": ["/a/libcublasLt.so.12"]},
     "providers": {"cublas": ["nvidia-cublas-cu12"], "cublaslt": ["nvidia-cublas-cu12"]},
+    "backend": "local",
     "packages": {"nvidia-cublas-cu12": "12.4.5.8", "nvidia-cusolver-cu12": "11.6.1.9", "numpy": "2.0"},
     "env": {"PATH": "/a/bin", "CUDA_VISIBLE_DEVICES": "GPU-1", "LD_PRELOAD": "/a/libx.so", "NCCL_DEBUG": "INFO"},
 }

@@ -36,6 +36,7 @@ class Driver(Axis):
     position = 5
     on_gpu = True
     is_gpu_hardware = True
+    is_demand = True
     is_build_argument = True
     is_never_masked = True
     has_heading_row = False

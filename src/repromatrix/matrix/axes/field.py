@@ -23,6 +23,7 @@ class Field:
     is_gpu_hardware = False  # it describes the GPUs or their driver, so its absence reads "on the CPU"
     is_place = False  # it names an environment built by someone else; `explain` reads the declared value
     is_text = False  # its values are equal only as exact text, and may hold ',' or '|'
+    is_demand = False  # a declared value may be "a|b", which the condition `a|b` then matches as a whole
     absent: str | None = None  # the value that says there is none, such as "0" for gpus
     missing_part = 0  # what a version's unwritten parts count as in a condition: 12.4 is 12.4.0
 
