@@ -2,12 +2,13 @@
 
 import socket
 import subprocess
-import sys
 import time
 import venv
 from pathlib import Path
 
 import pytest
+
+from repromatrix.envs.pythons import RUNNING
 
 BUILD_BACKEND = """
     import pathlib, zipfile
@@ -16,7 +17,9 @@ BUILD_BACKEND = """
         name = "mine-1.0-py3-none-any.whl"
         with zipfile.ZipFile(pathlib.Path(wheel_directory, name), "w") as wheel:
             wheel.write("src/mine.py", "mine.py")
-            requires = "".join(f"Requires-Dist: {one}\\n" for one in pathlib.Path("requires.txt").read_text().split())
+            requires = ""
+            for requirement in pathlib.Path("requires.txt").read_text().split():
+                requires += f"Requires-Dist: {requirement}\\n"
             info = "mine-1.0.dist-info"
             wheel.writestr(f"{info}/METADATA", "Metadata-Version: 2.1\\nName: mine\\nVersion: 1.0\\n" + requires)
             wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\nTag: py3-none-any\\n")
@@ -33,19 +36,26 @@ def project(cold_project):
 
 @pytest.fixture
 def closed_port():
+    """An address, "host:port", that refuses connections."""
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
-        yield f"http://127.0.0.1:{unused.getsockname()[1]}"
+        _, port = unused.getsockname()
+        yield f"127.0.0.1:{port}"
 
 
 def observed_torch(report):
     return {cell_id: cell["observed"].get("torch") for cell_id, cell in report.cells.items()}
 
 
+def statuses(report):
+    return [cell["status"] for cell in report.cells.values()]
+
+
 def make_interpreter(folder, torch):
-    """With a simulated torch, and no pytest."""
+    """Make a virtual environment with a simulated torch and no pytest, and return its Python."""
     venv.create(folder)
-    (next(folder.glob("lib/*/site-packages")) / "torch.py").write_text(f"__version__ = {torch!r}")
+    [site_packages] = folder.glob("lib/*/site-packages")
+    (site_packages / "torch.py").write_text(f"__version__ = {torch!r}")
     return folder / "bin" / "python"
 
 
@@ -63,8 +73,9 @@ def test_torch_comes_from_its_own_index_and_a_warm_run_asks_none(project, index)
         index.add_torch(version, cuda="12.4")
     index.add_torch("2.3.1", cuda="12.1")
     index.add_torch("2.17.0.dev20261201", tag="cpu", channel="whl/nightly")
-    own = {"REPROMATRIX_TORCH_INDEX": f"{index.url}/whl"}
-    assert observed_torch(project.run("--torch", "2.3.1,2.5,2.5.0,latest,nightly", expect=0, **own)) == {
+    own_index = {"REPROMATRIX_TORCH_INDEX": f"{index.url}/whl"}
+    report = project.run("--torch", "2.3.1,2.5,2.5.0,latest,nightly", expect=0, **own_index)
+    assert observed_torch(report) == {
         "torch2.3.1-cpu": "2.3.1+cu121",  # only the default index has it
         "torch2.5-cpu": "2.5.1+cpu",
         "torch2.5.0-cpu": "2.5.0+cpu",
@@ -72,17 +83,20 @@ def test_torch_comes_from_its_own_index_and_a_warm_run_asks_none(project, index)
         "torch-nightly-cpu": "2.17.0.dev20261201+cpu",
     }
     index.requests.clear()
-    project.run("--torch", "2.3.1,2.5.0", expect=0, **own)
+    project.run("--torch", "2.3.1,2.5.0", expect=0, **own_index)
     assert index.requests == []
 
 
 def test_latest_follows_the_index_and_warns_when_it_cannot(project, index):
+    def run_latest():
+        return project.run("--torch", "latest", expect=0).cell
+
     index.add_torch("2.15.0")
-    assert project.run("--torch", "latest", expect=0).cell["observed"]["torch"] == "2.15.0+cpu"
+    assert run_latest()["observed"]["torch"] == "2.15.0+cpu"
     index.add_torch("2.99.0")
-    assert project.run("--torch", "latest", expect=0).cell["observed"]["torch"] == "2.99.0+cpu"
+    assert run_latest()["observed"]["torch"] == "2.99.0+cpu"
     index.faults["/"] = 500
-    cell = project.run("--torch", "latest", expect=0).cell
+    cell = run_latest()
     assert cell["observed"]["torch"] == "2.99.0+cpu"
     assert "a newer release may exist" in cell["warnings"][0]
 
@@ -92,9 +106,9 @@ def test_an_unreachable_torch_index_falls_back_at_once(project, index, closed_po
     for version in ("2.4.1", "2.5.1", "2.6.0"):
         index.add_torch(version, cuda="12.4")
     index.faults["/whl"] = fault
+    server = f"http://{closed_port}" if fault == "closed" else index.url
     started = time.monotonic()
-    own = f"{closed_port if fault == 'closed' else index.url}/whl"
-    report = project.run("--torch", "2.5.1,nightly", expect=1, REPROMATRIX_TORCH_INDEX=own)
+    report = project.run("--torch", "2.5.1,nightly", expect=1, REPROMATRIX_TORCH_INDEX=f"{server}/whl")
     assert time.monotonic() - started < 25
     assert observed_torch(report) == {"torch2.5.1-cpu": "2.5.1+cu124", "torch-nightly-cpu": None}
     assert "cannot be reached" in report.cells["torch-nightly-cpu"]["reason"]
@@ -107,43 +121,42 @@ def test_a_failed_install_costs_only_its_own_cell(project, index, fault):
     index.faults["/simple/torch/torch-2.6.0"] = fault
     report = project.run("--torch", "2.5.1,2.6.0", expect=1, UV_HTTP_TIMEOUT="2")
     failed = report.cells["torch2.6.0-cpu"]
-    assert (failed["status"], failed["stack"]) == ("error", None)
+    assert failed["status"] == "error"
+    assert failed["stack"] is None
     assert failed["reason"].startswith("could not install torch 2.6.0")
-    assert [(one["cell"], one["outcome"]) for one in report.results] == [("torch2.5.1-cpu", "pass")]
+    assert [(result["cell"], result["outcome"]) for result in report.results] == [("torch2.5.1-cpu", "pass")]
     index.faults.clear()
-    assert len(project.run("--torch", "2.5.1,2.6.0", expect=0).results) == 2
+    report = project.run("--torch", "2.5.1,2.6.0", expect=0)
+    assert len(report.results) == 2
 
 
-def test_a_download_that_fails_once_is_retried(project, index, monkeypatch):
+def test_a_download_that_fails_once_is_retried(project, index):
     index.add_torch("2.5.1")
-    answer, refused = index.answer, []
-
-    def refuse_once(path, authorization):
-        if "torch-2.5.1" in path and not refused:
-            refused.append(path)
-            return 500, b""
-        return answer(path, authorization)
-
-    monkeypatch.setattr(index, "answer", refuse_once)
+    faults_to_come = [500]
+    index.faults["/simple/torch/torch-2.5.1"] = faults_to_come
     del project.environ["UV_HTTP_RETRIES"]
     assert project.run("--torch", "2.5.1", expect=0).outcomes() == {"imports.py": "pass"}
-    assert refused
+    assert faults_to_come == []
 
 
 def test_a_package_axis_beats_torchs_pin(project, index):
     index.add_torch("2.5.1", requires=["helper==1.0"])
-    for name, version in [("helper", "1.0"), ("helper", "2.0"), ("helper", "2.10"), ("unrelated", "3.0")]:
-        index.add(name, version)
+    for version in ("1.0", "2.0", "2.10"):
+        index.add("helper", version)
+    index.add("unrelated", "3.0")
     project.write("matrix.yaml", "matrix: {torch: 2.5.1, packages: {helper: [null, 2.0], unrelated: 3}}")
-    seen = [cell["observed"]["packages"] for cell in project.run(expect=0).cells.values()]
-    assert [(packages["helper"], packages["unrelated"]) for packages in seen] == [("1.0", "3.0"), ("2.0", "3.0")]
+    report = project.run(expect=0)
+    installed = [cell["observed"]["packages"] for cell in report.cells.values()]
+    assert [packages["helper"] for packages in installed] == ["1.0", "2.0"]
+    assert [packages["unrelated"] for packages in installed] == ["3.0", "3.0"]
 
 
 @pytest.mark.parametrize(("code", "reason"), [("raise OSError('no libfoo')", "no libfoo"), ("os.abort()", "SIGABRT")])
 def test_a_torch_that_cannot_be_imported_gives_no_results(project, index, code, reason):
     index.add_torch("2.5.1", code)
     report = project.run("--torch", "2.5.1", expect=1)
-    assert (report.cell["status"], report.results) == ("error", [])
+    assert report.cell["status"] == "error"
+    assert report.results == []
     assert reason in report.cell["reason"]
 
 
@@ -156,7 +169,9 @@ def test_an_edit_to_the_project_shows_in_the_next_run(project, index, backend):
     del project.environ["REPROMATRIX_BACKEND"]
     before = project.run(expect=1)
     assert before.outcomes()["answer.py"] == "fail"
-    assert (before.cell["observed"]["torch"], before.cell["observed"]["packages"]["helper"]) == ("2.5.1+cpu", "1.0")
+    assert before.cell["observed"]["torch"] == "2.5.1+cpu"
+    assert before.cell["observed"]["packages"]["helper"] == "1.0"
+
     project.write("src/mine.py", "ANSWER = 42")
     index.requests.clear()
     after = project.run("--resume", expect=0)
@@ -171,27 +186,30 @@ def test_the_project_cannot_change_the_cells_torch(project, index):
     index.add_torch("2.6.0")
     write_installable(project, "torch>=2.6")
     project.write("matrix.yaml", "{install: [.], matrix: {torch: [2.5.1, 2.6.0]}}")
-    cells = project.run(expect=1).cells
-    assert [cell["status"] for cell in cells.values()] == ["error", "ran"]
-    assert "beside torch 2.5.1" in cells["torch2.5.1-cpu"]["reason"]
+    report = project.run(expect=1)
+    assert statuses(report) == ["error", "ran"]
+    assert "beside torch 2.5.1" in report.cells["torch2.5.1-cpu"]["reason"]
 
 
 def test_an_interpreter_is_checked_lent_pytest_and_never_modified(project, tmp_path):
-    python = make_interpreter(tmp_path / "site", "2.4.1")
+    environment = tmp_path / "site"
+    make_interpreter(environment, "2.4.1")
     write_installable(project, "")
     project.write("repro/test_it.py", "def test_it(device): assert device == 'cpu'")
     project.write("matrix.yaml", "{install: [.], matrix: {interpreter: '${SITE}/bin/python', torch: [2.4.1, 2.5.1]}}")
-    before = sorted(python.parent.parent.rglob("*"))
+    before = sorted(environment.rglob("*"))
     for isolation in ("fork", "fresh", "xdist"):
-        report = project.run("--isolation", isolation, expect=1, SITE=str(tmp_path / "site"))
+        report = project.run("--isolation", isolation, expect=1, SITE=str(environment))
         right, wrong = report.cells.values()
-        assert (wrong["status"], wrong["reason"]) == ("error", "declared torch 2.5.1, but found 2.4.1+cpu")
+        assert wrong["status"] == "error"
+        assert wrong["reason"] == "declared torch 2.5.1, but found 2.4.1+cpu"
         assert {result["cell"] for result in report.results} == {right["id"]}
         assert report.outcomes() == {"answer.py": "fail", "imports.py": "pass", "test_it": "pass"}
         assert report.by_name("isolation")["test_it"] == isolation
     assert right["declared"]["interpreter"] == "${SITE}/bin/python"
-    assert sorted(python.parent.parent.rglob("*")) == before
-    assert [cell["status"] for cell in project.run(expect=5).cells.values()] == ["not-run"] * 2
+    assert sorted(environment.rglob("*")) == before
+    without_the_variable = project.run(expect=5)
+    assert statuses(without_the_variable) == ["not-run", "not-run"]
 
 
 def test_an_interpreter_keeps_the_stacks_variables_unless_they_are_null(project, tmp_path):
@@ -209,38 +227,52 @@ def test_an_interpreter_keeps_the_stacks_variables_unless_they_are_null(project,
 
 def test_an_image_that_holds_torch_is_checked_and_one_without_gets_it(project, index, engine):
     index.add_torch("2.6.0")
-    base = "FROM repromatrix-base:py{}.{}\n".format(*sys.version_info)
-    holds = (
-        "RUN mkdir /site && echo \"__version__ = '$TORCH'\" | sed s/2.5.1/2.4.1/ > /site/torch.py\nENV PYTHONPATH=/site"
+    project.write(
+        "images/holds.Dockerfile",
+        f"""\
+        FROM repromatrix-base:py{RUNNING}
+        ARG TORCH
+        RUN mkdir /site && echo "__version__ = '$TORCH'" | sed s/2.5.1/2.4.1/ > /site/torch.py
+        ENV PYTHONPATH=/site""",
     )
-    project.write("images/holds.Dockerfile", base + "ARG TORCH\n" + holds)
-    project.write("images/bare.Dockerfile", base + "ENV FROM_IMAGE=1")
+    project.write("images/bare.Dockerfile", f"FROM repromatrix-base:py{RUNNING}\nENV FROM_IMAGE=1")
     project.write("repro/test_it.py", "def test_it(): pass")
-    blocks = "[{image: images/holds.Dockerfile, torch: [2.3.1, 2.5.1]}, {image: images/bare.Dockerfile, torch: 2.6.0}"
-    project.write("matrix.yaml", f"matrix: {blocks}, {{image: 'absent:1'}}]")
+    project.write(
+        "matrix.yaml",
+        """
+        matrix:
+          - {image: images/holds.Dockerfile, torch: [2.3.1, 2.5.1]}
+          - {image: images/bare.Dockerfile, torch: 2.6.0}
+          - {image: 'absent:1'}
+        """,
+    )
     report = project.run("--backend", "auto", expect=1)
-    for image in {cell["observed"]["image"] for cell in report.cells.values() if cell["observed"]}:
+    built_images = {cell["observed"]["image"] for cell in report.cells.values() if cell["observed"]}
+    for image in built_images:
         engine.images.remove(image, force=True)
-    seen = [(cell["status"], cell["observed"].get("torch")) for cell in report.cells.values()]
-    assert seen == [("ran", "2.3.1+cpu"), ("error", "2.4.1+cpu"), ("ran", "2.6.0+cpu"), ("not-run", None)]
+    assert statuses(report) == ["ran", "error", "ran", "not-run"]
+    assert list(observed_torch(report).values()) == ["2.3.1+cpu", "2.4.1+cpu", "2.6.0+cpu", None]
     assert [result["outcome"] for result in report.results] == ["pass"] * 4
 
 
 def test_auto_says_which_backend_and_why(project, index, engine, closed_port):
     index.add_torch("2.5.1")
-    assert project.run("--torch", "2.5.1", "--backend", "auto", expect=0).cell["observed"]["backend"] == "docker"
-    nowhere = closed_port.replace("http", "tcp")
+    report = project.run("--torch", "2.5.1", "--backend", "auto", expect=0)
+    assert report.cell["observed"]["backend"] == "docker"
+    nowhere = f"tcp://{closed_port}"
     report = project.run("--torch", "2.5.1", "--backend", "auto", expect=0, DOCKER_HOST=nowhere)
     assert "backend local, because no Docker engine answers" in report.progress
     cell = project.run("--torch", "2.5.1", "--backend", "docker", expect=5, DOCKER_HOST=nowhere).cell
-    assert (cell["status"], cell["reason"]) == ("not-run", "no Docker engine answers")
+    assert cell["status"] == "not-run"
+    assert cell["reason"] == "no Docker engine answers"
 
 
 def test_a_registry_that_cannot_be_reached_costs_only_its_cell(project, index, engine, closed_port):
     index.add_torch("2.5.1")
-    project.write("matrix.yaml", f"matrix: [{{torch: 2.5.1}}, {{image: '{closed_port[len('http://') :]}/absent:1'}}]")
-    ran, failed = project.run("--backend", "auto", expect=1, REPROMATRIX_PULL="missing").cells.values()
-    assert (ran["status"], failed["status"]) == ("ran", "error")
+    project.write("matrix.yaml", f"matrix: [{{torch: 2.5.1}}, {{image: '{closed_port}/absent:1'}}]")
+    report = project.run("--backend", "auto", expect=1, REPROMATRIX_PULL="missing")
+    assert statuses(report) == ["ran", "error"]
+    _, failed = report.cells.values()
     assert failed["reason"].startswith("could not pull")
 
 
@@ -254,7 +286,8 @@ def test_shell_has_the_cells_torch_and_variables(project, index, backend):
 
 
 def megabytes(folder):
-    return int(subprocess.check_output(["du", "-sm", folder]).split()[0])
+    size, *_ = subprocess.check_output(["du", "-sm", folder]).split()
+    return int(size)
 
 
 def test_the_cache_stays_under_its_limit_and_keeps_what_is_in_use(project, index, tmp_path):
@@ -263,12 +296,12 @@ def test_the_cache_stays_under_its_limit_and_keeps_what_is_in_use(project, index
         index.add_torch(version, megabytes=12)
     cache = Path(project.environ["REPROMATRIX_CACHE"])
     project.environ["REPROMATRIX_CACHE_LIMIT"] = "80M"
-    waits = "import sys; print(flush=True); input(); import torch; sys.exit(torch.__version__ != '2.5.1')"
+    waits = "\n".join(["print(flush=True)", "input()", "import torch", "assert torch.__version__ == '2.5.1'"])
     with project.start("shell", "cpu", "--torch", "2.5.1", "--", "python", "-c", waits) as holder:
         holder.stdout.readline()
-        for some in (releases[:10], releases[10:]):
-            report = project.run("--torch", ",".join(some), expect=0)
-            assert [cell["status"] for cell in report.cells.values()] == ["ran"] * 10
+        for batch in (releases[:10], releases[10:]):
+            report = project.run("--torch", ",".join(batch), expect=0)
+            assert statuses(report) == ["ran"] * 10
             assert megabytes(cache) <= 80
         assert "in use" in project.call("clean", expect=0).stdout
         holder.communicate("\n")

@@ -14,11 +14,14 @@ def test_new_releases_are_added_and_none_is_lost(tmp_path, index):
     data.write_text(json.dumps(before))
 
     def refresh():
-        environ = {"PIP_INDEX_URL": f"{index.url}/simple", "PIP_CONFIG_FILE": "/dev/null", "PIP_NO_CACHE_DIR": "1"}
+        environ = {
+            "PIP_INDEX_URL": f"{index.url}/simple",
+            "PIP_CONFIG_FILE": "/dev/null",
+            "PIP_NO_CACHE_DIR": "1",
+            "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+        }
         command = [tmp_path / "venv/bin/python", SCRIPT, data]
-        return subprocess.run(
-            command, env={**environ, "PIP_DISABLE_PIP_VERSION_CHECK": "1"}, capture_output=True, text=True
-        )
+        return subprocess.run(command, env=environ, capture_output=True, text=True)
 
     assert "nothing was changed" in refresh().stderr
     assert json.loads(data.read_text()) == before

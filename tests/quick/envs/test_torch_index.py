@@ -16,16 +16,23 @@ NIGHTLY = "2.11.0.dev20260101"
 def index():
     with contextlib.closing(StandInIndex()) as index, pytest.MonkeyPatch.context() as patch:
         patch.setenv("no_proxy", "127.0.0.1")
-        for version, tag in [("2.5.1", "cpu"), ("2.5.0", "cu118"), ("2.5.1", "cu118"), ("2.6.0", "rocm6.2.4")]:
-            index.add_torch(version, tag=tag)
+        index.add_torch("2.5.1", tag="cpu")
+        index.add_torch("2.5.0", tag="cu118")
+        index.add_torch("2.5.1", tag="cu118")
+        index.add_torch("2.6.0", tag="rocm6.2.4")
         index.add_torch(NIGHTLY, tag="cpu", channel="whl/nightly")
         index.faults["/broken"] = 500
         yield index
 
 
-def sources(torch_index, declared):
-    found = TorchFinder(SIMULATED_UV, torch_index).offers(make_cell(declared), "3.11", "python")
-    return [(one.version, one.index and one.index.removeprefix(torch_index)) for one in found]
+def offers(torch_index, declared):
+    """Return the version of each offer, and its folder on the torch index."""
+    finder = TorchFinder(SIMULATED_UV, torch_index)
+    pairs = []
+    for offer in finder.offers(make_cell(declared), "3.11", "python"):
+        folder = offer.index.removeprefix(torch_index) if offer.index else None
+        pairs.append((offer.version, folder))
+    return pairs
 
 
 @pytest.mark.parametrize(
@@ -40,8 +47,8 @@ def sources(torch_index, declared):
         ({"torch": "nightly"}, [(f"{NIGHTLY}+cpu", "/nightly/cpu")]),
     ],
 )
-def test_where_torch_comes_from(index, declared, expected):
-    assert sources(f"{index.url}/whl", declared) == expected
+def test_torch_is_offered_from_its_own_index_first(index, declared, expected):
+    assert offers(f"{index.url}/whl", declared) == expected
 
 
 @pytest.mark.parametrize(
@@ -55,12 +62,12 @@ def test_where_torch_comes_from(index, declared, expected):
 )
 def test_the_default_index_never_stands_in_for_another_build(index, declared, why):
     with pytest.raises(CellUnavailable, match=f"torch-index is none.*{why}"):
-        sources(None, declared)
+        offers(None, declared)
     with pytest.raises(CellUnavailable, match=f"the torch index has no.*{why}"):
-        sources(f"{index.url}/empty", declared)
+        offers(f"{index.url}/empty", declared)
     with pytest.raises(CellError, match=f"answered 500.*{why}"):
-        sources(f"{index.url}/broken", declared)
+        offers(f"{index.url}/broken", declared)
 
 
 def test_a_broken_torch_index_falls_back_where_the_default_wheel_will_do(index):
-    assert sources(f"{index.url}/broken", {"torch": "2.5.1", "cuda": "12.4"}) == [("2.5.1", None)]
+    assert offers(f"{index.url}/broken", {"torch": "2.5.1", "cuda": "12.4"}) == [("2.5.1", None)]

@@ -22,12 +22,14 @@ from repromatrix.stack import builds
         ({"rocm": "6.0.3"}, None),
     ],
 )
-def test_why_no_build(declared, reason):
+def test_a_build_that_does_not_exist_gets_its_reason(declared, reason):
     assert builds.why_no_build(make_cell(declared)) == reason
 
 
 def test_a_patch_newer_than_the_data_is_tried():
-    assert builds.why_no_build(make_cell({"torch": builds.releases()[-1].rpartition(".")[0] + ".9"})) is None
+    newest_minor, _, _ = builds.releases()[-1].rpartition(".")
+    cell = make_cell({"torch": f"{newest_minor}.9"})
+    assert builds.why_no_build(cell) is None
 
 
 @pytest.mark.parametrize(
@@ -42,23 +44,51 @@ def test_a_patch_newer_than_the_data_is_tried():
         ({"torch": "latest", "rocm": "7.14"}, "rocm7.14"),
     ],
 )
-def test_build_tag(declared, tag):
+def test_the_build_tag_is_spelt_as_on_the_index(declared, tag):
     assert builds.build_tag(make_cell(declared)) == tag
 
 
-def test_releases_and_their_facts():
+def test_releases_are_sorted_by_number():
     releases = builds.releases()
-    assert releases[releases.index("2.9.0") :][:3] == ["2.9.0", "2.9.1", "2.10.0"]
+    start = releases.index("2.9.0")
+    assert releases[start : start + 3] == ["2.9.0", "2.9.1", "2.10.0"]
+
+
+def test_the_pythons_of_a_release_are_known_unless_it_floats():
     assert builds.pythons_for("2.5") == ["3.9", "3.10", "3.11", "3.12", "3.13"]
-    assert [builds.default_index_cuda(torch) for torch in ("2.1", "2.10.0", "2.11.0")] == ["12.1", "12.8", "13.0"]
-    assert (builds.pythons_for("latest"), builds.default_index_cuda("99.0")) == (None, None)
-    pins = [builds.numpy_requirement(torch) for torch in ("2.2.2", "2.3", "2.10.0", "nightly")]
-    assert pins == ["numpy<2", "numpy", "numpy", "numpy"]
+    assert builds.pythons_for("latest") is None
 
 
-def test_the_two_data_files_agree():
+@pytest.mark.parametrize(
+    ("torch", "cuda"),
+    [
+        ("2.1", "12.1"),
+        ("2.10.0", "12.8"),
+        ("2.11.0", "13.0"),
+        ("99.0", None),
+    ],
+)
+def test_the_cuda_of_the_default_wheel_is_known_for_past_releases(torch, cuda):
+    assert builds.default_index_cuda(torch) == cuda
+
+
+@pytest.mark.parametrize(
+    ("torch", "requirement"),
+    [
+        ("2.2.2", "numpy<2"),
+        ("2.3", "numpy"),
+        ("2.10.0", "numpy"),
+        ("nightly", "numpy"),
+    ],
+)
+def test_only_an_old_torch_needs_numpy_1(torch, requirement):
+    assert builds.numpy_requirement(torch) == requirement
+
+
+def test_each_default_wheel_is_a_listed_build_and_each_build_has_a_driver_floor():
     described = [release for release in builds.releases() if builds.builds_of(release, "cuda")]
     assert described
     for release in described:
-        assert builds.default_index_cuda(release) in builds.builds_of(release, "cuda")
-        assert all(builds.driver_floor(cuda) for cuda in builds.builds_of(release, "cuda"))
+        cuda_builds = builds.builds_of(release, "cuda")
+        assert builds.default_index_cuda(release) in cuda_builds
+        assert all(builds.driver_floor(cuda) for cuda in cuda_builds)

@@ -1,6 +1,17 @@
 import pynvml
 import pytest
-from support.simulated.hosts import A10, A100, H100, MI250, RX_7600_XT, RX_7900_XTX, V100, StandInHost, uuid
+from support.simulated.hosts import (
+    A10,
+    A100,
+    H100,
+    MI250,
+    RX_7600_XT,
+    RX_7900_XTX,
+    V100,
+    NvidiaModel,
+    StandInHost,
+    uuid,
+)
 
 from repromatrix.errors import CellError, CellUnavailable
 from repromatrix.matrix.normalise import make_cell
@@ -13,14 +24,15 @@ def machine(tmp_path, monkeypatch):
 
 
 def offer(machine, **declared):
-    """The indices of the eligible GPUs, or why there are none."""
+    """Return the indices of the eligible GPUs, or why there are none."""
     try:
-        return [gpu.index for gpu in eligible_gpus(make_cell(declared), machine.detect())]
+        gpus = eligible_gpus(make_cell(declared), machine.detect())
     except CellUnavailable as refusal:
         return str(refusal)
+    return [gpu.index for gpu in gpus]
 
 
-def test_a_host_without_gpus(machine):
+def test_a_host_without_gpus_refuses_only_gpu_cells(machine):
     assert offer(machine, torch="2.5.1") == []
     assert offer(machine, torch="2.5.1", cuda="12.4") == "needs an NVIDIA GPU, this host has none"
     assert offer(machine, rocm="6.2", gpu="gfx90a", gpus="2") == "needs 2 AMD GPUs (gfx90a), this host has none"
@@ -41,11 +53,12 @@ def test_a_host_without_gpus(machine):
         (">=525,<570", "needs driver >=525,<570, this host has 580"),
     ],
 )
-def test_driver(machine, demand, answer):
-    assert offer(machine.nvidia(H100), cuda="12.4", driver=demand) == answer
+def test_a_driver_demand_is_met_or_refused_at_its_own_precision(machine, demand, answer):
+    machine.nvidia(H100)
+    assert offer(machine, cuda="12.4", driver=demand) == answer
 
 
-def test_the_floor_stops_a_cell_and_the_gap_above_it_does_not(machine):
+def test_only_a_driver_below_cudas_floor_stops_a_cell(machine):
     machine.nvidia(H100, driver="525.60.13")
     assert offer(machine, torch="2.8.0", cuda="12.9") == [0]
     assert offer(machine, torch="2.9.1", cuda="13.0") == "CUDA 13.0 needs driver 580 or newer, this host has 525"
@@ -56,26 +69,30 @@ def test_the_floor_stops_a_cell_and_the_gap_above_it_does_not(machine):
 
 @pytest.mark.parametrize("brings", [{"env.LD_LIBRARY_PATH": "/compat"}, {"image": "with-compat", "driver": "535"}])
 def test_cuda_compat_is_tried_below_the_floor(machine, brings):
-    assert offer(machine.nvidia(H100, driver="535.104.05"), cuda="13.0", **brings) == [0]
+    machine.nvidia(H100, driver="535.104.05")
+    assert offer(machine, cuda="13.0", **brings) == [0]
 
 
-def test_model_and_count(machine):
+def test_a_cell_gets_only_its_model_and_needs_enough_of_it(machine):
     machine.nvidia(A100, A10, A100)
     assert offer(machine, gpu="A10") == [1]
     assert offer(machine, gpu="sm_80", gpus="2") == [0, 2]
     assert offer(machine, gpu="A100", gpus="3") == "needs 3 GPUs, this host has 2 that it can use"
     assert offer(machine, gpus="8") == "needs 8 GPUs, this host has 3"
-    assert offer(machine, gpu="H100") == f"needs GPU H100, this host has 2 x {A100[0]} (sm_80) and NVIDIA A10 (sm_86)"
+    cards = f"2 x {A100.name} (sm_80) and NVIDIA A10 (sm_86)"
+    assert offer(machine, gpu="H100") == f"needs GPU H100, this host has {cards}"
 
 
 def test_a_build_gets_only_cards_that_it_has_kernels_for(machine):
-    machine.nvidia(V100, H100, ("NVIDIA L4", (8, 9)), ("NVIDIA B200", (10, 0)), ("NVIDIA Future", (14, 0)))
+    l4 = NvidiaModel("NVIDIA L4", (8, 9))
+    b200 = NvidiaModel("NVIDIA B200", (10, 0))
+    unknown = NvidiaModel("NVIDIA Future", (14, 0))
+    machine.nvidia(V100, H100, l4, b200, unknown)
     assert offer(machine, torch="1.13.1", cuda="11.7") == [0, 2, 4]
     assert offer(machine, torch="2.9.1", cuda="13.0") == [1, 2, 3, 4]
     assert offer(machine, torch="1.13.1", cuda="11.7", interpreter="/from/source") == [0, 1, 2, 3, 4]
-    assert (
-        offer(machine, torch="2.0.1", gpu="H100") == f"torch 2.0.1 for CUDA 11.7 has no kernels for {H100[0]} (sm_90)"
-    )
+    refusal = offer(machine, torch="2.0.1", gpu="H100")
+    assert refusal == f"torch 2.0.1 for CUDA 11.7 has no kernels for {H100.name} (sm_90)"
 
 
 def test_mig_serves_cells_of_one_gpu(machine):
@@ -84,7 +101,7 @@ def test_mig_serves_cells_of_one_gpu(machine):
     assert "MIG instances" in offer(machine, gpus="2")
 
 
-def test_mixed_amd_cards(machine):
+def test_unlike_amd_cards_are_chosen_by_name_and_by_kernels(machine):
     machine.amd(RX_7900_XTX, RX_7600_XT)
     assert offer(machine, rocm="6.2", gpus="2") == [0, 1]
     assert offer(machine, rocm="6.2", gpu="RX 7600") == [1]
@@ -102,14 +119,17 @@ def test_cuda_gets_an_amd_card_only_by_naming_it(machine):
     assert offer(machine, torch="2.5.1", cuda="11.8", gpu="RX 7900") == [0]
 
 
-def test_a_cell_never_mixes_makers(machine):
+def test_a_cell_never_mixes_vendors(machine):
     host = machine.nvidia(A10).amd(MI250, MI250).detect()
-    for count, makers in (("1", ["nvidia"]), ("2", ["amd", "amd"])):
-        assert [gpu.vendor for gpu in eligible_gpus(make_cell({"gpus": count}), host)] == makers
+    for_one = eligible_gpus(make_cell({"gpus": "1"}), host)
+    for_two = eligible_gpus(make_cell({"gpus": "2"}), host)
+    assert [gpu.vendor for gpu in for_one] == ["nvidia"]
+    assert [gpu.vendor for gpu in for_two] == ["amd", "amd"]
 
 
 def test_a_broken_gpu_is_an_error_for_the_cells_that_it_would_have_served(machine):
-    machine.nvidia(H100).nvml_error = pynvml.NVML_ERROR_LIB_RM_VERSION_MISMATCH
+    machine.nvidia(H100)
+    machine.nvml_error = pynvml.NVML_ERROR_LIB_RM_VERSION_MISMATCH
     with pytest.raises(CellError, match="differ in version"):
         offer(machine, cuda="12.4")
     assert offer(machine, cuda="12.4", driver="525") == "needs driver 525, this host has 580"
@@ -119,7 +139,8 @@ def test_a_broken_gpu_is_an_error_for_the_cells_that_it_would_have_served(machin
 
 
 def test_a_lost_card_spoils_only_the_cells_that_need_it(machine):
-    machine.nvidia(A100).nvidia(A100, error=pynvml.NVML_ERROR_GPU_IS_LOST)
+    machine.nvidia(A100)
+    machine.nvidia(A100, error=pynvml.NVML_ERROR_GPU_IS_LOST)
     assert offer(machine, gpus="1") == [0]
     with pytest.raises(CellError, match="fallen off the bus"):
         offer(machine, gpus="2")
@@ -128,27 +149,42 @@ def test_a_lost_card_spoils_only_the_cells_that_need_it(machine):
 @pytest.mark.parametrize("unique_ids", [None, [0] * 8])
 @pytest.mark.parametrize("vendor", ["nvidia", "amd"])
 def test_a_cell_sees_exactly_its_gpus_whatever_it_inherits(machine, vendor, unique_ids):
-    machine.nvidia(*[A100] * 8) if vendor == "nvidia" else machine.amd(*[MI250] * 8, unique_ids=unique_ids)
+    if vendor == "nvidia":
+        machine.nvidia(*[A100] * 8)
+    else:
+        machine.amd(*[MI250] * 8, unique_ids=unique_ids)
     inherited = {"CUDA_VISIBLE_DEVICES": "3,1,2", "HIP_VISIBLE_DEVICES": "3,1,2", "ROCR_VISIBLE_DEVICES": "7,6,5,4"}
     given = machine.detect(**inherited).gpus
     assert len(given) == 3
     for leased in (given[:2], given[2:], []):
-        assert machine.detect(**inherited | visibility(leased, in_container=False)).gpus == leased
+        environ = inherited | visibility(leased, in_container=False)
+        assert machine.detect(**environ).gpus == leased
 
 
-def test_visibility_in_a_container(machine):
+def test_a_container_is_told_of_only_its_own_gpus(machine):
     nvidia, *amd = machine.nvidia(H100).amd(MI250, MI250).detect().gpus
     assert visibility([], in_container=True)["NVIDIA_VISIBLE_DEVICES"] == "void"
     assert visibility([nvidia], in_container=True)["NVIDIA_VISIBLE_DEVICES"] == uuid(0)
     assert set(visibility(amd[1:], in_container=True).values()) == {"0"}
 
 
-def test_gpu_vendor():
-    cells = [{"cuda": "12.4"}, {"rocm": "6.2"}, {"gpus": "1"}, {"torch": "2.5.1"}]
-    assert [gpu_vendor(make_cell(declared)) for declared in cells] == ["cuda", "rocm", None, None]
+@pytest.mark.parametrize(
+    ("declared", "axis"),
+    [
+        ({"cuda": "12.4"}, "cuda"),
+        ({"rocm": "6.2"}, "rocm"),
+        ({"gpus": "1"}, None),
+        ({"torch": "2.5.1"}, None),
+    ],
+)
+def test_only_a_cuda_or_rocm_axis_names_the_build(declared, axis):
+    assert gpu_vendor(make_cell(declared)) == axis
 
 
 def test_doctor_takes_as_many_as_one_cell_can_have(machine):
     assert all_gpus(machine.detect()) == 0
-    assert all_gpus(machine.nvidia(A100, mig=3).detect()) == 1
-    assert all_gpus(machine.nvidia(A100, A10).amd(MI250).detect()) == 2
+    machine.nvidia(A100, mig=3)
+    assert all_gpus(machine.detect()) == 1
+    machine.nvidia(A100, A10)
+    machine.amd(MI250)
+    assert all_gpus(machine.detect()) == 2

@@ -7,106 +7,178 @@ import io
 import os
 import threading
 import zipfile
+from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 from packaging.utils import canonicalize_name
 
-REAL = ("pytest", "pytest-xdist", "execnet", "pluggy", "iniconfig", "packaging", "pygments", "exceptiongroup", "tomli")
+REAL_PACKAGES = (
+    "pytest",
+    "pytest-xdist",
+    "execnet",
+    "pluggy",
+    "iniconfig",
+    "packaging",
+    "pygments",
+    "exceptiongroup",
+    "tomli",
+    "typing-extensions",
+)
 TORCH = """\
 import os, types
 __version__ = {version!r}
 version = types.SimpleNamespace(cuda={cuda!r}, hip=None)
 SEEN_AT_IMPORT = os.environ.get("READ_AT_IMPORT")
 """
+_LONGEST_STALL_SECONDS = 120
+
+
+class Wheel(NamedTuple):
+    file_name: str
+    data: bytes
 
 
 def wheel(name, version, files, requires=(), metadata=None):
-    """Returns its file name and its bytes."""
     stem = f"{canonicalize_name(name).replace('-', '_')}-{version}"
-    lines = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}"]
-    info = {
-        "METADATA": metadata or "\n".join([*lines, *(f"Requires-Dist: {one}" for one in requires)]) + "\n",
-        "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+    dist_info = f"{stem}.dist-info"
+    files = {
+        **files,
+        f"{dist_info}/METADATA": metadata or _metadata(name, version, requires),
+        f"{dist_info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
     }
-    files = {**files, **{f"{stem}.dist-info/{file}": text for file, text in info.items()}}
-    files[f"{stem}.dist-info/RECORD"] = "".join(f"{file},,\n" for file in [*files, f"{stem}.dist-info/RECORD"])
+    record = f"{dist_info}/RECORD"
+    files[record] = "".join(f"{file},,\n" for file in [*files, record])
+
     data = io.BytesIO()
     with zipfile.ZipFile(data, "w") as archive:
         for file, content in files.items():
             archive.writestr(file, content)
-    return f"{stem}-py3-none-any.whl", data.getvalue()
+    return Wheel(f"{stem}-py3-none-any.whl", data.getvalue())
+
+
+def _metadata(name, version, requires):
+    lines = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}"]
+    lines += [f"Requires-Dist: {requirement}" for requirement in requires]
+    return "\n".join(lines) + "\n"
 
 
 @functools.cache
 def real_wheels():
-    """Packed again from this environment, so that no test needs a network."""
+    """Return wheels by name, packed again from this environment so that no test needs a network."""
     wheels = {}
     for package in importlib.metadata.distributions():
-        if canonicalize_name(package.name) in (*REAL, "typing-extensions"):
-            kept = [file for file in package.files if ".." not in file.parts and file.suffix != ".pyc"]
-            kept = [file for file in kept if ".dist-info" not in str(file) or file.name == "entry_points.txt"]
-            files = {str(file): file.locate().read_bytes() for file in kept}
-            wheels[package.name] = wheel(package.name, package.version, files, metadata=package.read_text("METADATA"))
+        if canonicalize_name(package.name) not in REAL_PACKAGES:
+            continue
+        files = {str(file): file.locate().read_bytes() for file in package.files if _belongs_in_wheel(file)}
+        wheels[package.name] = wheel(package.name, package.version, files, metadata=package.read_text("METADATA"))
     return wheels
 
 
-class StandInIndex:
-    """`/simple` is the default index and `/whl/TAG` the torch index.
+def _belongs_in_wheel(file):
+    if ".." in file.parts or file.suffix == ".pyc":
+        return False
+    return ".dist-info" not in str(file) or file.name == "entry_points.txt"
 
-    `faults` maps the start of a path to an HTTP status, or to "stall".
+
+class StandInIndex:
+    """A server whose `/simple` is the default index, and whose `/whl/TAG` is the torch index.
+
+    `login` is "user:password". With `tls`, a server's SSLContext, it speaks HTTPS.
     """
 
-    def __init__(self, login=None):
-        self.requests = []
-        self.faults = {}
+    def __init__(self, login=None, *, address="127.0.0.1", tls=None):
         self.login = login
+        self.faults = {}  # the start of a path: an HTTP status, "stall" or "reset"; or a list of those, each used once
+        self.redirects = {}  # a path: a URL
+        self.requests = []  # the path of each
+        self.authorizations = []  # the Authorization header of each
         self.stalled = threading.Event()
         self._closing = threading.Event()
         self._pages = {}
-        for name, (file, data) in real_wheels().items():
-            self._publish("simple", name, file, data)
+        for name, real_wheel in real_wheels().items():
+            self._publish("simple", name, real_wheel)
         self.add("numpy", "1.26.4")
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(_Handler, self))
+
+        self._server = ThreadingHTTPServer((address, 0), functools.partial(_Handler, self))
         self._server.handle_error = lambda *_: None  # clients are killed on purpose
-        self.url = f"http://{f'{login}@' if login else ''}127.0.0.1:{self._server.server_port}"
-        threading.Thread(target=self._server.serve_forever, args=[0.05], daemon=True).start()
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+        scheme = "https" if tls else "http"
+        credentials = f"{login}@" if login else ""
+        self.url = f"{scheme}://{credentials}{address}:{self._server.server_port}"
+        threading.Thread(target=self._server.serve_forever, kwargs={"poll_interval": 0.05}, daemon=True).start()
 
     @property
     def environ(self):
+        """Variables that make this the default index."""
         return {"UV_DEFAULT_INDEX": f"{self.url}/simple", "UV_HTTP_RETRIES": "0", "NO_PROXY": "127.0.0.1"}
 
     def add(self, name, version, code="", requires=()):
-        module = {f"{name.replace('-', '_')}/__init__.py": f"__version__ = {version!r}\n{code}"}
-        self._publish("simple", name, *wheel(name, version, module, requires))
+        module = name.replace("-", "_")
+        files = {f"{module}/__init__.py": f"__version__ = {version!r}\n{code}"}
+        self._publish("simple", name, wheel(name, version, files, requires))
 
     def add_torch(self, version, code="", *, tag=None, cuda=None, requires=(), megabytes=0, channel="whl"):
-        """With a `tag`, such as "cpu" or "cu118", it goes on the torch index; without, on the default one."""
-        full = f"{version}+{tag}" if tag else version
-        files = {"torch/__init__.py": TORCH.format(version=full, cuda=cuda) + code}
-        files["torch/ballast.bin"] = os.urandom(int(megabytes * 2**20))
-        self._publish(f"{channel}/{tag}" if tag else "simple", "torch", *wheel("torch", full, files, requires))
+        """Add a torch: to the torch index with a `tag`, such as "cpu" or "cu118", and to the default one without."""
+        index = "simple"
+        if tag:
+            index = f"{channel}/{tag}"
+            version = f"{version}+{tag}"
+        files = {
+            "torch/__init__.py": TORCH.format(version=version, cuda=cuda) + code,
+            "torch/ballast.bin": os.urandom(int(megabytes * 2**20)),
+        }
+        self._publish(index, "torch", wheel("torch", version, files, requires))
 
     def close(self):
         self._closing.set()
         self._server.shutdown()
         self._server.server_close()
 
-    def _publish(self, index, name, file, data):
+    def _publish(self, index, name, new_wheel):
         page = f"/{index}/{canonicalize_name(name)}/"
-        self._pages[page] = self._pages.get(page, b"") + f'<a href="{quote(file)}">{file}</a>\n'.encode()
-        self._pages[page + file] = data
+        link = f'<a href="{quote(new_wheel.file_name)}">{new_wheel.file_name}</a>\n'
+        self._pages[page] = self._pages.get(page, b"") + link.encode()
+        self._pages[page + new_wheel.file_name] = new_wheel.data
 
     def answer(self, path, authorization):
+        """Return a status and a body."""
         self.requests.append(path)
-        fault = next((fault for start, fault in self.faults.items() if path.startswith(start)), None)
+        self.authorizations.append(authorization)
+        fault = self._next_fault(path)
+        if fault == "reset":
+            raise ConnectionResetError  # the server closes the connection without an answer
         if fault == "stall":
             self.stalled.set()
-            self._closing.wait(120)
-            return 503, b""
-        if self.login and authorization != "Basic " + base64.b64encode(self.login.encode()).decode():
-            return 401, b""
-        return fault or (200 if path in self._pages else 404), self._pages.get(path, b"")
+            self._closing.wait(_LONGEST_STALL_SECONDS)
+            return HTTPStatus.SERVICE_UNAVAILABLE, b""
+        if not self._admits(authorization):
+            return HTTPStatus.UNAUTHORIZED, b""
+        if fault:
+            return fault, self._pages.get(path, b"")
+        if path in self.redirects:
+            return HTTPStatus.FOUND, b""
+        if path in self._pages:
+            return HTTPStatus.OK, self._pages[path]
+        return HTTPStatus.NOT_FOUND, b""
+
+    def _next_fault(self, path):
+        for start, fault in self.faults.items():
+            if not path.startswith(start):
+                continue
+            if not isinstance(fault, list):
+                return fault
+            if fault:
+                return fault.pop(0)
+        return None
+
+    def _admits(self, authorization):
+        if not self.login:
+            return True
+        token = base64.b64encode(self.login.encode()).decode()
+        return authorization == f"Basic {token}"
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -115,15 +187,23 @@ class _Handler(BaseHTTPRequestHandler):
         super().__init__(*arguments)
 
     def do_HEAD(self):
-        status, body = self.index.answer(unquote(self.path), self.headers.get("Authorization"))
+        self._send_head()
+
+    def do_GET(self):
+        body = self._send_head()
+        self.wfile.write(body)
+
+    def _send_head(self):
+        """Send the status and the headers, and return the body that goes with them."""
+        path = unquote(self.path)
+        status, body = self.index.answer(path, self.headers.get("Authorization"))
         self.send_response(status)
-        self.send_header("Content-Type", "text/html" if self.path.endswith("/") else "application/zip")
+        if status == HTTPStatus.FOUND:
+            self.send_header("Location", self.index.redirects[path])
+        self.send_header("Content-Type", "text/html" if path.endswith("/") else "application/zip")
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         return body
-
-    def do_GET(self):
-        self.wfile.write(self.do_HEAD())
 
     def log_message(self, *_):
         pass

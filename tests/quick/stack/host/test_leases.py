@@ -1,8 +1,10 @@
 import contextlib
 import os
 import signal
+import stat
 import subprocess
 import sys
+import textwrap
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -10,17 +12,19 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from repromatrix.errors import CellError, CellUnavailable
-from repromatrix.stack.host import Gpu, leases
+from repromatrix.stack.host import Gpu, Vendor, leases
 from repromatrix.stack.host.leases import lease
 
-GPUS = [Gpu("nvidia", f"GPU-{index}", "simulated", "sm_90") for index in range(8)]
+GPUS = [Gpu(Vendor.NVIDIA, f"GPU-{index}", "simulated", "sm_90") for index in range(8)]
 PRELUDE = """
 import os, sys, threading, time
-from repromatrix.stack.host import leases
-from repromatrix.stack.host import Gpu
+from repromatrix.stack.host import Gpu, Vendor, leases
+
 leases._POLL_SECONDS = 0.002
-GPUS = [Gpu("nvidia", f"GPU-{index}", "simulated", "sm_90") for index in range(8)]
-def lease(count): return leases.lease(GPUS, count, threading.Event())
+GPUS = [Gpu(Vendor.NVIDIA, f"GPU-{index}", "simulated", "sm_90") for index in range(8)]
+
+def lease(count):
+    return leases.lease(GPUS, count, threading.Event())
 """
 
 
@@ -33,8 +37,8 @@ def folder(tmp_path, monkeypatch):
 
 @contextlib.contextmanager
 def other_process(code):
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([sys.executable, "-c", PRELUDE + code], text=True, **pipes) as process:
+    command = [sys.executable, "-c", PRELUDE + textwrap.dedent(code)]
+    with subprocess.Popen(command, text=True, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         try:
             yield process
         finally:
@@ -50,7 +54,9 @@ class Tries(threading.Event):
 
     def wait(self, timeout=None):
         self.left -= 1
-        return super().wait(timeout) if self.left else self.set()
+        if not self.left:
+            self.set()
+        return super().wait(timeout)
 
 
 def is_free(gpus, count, tries=1):
@@ -68,7 +74,8 @@ def wait_for_ticket(folder):
 
 def test_a_cell_gets_its_count_from_its_eligible_gpus(folder):
     with lease(GPUS[2:5], 2, Tries(1)) as first, lease(GPUS[2:5], 1, Tries(1)) as second:
-        assert (first, second) == (GPUS[2:4], GPUS[4:5])
+        assert first == GPUS[2:4]
+        assert second == GPUS[4:5]
         assert not is_free(GPUS, 6)
         assert is_free(GPUS, 5)
     assert is_free(GPUS, 8)
@@ -77,39 +84,49 @@ def test_a_cell_gets_its_count_from_its_eligible_gpus(folder):
 
 def test_no_gpus_need_no_folder(folder):
     with lease([], 0, Tries(1)) as gpus:
-        assert (gpus, folder.exists()) == ([], False)
+        assert gpus == []
+        assert not folder.exists()
 
 
-def test_more_than_there_are():
-    with pytest.raises(CellUnavailable, match="needs 2 GPUs"), lease(GPUS[:1] * 2, 2, threading.Event()):
+def test_asking_for_more_gpus_than_there_are_is_refused():
+    the_same_twice = [GPUS[0], GPUS[0]]
+    with pytest.raises(CellUnavailable, match="needs 2 GPUs"), lease(the_same_twice, 2, threading.Event()):
         pass
 
 
-def test_a_folder_that_cannot_be_used(folder):
+def test_an_unusable_folder_is_an_error_that_names_the_variable(folder):
     folder.touch()
     with pytest.raises(CellError, match="REPROMATRIX_LEASES"):
         is_free(GPUS, 1)
 
 
 def test_threads_and_processes_never_share_and_all_finish(tmp_path):
-    work = f"""
-def work(count):
-    for _ in range(5):
-        with lease(count) as gpus:
-            assert len(gpus) == count
-            for gpu in gpus: os.mkdir("{tmp_path}/" + gpu.uuid)
-            time.sleep(0.002)
-            for gpu in gpus: os.rmdir("{tmp_path}/" + gpu.uuid)
-    return 1
-from concurrent.futures import ThreadPoolExecutor
-print(flush=True); input()
-print(sum(ThreadPoolExecutor(6).map(work, [1, 8, 1, 5, 1, 4])))
-"""
-    with other_process(work) as one, other_process(work) as two:
-        assert one.stdout.readline() == two.stdout.readline() == "\n"
-        for process in (one, two):
-            print(file=process.stdin, flush=True)
-        assert [process.communicate(timeout=60)[0] for process in (one, two)] == ["6\n", "6\n"]
+    code = f"""
+        from concurrent.futures import ThreadPoolExecutor
+
+        def work(count):
+            for _ in range(5):
+                with lease(count) as gpus:
+                    assert len(gpus) == count
+                    for gpu in gpus:
+                        os.mkdir("{tmp_path}/" + gpu.uuid)  # fails if someone else has it too
+                    time.sleep(0.002)
+                    for gpu in gpus:
+                        os.rmdir("{tmp_path}/" + gpu.uuid)
+            return 1
+
+        print("ready", flush=True)
+        input()
+        print(sum(ThreadPoolExecutor(6).map(work, [1, 8, 1, 5, 1, 4])))
+    """
+    with other_process(code) as first, other_process(code) as second:
+        for process in (first, second):
+            assert process.stdout.readline() == "ready\n"
+        for process in (first, second):
+            print("go", file=process.stdin, flush=True)
+        for process in (first, second):
+            finished_threads, _ = process.communicate(timeout=60)
+            assert finished_threads == "6\n"
 
 
 def test_small_cells_do_not_overtake_a_waiting_big_one(folder):
@@ -123,24 +140,41 @@ def test_small_cells_do_not_overtake_a_waiting_big_one(folder):
 
 
 def test_a_dead_holders_lease_is_free_at_once_though_its_child_lives():
-    code = "with lease(8):\n if os.fork() == 0: print(flush=True); input(); print('alive'); sys.exit()\n time.sleep(60)"
+    code = """
+        with lease(8):
+            if os.fork() == 0:
+                print("forked", flush=True)
+                input()
+                print("alive")
+                sys.exit()
+            time.sleep(60)
+    """
     with other_process(code) as holder:
         holder.stdout.readline()
         assert not is_free(GPUS, 1)
         holder.kill()
         holder.wait()
         assert is_free(GPUS, 8)
-        assert holder.communicate("\n")[0] == "alive\n"
+        childs_output, _ = holder.communicate("\n")
+        assert childs_output == "alive\n"
 
 
 def test_a_child_that_leaves_the_block_does_not_free_its_parents_lease():
-    with other_process("with lease(8):\n os.fork() or sys.exit()\n os.wait(); print(flush=True); input()") as holder:
+    code = """
+        with lease(8):
+            if os.fork() == 0:
+                sys.exit()
+            os.wait()
+            print("the child has left", flush=True)
+            input()
+    """
+    with other_process(code) as holder:
         holder.stdout.readline()
         assert not is_free(GPUS, 1)
 
 
-@pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP])
-def test_a_dead_or_stopped_waiter_holds_nobody_up(folder, monkeypatch, fate):
+@pytest.mark.parametrize(("fate", "tries"), [(signal.SIGKILL, 1), (signal.SIGSTOP, 1000)])
+def test_a_dead_or_stopped_waiter_holds_nobody_up(folder, monkeypatch, fate, tries):
     with lease(GPUS, 1, Tries(1)), other_process("with lease(8): pass") as waiter:
         wait_for_ticket(folder)
         assert not is_free(GPUS, 1)
@@ -148,7 +182,7 @@ def test_a_dead_or_stopped_waiter_holds_nobody_up(folder, monkeypatch, fate):
         os.waitid(os.P_PID, waiter.pid, os.WEXITED | os.WSTOPPED | os.WNOWAIT)
         if fate == signal.SIGSTOP:
             monkeypatch.setattr(leases, "_STOPPED_AFTER_SECONDS", 0.05)
-        assert is_free(GPUS, 1, tries=1 if fate == signal.SIGKILL else 1000)
+        assert is_free(GPUS, 1, tries=tries)
 
 
 def test_other_users_can_read_the_locks_whatever_the_umask(folder):
@@ -157,4 +191,5 @@ def test_other_users_can_read_the_locks_whatever_the_umask(folder):
         assert is_free(GPUS, 1)
     finally:
         os.umask(before)
-    assert [path.stat().st_mode & 0o7777 for path in (folder, folder / "GPU-0.lock")] == [0o1777, 0o644]
+    assert stat.S_IMODE(folder.stat().st_mode) == 0o1777
+    assert stat.S_IMODE((folder / "GPU-0.lock").stat().st_mode) == 0o644
