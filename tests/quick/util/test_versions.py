@@ -1,6 +1,6 @@
-import random
-
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from packaging.version import Version
 
 from repromatrix.util.versions import parts, sort_key, starts_with
@@ -10,7 +10,7 @@ from repromatrix.util.versions import parts, sort_key, starts_with
     ("text", "expected"),
     [("2.5.1+cu124", (2, 5, 1)), ("2.10", (2, 10)), ("v2.6.0.dev20241201", (2, 6, 0)), ("nightly", ()), ("", ())],
 )
-def test_parts(text, expected):
+def test_parts_are_the_leading_numbers(text, expected):
     assert parts(text) == expected
 
 
@@ -28,16 +28,20 @@ def test_parts(text, expected):
         ("2.6.0", "latest", False),
     ],
 )
-def test_starts_with(observed, declared, met):
+def test_a_declared_version_is_met_as_far_as_it_is_written(observed, declared, met):
     assert starts_with(observed, declared) is met
 
 
 def test_latest_and_nightly_sort_above_every_number():
     ordered = ["2.9.1", "2.10.0rc1", "2.10.0", "99.0", "latest", "nightly"]
-    assert sorted(ordered[3:] + ordered[2::-1], key=sort_key) == ordered
+    shuffled = ["99.0", "latest", "nightly", "2.10.0", "2.10.0rc1", "2.9.1"]
+    assert sorted(shuffled, key=sort_key) == ordered
 
 
-def test_releases_sort_as_packaging_sorts_them():
-    rng = random.Random(1)
-    releases = [".".join(str(rng.randrange(13)) for _ in range(3)) for _ in range(500)]
+PART = st.integers(0, 12)
+RELEASE = st.builds("{}.{}.{}".format, PART, PART, PART)
+
+
+@given(st.lists(RELEASE, min_size=5))
+def test_releases_sort_as_packaging_sorts_them(releases):
     assert sorted(releases, key=sort_key) == sorted(releases, key=Version)
