@@ -10,7 +10,9 @@ from repromatrix.matrix.file.load import Matrix, load_matrix
 
 def load(folder: Path, content: str | bytes, flags=None, environ=None) -> Matrix:
     path = folder / "matrix.yaml"
-    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    if isinstance(content, str):
+        content = content.encode()
+    path.write_bytes(content)
     return load_matrix(path, flags or {}, environ or {})
 
 
@@ -19,6 +21,7 @@ def ids(folder: Path, content: str | bytes) -> list[str]:
 
 
 def refusal(folder: Path, content: str | bytes) -> InputError:
+    """Return the error that loading gives, which must name the file."""
     with pytest.raises(InputError) as raised:
         load(folder, content)
     assert str(raised.value).startswith(f"{folder / 'matrix.yaml'}:")

@@ -17,8 +17,17 @@ class Isolation(TextEnum):
     XDIST = "xdist"  # tests share pytest-xdist's workers
 
 
+class Pull(TextEnum):
+    """When an image is downloaded."""
+
+    MISSING = "missing"
+    NEVER = "never"
+
+
 @dataclass(frozen=True)
 class Mount:
+    """A folder of the host that a container can see."""
+
     host: Path
     inside: str
     writable: bool = False
@@ -26,6 +35,8 @@ class Mount:
 
 @dataclass(frozen=True)
 class Runner:
+    """A kind of machine that cells can be sent to: GitHub runners by `labels`, or Slurm nodes by `partition`."""
+
     name: str
     labels: tuple[str, ...] = ()
     partition: str | None = None
@@ -44,14 +55,14 @@ class Settings:
     passenv: tuple[str, ...] = ()
     mounts: tuple[Mount, ...] = ()
     network: bool = False
-    timeout: float = 120
+    timeout: float = 120  # seconds
     memory: int | None = None  # bytes
     pytest_args: tuple[str, ...] = ()
     torch_index: str | None = "https://download.pytorch.org/whl"  # None: the default package index alone
-    pull: str = "missing"
+    pull: Pull = Pull.MISSING
     cache: Path | None = None  # None: the user's cache folder
-    cache_limit: int = 40 * 2**30
-    history: int = 30
+    cache_limit: int = 40 * 2**30  # bytes
+    history: int = 30  # how many runs are kept
     runners: tuple[Runner, ...] = ()
     simulated: bool = False
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import logging
 import os
 import re
 import warnings
@@ -12,22 +14,28 @@ from functools import lru_cache
 from pathlib import Path
 
 from repromatrix.errors import InputError
+from repromatrix.incell.wire import Outcome
 from repromatrix.matrix import names
+from repromatrix.matrix.axes.spelling import check_text
 from repromatrix.matrix.conditions.parse import Condition
 from repromatrix.matrix.file import yaml_file
 from repromatrix.matrix.file.blocks import read_condition
 from repromatrix.matrix.file.nodes import Node
-from repromatrix.matrix.values import check_text
 from repromatrix.results.records import XFAIL, Result
 
+log = logging.getLogger(__name__)
+
 _KEYS = ("id", "repro", "match", "where", "link", "workaround")
-_SAYS_LITTLE = re.compile(r"SIG\w+|exit status \d+.*|no result after .*")  # unrelated repros end in these ways too
+_REQUIRED_KEYS = {"id": "id: sdpa-nan", "repro": "repro: repro/sdpa.py"}  # each with an example
+_HEADINGS = ("known_issues", "issues")
+_SEPARATOR = re.compile("::|/")  # between a repro's folders, file, class and test
+_HIDDEN_CHARACTER = re.compile(r"[\x00-\x08\x0a-\x1f\xa0]")  # a control other than tab, or a non-breaking space
 
 
 @dataclass(frozen=True)
 class KnownIssue:
     id: str
-    repros: tuple[str, ...]
+    repros: tuple[str, ...]  # globs
     match: re.Pattern[str] | None
     where: Condition
     link: str | None
@@ -48,101 +56,158 @@ class KnownIssues:
     entries: tuple[KnownIssue, ...] = ()
 
     def judge(self, result: Result, fields: Mapping[str, str], *, generic_message: bool = False) -> Result:
-        """Marks a result on the observed stack `fields`. Marks from an earlier judgement do not survive."""
-        known = looks_like = not_reproduced = None
-        applying = (entry for entry in self.entries if entry.applies(result.repro, fields))
+        """Return the result with its marks for the observed stack `fields`, in place of any earlier ones.
+
+        `generic_message` says that unrelated repros end with this message too: a signal, a bare exit status or a
+        timeout. The failure can then only look like an issue of its own repro.
+        """
+        known = None
+        looks_like = None
+        not_reproduced = None
         if result.failed:
-            known = next((entry.id for entry in applying if entry.describes(result.message)), None)
-            known = known or (XFAIL if result.known == XFAIL else None)
-            looks_like = None if known else self._lookalike(result, generic_message)
-        elif result.outcome == "pass":
-            not_reproduced = next((entry.id for entry in applying), None)
+            known = self._explaining(result, fields)
+            if known is None:
+                looks_like = self._lookalike(result, generic_message)
+        elif result.outcome == Outcome.PASS:
+            not_reproduced = self._applying(result, fields)
         return replace(result, known=known, looks_like=looks_like, not_reproduced=not_reproduced)
 
-    def _lookalike(self, result: Result, generic_message: bool) -> str | None:
-        alike = [entry for entry in self.entries if entry.match and entry.describes(result.message)]
-        if generic_message or _SAYS_LITTLE.fullmatch(result.message):
-            alike = [entry for entry in alike if entry.covers(result.repro)]
-        return min(alike, key=lambda entry: not entry.covers(result.repro)).id if alike else None
+    def _explaining(self, failure: Result, fields: Mapping[str, str]) -> str | None:
+        for entry in self.entries:
+            if entry.applies(failure.repro, fields) and entry.describes(failure.message):
+                return entry.id
+        return XFAIL if failure.known == XFAIL else None
+
+    def _applying(self, result: Result, fields: Mapping[str, str]) -> str | None:
+        for entry in self.entries:
+            if entry.applies(result.repro, fields):
+                return entry.id
+        return None
+
+    def _lookalike(self, failure: Result, generic_message: bool) -> str | None:
+        """Return the id of an issue with this message, preferring one of the same repro."""
+        alike = [entry for entry in self.entries if entry.match and entry.describes(failure.message)]
+        for entry in alike:
+            if entry.covers(failure.repro):
+                return entry.id
+        if alike and not generic_message:
+            return alike[0].id
+        return None
 
     def notes(self) -> dict[str, dict[str, str | None]]:
+        """Return what a run's header keeps of each issue."""
         return {entry.id: {"link": entry.link, "workaround": entry.workaround} for entry in self.entries}
 
 
-@lru_cache(maxsize=65536)
+@lru_cache(maxsize=65536)  # every cell asks about the same globs and repros
 def _covers(glob: str, repro: str) -> bool:
-    """A folder covers its files, a file or a class its tests, and a test its cases."""
-    file, colons, _ = repro.partition("::")
-    test = file + repro[len(file) :].partition("[")[0]
-    enclosing = {repro, test, *(test[: found.start()] for found in re.finditer("::|/", test))}
-    glob_file, glob_colons, glob_test = glob.partition("::")
-    spellings = {_literal_brackets(glob)}  # they are how pytest writes a case
-    if glob_file.endswith(".py") and (colons or not glob_colons):  # in a file's name they may be a set: test_[ab].py
-        spellings.add(glob_file + glob_colons + _literal_brackets(glob_test))
-    return any(fnmatchcase(name, spelling) for name in enclosing for spelling in spellings)
+    """Whether a glob names a repro. A folder covers its files, a file or a class its tests, and a test its cases."""
+    spellings = _spellings(glob, repro_is_test="::" in repro)
+    pairs = itertools.product(_enclosing_names(repro), spellings)
+    return any(fnmatchcase(name, spelling) for name, spelling in pairs)
+
+
+def _enclosing_names(repro: str) -> set[str]:
+    """Return "a", "a/b.py", "a/b.py::test" and the repro itself for "a/b.py::test[case]"."""
+    file, colons, test = repro.partition("::")
+    without_case = file + colons + test.partition("[")[0]
+    enclosing = {repro, without_case}
+    for separator in _SEPARATOR.finditer(without_case):
+        enclosing.add(without_case[: separator.start()])
+    return enclosing
+
+
+def _spellings(glob: str, *, repro_is_test: bool) -> set[str]:
+    """Return the fnmatch patterns that a glob may mean.
+
+    Brackets are how pytest writes a case, but in a file's name they may also be a set: test_[ab].py.
+    """
+    spellings = {_literal_brackets(glob)}
+    file, colons, test = glob.partition("::")
+    if file.endswith(".py") and (repro_is_test or not colons):
+        spellings.add(file + colons + _literal_brackets(test))
+    return spellings
 
 
 def _literal_brackets(glob: str) -> str:
-    return glob if "[[]" in glob else glob.replace("[", "[[]")
+    if "[[]" in glob:  # the user has escaped them
+        return glob
+    return glob.replace("[", "[[]")
 
 
 def load_known_issues(path: Path) -> KnownIssues:
     if not os.path.lexists(path):
-        if os.path.lexists(misnamed := _misnamed(path)):
-            raise InputError(f"Known issues are read from {path.name}. Rename this file.", file=misnamed)
+        _refuse_misnamed_file(path)
+        log.debug("no known issues: %s does not exist", path)
         return KnownIssues()
     entries: dict[str, KnownIssue] = {}
     with yaml_file.reading(path) as document:
-        for node in _listed(document):
-            entry = _entry(node)
-            if entries.setdefault(entry.id, entry) is not entry:
+        for node in _entry_nodes(document):
+            entry = _read_entry(node)
+            if entry.id in entries:
                 raise node.error(f"The id {entry.id!r} is repeated. Give each entry its own; 'repro' may be a list.")
+            entries[entry.id] = entry
+    log.debug("known issues in %s: %d", path, len(entries))
     return KnownIssues(tuple(entries.values()))
 
 
-def _misnamed(path: Path) -> Path:
-    stems = (path.stem, path.stem.replace("-", "_"))
-    others = [path.with_name(stem + suffix) for stem in stems for suffix in (".yaml", ".yml")]
-    return next(filter(os.path.lexists, others), path)
+def _refuse_misnamed_file(path: Path) -> None:
+    for stem in (path.stem, path.stem.replace("-", "_")):
+        for suffix in (".yaml", ".yml"):
+            misnamed = path.with_name(stem + suffix)
+            if os.path.lexists(misnamed):
+                raise InputError(f"Known issues are read from {path.name}. Rename this file.", file=misnamed)
 
 
-def _listed(document: Node) -> list[Node]:
-    """The entries may stand under one heading."""
+def _entry_nodes(document: Node) -> list[Node]:
+    """Return the entries, which may stand under one heading."""
     if isinstance(document.value, dict) and len(document.value) == 1:
-        ((key, (_, inner)),) = document.value.items()
-        if names.fold(key) in ("known_issues", "issues"):
-            return inner.items()
+        (only,) = document.value.values()
+        if names.fold(only.key) in _HEADINGS:
+            return only.value.items()
     return document.items()
 
 
-def _entry(node: Node) -> KnownIssue:
+def _read_entry(node: Node) -> KnownIssue:
     keys = node.record("A known issue", _KEYS)
-    for key, example in (("id", "id: sdpa-nan"), ("repro", "repro: repro/sdpa.py")):
+    for key, example in _REQUIRED_KEYS.items():
         if key not in keys or not keys[key].items():
             raise node.error(f"This known issue has no {key!r}. Add one, such as '{example}'.")
-    if _line(keys["id"], "id") == XFAIL:
+    issue_id = _read_line(keys["id"], "id")
+    if issue_id == XFAIL:
         raise keys["id"].error(f"The id {XFAIL!r} is kept for tests marked xfail. Choose another.")
-    notes = {key: (keys[key].text(key, prose=True) or "").strip() for key in ("link", "workaround") if key in keys}
     return KnownIssue(
-        id=_line(keys["id"], "id"),
-        repros=tuple(_line(item, "repro").removeprefix("./").rstrip("/") for item in keys["repro"].items()),
-        match=_pattern(keys["match"]) if "match" in keys else None,
+        id=issue_id,
+        link=_read_note(keys, "link"),
+        workaround=_read_note(keys, "workaround"),
+        repros=tuple(_read_glob(item) for item in keys["repro"].items()),
+        match=_read_pattern(keys["match"]) if "match" in keys else None,
         where=read_condition(keys["where"], any_field=True) if "where" in keys else Condition(),
-        link=notes.get("link") or None,
-        workaround=notes.get("workaround") or None,
     )
 
 
-def _line(node: Node, key: str) -> str:
+def _read_line(node: Node, key: str) -> str:
     with node:
-        check_text(text := node.required_text(key))
+        text = node.required_text(key)
+        check_text(text)
     return text
 
 
-def _pattern(node: Node) -> re.Pattern[str]:
+def _read_glob(node: Node) -> str:
+    return _read_line(node, "repro").removeprefix("./").rstrip("/")
+
+
+def _read_note(keys: Mapping[str, Node], key: str) -> str | None:
+    if key not in keys:
+        return None
+    text = keys[key].text(key, prose=True) or ""
+    return text.strip() or None
+
+
+def _read_pattern(node: Node) -> re.Pattern[str]:
     node.required_text("match", prose=True)
     text = str(node.value).rstrip("\n")  # a space at either end counts, but a block scalar's last line break does not
-    if re.search(r"[\x00-\x08\x0a-\x1f\xa0]", text):
+    if _HIDDEN_CHARACTER.search(text):
         raise node.error(f"match reads {text!r}, with a hidden character. Retype it on one line, in single quotes.")
     try:
         with warnings.catch_warnings():
@@ -151,6 +216,7 @@ def _pattern(node: Node) -> re.Pattern[str]:
     except (re.error, OverflowError, RecursionError) as error:
         advice = "Put a backslash before each ( [ * + or ? that is meant as text."
         raise node.error(f"match is not a regular expression: {error}. {advice}") from None
-    if text != ".*" and pattern.search("") and pattern.search("\0"):
+    matches_anything = pattern.search("") and pattern.search("\0")
+    if matches_anything and text != ".*":
         raise node.error(f"match {text!r} is found in every message. Is there a stray '|'? To mean that, delete it.")
     return pattern

@@ -31,7 +31,10 @@ def load(folder, text, encoding="utf-8"):
 @pytest.mark.parametrize(
     ("changes", "fields", "marks"),
     [
-        *(({"outcome": kind}, AFFECTED, ("old-blas", None, None)) for kind in ("fail", "crash", "timeout", "flaky")),
+        ({"outcome": "fail"}, AFFECTED, ("old-blas", None, None)),
+        ({"outcome": "crash"}, AFFECTED, ("old-blas", None, None)),
+        ({"outcome": "timeout"}, AFFECTED, ("old-blas", None, None)),
+        ({"outcome": "flaky"}, AFFECTED, ("old-blas", None, None)),
         ({}, OTHER, (None, "old-blas", None)),
         ({"repro": "repro/third.py"}, AFFECTED, (None, "elsewhere", None)),
         ({"message": "AssertionError"}, AFFECTED, (None, None, None)),
@@ -44,7 +47,7 @@ def load(folder, text, encoding="utf-8"):
         ({"known": "since-deleted", "message": ""}, AFFECTED, (None, None, None)),
     ],
 )
-def test_judge(tmp_path, changes, fields, marks):
+def test_a_result_is_marked_as_known_a_lookalike_or_not_reproduced(tmp_path, changes, fields, marks):
     result = replace(FAILURE, **changes)
     judged = load(tmp_path, ISSUES).judge(result, fields)
     assert (judged.known, judged.looks_like, judged.not_reproduced) == marks
@@ -71,25 +74,45 @@ def test_judge(tmp_path, changes, fields, marks):
         ("repro/test", False),
     ],
 )
-def test_globs(tmp_path, glob, covers):
+def test_a_glob_covers_a_test_by_folder_file_class_name_or_case(tmp_path, glob, covers):
     result = replace(FAILURE, repro="repro/test_a.py::Case::test_mv[fp16-x/y::z]")
-    assert load(tmp_path, f"- {{id: a, repro: '{glob}'}}").judge(result, {}).known == ("a" if covers else None)
+    issues = load(tmp_path, f"- {{id: a, repro: '{glob}'}}")
+    expected = "a" if covers else None
+    assert issues.judge(result, {}).known == expected
 
 
-def test_notes(tmp_path):
+@pytest.mark.parametrize(
+    ("repro", "generic_message", "looks_like"),
+    [("a.py", True, "segfault"), ("b.py", True, None), ("b.py", False, "segfault")],
+)
+def test_a_generic_message_looks_only_like_an_issue_of_the_same_repro(tmp_path, repro, generic_message, looks_like):
+    issues = load(tmp_path, "- {id: segfault, repro: a.py, match: SIGSEGV, where: torch=2.10}")
+    crash = replace(FAILURE, repro=repro, outcome="crash", message="SIGSEGV")
+    judged = issues.judge(crash, OTHER, generic_message=generic_message)
+    assert judged.known is None
+    assert judged.looks_like == looks_like
+
+
+def test_the_notes_hold_each_issues_link_and_workaround(tmp_path):
     assert load(tmp_path, ISSUES).notes() == {
         "elsewhere": {"link": None, "workaround": None},
         "old-blas": {"link": "https://example.org/1", "workaround": "Use a newer rocBLAS."},
     }
 
 
-def test_other_spellings_mean_the_same(tmp_path):
-    clean = load(tmp_path, ISSUES)
-    assert load(tmp_path, ISSUES.replace("\n", "\r\n"), "utf-16") == clean
-    assert load(tmp_path, "issues:\n" + ISSUES.replace("match", "Match")) == clean
-    assert load(tmp_path, ISSUES.replace("{rocblas: <4, torch: 2.10}", "rocBLAS < 4, torch = 2.10")) == clean
-    assert load(tmp_path, ISSUES.replace("{rocblas: <4, torch: 2.10}", "[rocblas<4, torch=2.10]")) == clean
-    assert load(tmp_path, ISSUES.replace("match: NOT", "match: |\n    NOT")) == clean
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        (ISSUES.replace("\n", "\r\n"), "utf-16"),
+        ("issues:\n" + ISSUES.replace("match", "Match"), "utf-8"),
+        (ISSUES.replace("{rocblas: <4, torch: 2.10}", "rocBLAS < 4, torch = 2.10"), "utf-8"),
+        (ISSUES.replace("{rocblas: <4, torch: 2.10}", "[rocblas<4, torch=2.10]"), "utf-8"),
+        (ISSUES.replace("match: NOT", "match: |\n    NOT"), "utf-8"),
+    ],
+    ids=["saved on Windows", "under a heading", "where as text", "where as a list", "match as a block"],
+)
+def test_other_spellings_mean_the_same_as_the_clean_file(tmp_path, text, encoding):
+    assert load(tmp_path, text, encoding) == load(tmp_path, ISSUES)
 
 
 def test_no_file_and_an_empty_file_hold_no_issues(tmp_path):

@@ -2,17 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from types import TracebackType
+from typing import NamedTuple
 
 from repromatrix.errors import InputError, did_you_mean
 from repromatrix.matrix.names import fold
 
 
+class Pair(NamedTuple):
+    """One entry of a map."""
+
+    key: str
+    key_node: Node  # for the key's line
+    value: Node
+
+
 @dataclass(slots=True)
 class Node:
-    value: str | list[Node] | dict[str, tuple[Node, Node]] | None  # a map holds each key's own node and its value
+    """A scalar, a list, a map or null. `with node:` gives its line to any InputError that has none."""
+
+    value: str | list[Node] | dict[str, Pair] | None
     line: int | None = None
     size: int = 1  # nodes in and under it, once aliases are expanded
     depth: int = 0
@@ -21,23 +32,28 @@ class Node:
 
     @classmethod
     def of(cls, data: object) -> Node:
-        if isinstance(data, Mapping):
-            return cls({str(key): (cls(str(key)), cls.of(value)) for key, value in data.items()})
+        """Return the nodes for Python data. They have no lines."""
+        if data is None:
+            return cls(None)
         if isinstance(data, list | tuple):
             return cls([cls.of(item) for item in data])
-        return cls(None if data is None else str(data))
+        if isinstance(data, Mapping):
+            pairs = [Pair(str(key), cls(str(key)), cls.of(value)) for key, value in data.items()]
+            return cls({pair.key: pair for pair in pairs})
+        return cls(str(data))
 
     def error(self, message: str) -> InputError:
         return InputError(message, line=self.line)
 
     def __enter__(self) -> None:
-        """`with node:` gives this node's line to any InputError that has none."""
+        pass
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
         if isinstance(error, InputError) and error.line is None and self.line is not None:
             raise self.error(error.cause) from None
 
     def text(self, what: str, *, prose: bool = False) -> str | None:
+        """Return a scalar's text. `what` names it in an error. Only `prose` may span lines."""
         if isinstance(self.value, list):
             raise self.error(f"{what} takes one value here, not a list. If the brackets are text, put it in quotes.")
         if isinstance(self.value, dict):
@@ -52,47 +68,59 @@ class Node:
         return self.value
 
     def required_text(self, what: str, *, prose: bool = False) -> str:
-        text = (self.text(what, prose=prose) or "").strip()
+        """Return a scalar's stripped text, which may not be empty."""
+        text = self.text(what, prose=prose) or ""
+        text = text.strip()
         if not text:
             raise self.error(f"{what} has no value. Give it one, or delete it.")
         return text
 
     def items(self) -> list[Node]:
-        """A list's items. Anything else is a list of one, and null is a list of none."""
+        """Return a list's items. Null is a list of none, and anything else is a list of one."""
         if isinstance(self.value, list):
             return self.value
-        return [] if self.value is None else [self]
+        if self.value is None:
+            return []
+        return [self]
 
-    def pairs(self, expected: str) -> Iterator[tuple[str, Node, Node]]:
-        """Each key, its node and its value. `expected` is the sentence for when this is not a map."""
-        if not isinstance(self.value, dict):
-            advice = " Put a space after ':'." if isinstance(self.value, str) and ":" in self.value else ""
-            if isinstance(self.value, str) and "${{" in self.value:
+    def pairs(self, expected: str) -> list[Pair]:
+        """Return a map's entries. `expected` is the error for when this is not a map."""
+        if isinstance(self.value, dict):
+            return list(self.value.values())
+        advice = ""
+        if isinstance(self.value, str):
+            if "${{" in self.value:
                 advice = " Only GitHub can read a ${{ }} expression."
-            raise self.error(expected + advice)
-        return ((key, key_node, value) for key, (key_node, value) in self.value.items())
+            elif ":" in self.value:
+                advice = " Put a space after ':'."
+        raise self.error(expected + advice)
 
     def record(self, what: str, keys: Iterable[str]) -> dict[str, Node]:
-        """A map that may hold only `keys`, in any letter case."""
+        """Return the values of a map that may hold only `keys`, in any letter case."""
         allowed = {fold(key): key for key in keys}
         listed = ", ".join(allowed.values())
-        found: dict[str, Node] = {}
-        for key, key_node, value in self.pairs(f"{what} is a map with the keys {listed}."):
-            if fold(key) not in allowed:
-                advice = did_you_mean(key.lower(), allowed.values()) or f" Its keys are {listed}."
-                raise key_node.error(f"{what} has no key {key!r}.{advice}")
-            if allowed[fold(key)] in found:
-                raise repeated(key_node, found[allowed[fold(key)]])
-            found[allowed[fold(key)]] = value
-        return found
+        values: dict[str, Node] = {}
+        for pair in self.pairs(f"{what} is a map with the keys {listed}."):
+            key = allowed.get(fold(pair.key))
+            if key is None:
+                advice = did_you_mean(pair.key.lower(), allowed.values()) or f" Its keys are {listed}."
+                raise pair.key_node.error(f"{what} has no key {pair.key!r}.{advice}")
+            if key in values:
+                raise repeated(pair.key_node, values[key])
+            values[key] = pair.value
+        return values
 
     def plain(self) -> object:
+        """Return it as dicts, lists, text and None."""
         if isinstance(self.value, dict):
-            return {key: value.plain() for key, (_, value) in self.value.items()}
-        return [item.plain() for item in self.value] if isinstance(self.value, list) else self.text("A value")
+            return {key: pair.value.plain() for key, pair in self.value.items()}
+        if isinstance(self.value, list):
+            return [item.plain() for item in self.value]
+        return self.text("A value")
 
 
 def repeated(key: Node, first: Node) -> InputError:
+    """Return the error for a key that a map already has."""
     where = f" (first on line {first.line})" if first.line else ""
     return key.error(
         f"{key.value!r} is repeated{where}. Keep one; or, if a new item of a list starts here, put '- ' before it."

@@ -1,7 +1,9 @@
 import itertools
-import random
+from pathlib import Path
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from support.matrix_text import ids, load
 
 from repromatrix.errors import InputError
@@ -34,7 +36,7 @@ from repromatrix.matrix.file.load import matrix_from_blocks
         ("{include: [{torch: 2.4}, {cuda: 12.4}]}", "torch2.4-cpu cu124"),
     ],
 )
-def test_cells(tmp_path, matrix, expected):
+def test_a_matrix_gives_these_cells_in_this_order(tmp_path, matrix, expected):
     assert ids(tmp_path, f"matrix: {matrix}") == expected.split()
 
 
@@ -71,7 +73,8 @@ def test_cells(tmp_path, matrix, expected):
     ],
 )
 def test_a_pasted_matrix_means_the_same_as_the_clean_one(tmp_path, pasted, clean):
-    assert load(tmp_path, f"matrix:{pasted}").cells == load(tmp_path, f"matrix: {clean}").cells
+    expected = load(tmp_path, f"matrix: {clean}").cells
+    assert load(tmp_path, f"matrix:{pasted}").cells == expected
 
 
 def test_modules_in_an_inner_list_load_together(tmp_path):
@@ -79,43 +82,82 @@ def test_modules_in_an_inner_list_load_together(tmp_path):
     assert [cell.modules for cell in cells] == [["gcc", "rocm/6.0"], ["rocm/6.2"]]
 
 
+def product_of(axes):
+    if not axes:
+        return []
+    return [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
+
+
+def fits(row, original, axes):
+    """Whether a row of `include` would overwrite none of a cell's original values."""
+    return all(original[axis] == row[axis] for axis in row if axis in axes)
+
+
 def by_githubs_rules(axes, exclude, include):
-    """The rules as GitHub words them, with no care for speed."""
-    product = [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())] if axes else []
-    originals = [row for row in product if not any(rule.items() <= row.items() for rule in exclude)]
+    """Expand a block by the rules as GitHub words them, with no care for speed."""
+    originals = []
+    for row in product_of(axes):
+        if not any(rule.items() <= row.items() for rule in exclude):
+            originals.append(row)
     extra = []
     for row in include:
-        fitting = [cell for cell in originals if all(cell[key] == row[key] for key in row if key in axes)]
-        for cell in fitting:
-            cell.update(row)
+        fitting = [original for original in originals if fits(row, original, axes)]
+        for original in fitting:
+            original.update(row)
         if not fitting:
             extra.append(row)
-    return list(dict.fromkeys(frozenset(row.items()) for row in originals + extra))
+    cells = [frozenset(row.items()) for row in originals + extra]
+    return list(dict.fromkeys(cells))
 
 
-def test_any_block_expands_by_githubs_rules(tmp_path):
-    rng = random.Random(5)
-    pool = {"torch": ["2.1.0", "2.10.0", "2.5.1"], "python": ["3.9", "3.10", "3.11"], "env.A": list("xyz")}
-    pool |= {"packages.numpy": ["1.26", "2.0", "2.1"]}
+VALUES = {
+    "torch": ["2.1.0", "2.10.0", "2.5.1"],
+    "python": ["3.9", "3.10", "3.11"],
+    "env.A": ["x", "y", "z"],
+    "packages.numpy": ["1.26", "2.0", "2.1"],
+}
 
-    def rows(keys, least):
-        return [
-            {key: rng.choice(pool[key]) for key in rng.sample(keys, rng.randint(1, len(keys)))}
-            for _ in range(rng.randint(least, 4) if keys else 0)
-        ]
 
-    for _ in range(400):
-        axes = {key: rng.sample(pool[key], rng.randint(1, 3)) for key in rng.sample(list(pool), rng.randint(0, 3))}
-        exclude, include = rows(list(axes), 0), rows(list(pool), 0 if axes else 1)
-        block = {**axes, "exclude": exclude, "include": include}
-        if expected := by_githubs_rules(axes, exclude, include):
-            cells = matrix_from_blocks([block], tmp_path, {}, {}).cells
-            assert [frozenset(cell.declared.items()) for cell in cells] == expected
-        else:
-            with pytest.raises(InputError, match="removes every cell"):
-                matrix_from_blocks([block], tmp_path, {}, {})
+def some_of(choices, **sizes):
+    return st.lists(st.sampled_from(list(choices)), unique=True, **sizes)
+
+
+@st.composite
+def any_row(draw, axes):
+    row = {}
+    for axis in draw(some_of(axes, min_size=1)):
+        row[axis] = draw(st.sampled_from(VALUES[axis]))
+    return row
+
+
+@st.composite
+def any_block(draw):
+    """Return a block's axes, `exclude` and `include`."""
+    axes = {}
+    for axis in draw(some_of(VALUES, max_size=3)):
+        axes[axis] = draw(some_of(VALUES[axis], min_size=1))
+    if not axes:
+        return axes, [], draw(st.lists(any_row(VALUES), min_size=1, max_size=4))
+    exclude = draw(st.lists(any_row(axes), max_size=4))
+    include = draw(st.lists(any_row(VALUES), max_size=4))
+    return axes, exclude, include
+
+
+@settings(max_examples=400)
+@given(any_block())
+def test_any_block_expands_by_githubs_rules(drawn):
+    axes, exclude, include = drawn
+    block = {**axes, "exclude": exclude, "include": include}
+    expected = by_githubs_rules(axes, exclude, include)
+    if expected:
+        cells = matrix_from_blocks([block], Path(), flags={}, environ={}).cells
+        assert [frozenset(cell.declared.items()) for cell in cells] == expected
+    else:
+        with pytest.raises(InputError, match="removes every cell"):
+            matrix_from_blocks([block], Path(), flags={}, environ={})
 
 
 def test_ten_thousand_cells_keep_their_own_ids(tmp_path):
     paths = ", ".join(f"/opt/{number}" for number in range(1000))
-    assert len(set(ids(tmp_path, f"matrix: {{torch: 2.0..2.9, env: {{A: [{paths}]}}}}"))) == 10_000
+    cell_ids = ids(tmp_path, f"matrix: {{torch: 2.0..2.9, env: {{A: [{paths}]}}}}")
+    assert len(set(cell_ids)) == 10_000

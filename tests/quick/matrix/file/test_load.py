@@ -1,9 +1,10 @@
 import codecs
-import random
 import re
 
 import pytest
 import yaml
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from support.matrix_text import ids, load, refusal
 from support.paths import REPOSITORY
 
@@ -25,7 +26,12 @@ def either_parser(request, monkeypatch):
 @pytest.mark.parametrize(
     "content",
     [
-        *(CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")),
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.encode("utf-16"),
+        CLEAN.encode("utf-16-le"),
+        CLEAN.encode("utf-16-be"),
+        CLEAN.encode("utf-32"),
+        CLEAN.encode("cp1252"),
         codecs.BOM_UTF16_BE + CLEAN.replace("\n", "\r\n").encode("utf-16-be"),
         CLEAN.replace("\n", "\r"),
         CLEAN.replace("\n", " \t\n"),
@@ -38,7 +44,7 @@ def either_parser(request, monkeypatch):
     ],
     ids=lambda content: ascii(content)[:24],
 )
-def test_means_the_same_as_the_clean_file(tmp_path, content):
+def test_another_encoding_or_spelling_means_the_same_as_the_clean_file(tmp_path, content):
     matrix = load(tmp_path, content)
     assert [cell.id for cell in matrix.cells] == ["torch2.10-cu124", "torch2.5.1-cu124", "torch2.10-cpu"]
     assert matrix.settings.timeout == 60
@@ -68,9 +74,10 @@ def test_means_the_same_as_the_clean_file(tmp_path, content):
     ],
     ids=lambda value: ascii(value)[:24],
 )
-def test_yaml_that_would_be_misread(tmp_path, rest, line, words):
+def test_yaml_that_would_be_misread_is_refused_with_its_line_and_advice(tmp_path, rest, line, words):
     error = refusal(tmp_path, START + rest)
-    assert (error.line, words in error.cause) == (line, True), error
+    assert words in error.cause
+    assert error.line == line
 
 
 @pytest.mark.parametrize(
@@ -117,29 +124,47 @@ def test_yaml_that_would_be_misread(tmp_path, rest, line, words):
 )
 def test_a_wrong_matrix_gets_its_line_and_the_likely_intent(tmp_path, rest, line, words):
     error = refusal(tmp_path, START + rest)
-    assert (error.line, words in error.cause) == (line, True), error
+    assert words in error.cause
+    assert error.line == line
 
 
-def test_a_value_that_is_not_utf8_is_refused(tmp_path):
-    error = refusal(tmp_path, (START + "  interpreter: /café/python").encode("cp1252"))
-    assert (error.line, "UTF-8" in error.cause) == (3, True)
+@pytest.mark.parametrize("ending", ["", "\n"], ids=["odd length", "even length"])
+def test_a_value_that_is_not_utf8_is_refused(tmp_path, ending):
+    text = START + "  interpreter: /café/python" + ending
+    error = refusal(tmp_path, text.encode("cp1252"))
+    assert "UTF-8" in error.cause
+    assert error.line == 3
+
+
+def chain_of_anchors(length, aliases_in_each):
+    """Return YAML in which each anchor is a list of aliases of the one before."""
+    lines = ["x-0: &a0 [1]"]
+    for number in range(1, length + 1):
+        aliases = ", ".join([f"*a{number - 1}"] * aliases_in_each)
+        lines.append(f"x-{number}: &a{number} [{aliases}]")
+    return "\n".join(lines)
+
+
+def many_variables(count, values):
+    lines = [f"    A{number}: {values}\n" for number in range(count)]
+    return "matrix:\n  env:\n" + "".join(lines)
 
 
 @pytest.mark.parametrize(
     ("content", "limit"),
     [
         ("#" * (yaml_file.MAX_BYTES + 1), "4 MiB"),
-        ("x-0: &a0 [1]\n" + "".join(f"x-{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(20)), "1,000,000"),
-        ("x-0: &a0 [1]\n" + "".join(f"x-{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(2000)), "32 levels"),
-        ("matrix:\n  env:\n" + "".join(f"    A{n}: [1, 2, 3]\n" for n in range(60)), "100,000"),
+        (chain_of_anchors(20, aliases_in_each=9), "1,000,000"),
+        (chain_of_anchors(2000, aliases_in_each=1), "32 levels"),
+        (many_variables(60, "[1, 2, 3]"), "100,000"),
         ("matrix:\n" + "- {torch: 2.0..2.99, python: 3.3..3.99}\n" * 11, "100,000"),
-        ("matrix:\n  env:\n" + "".join(f"    A{n}: 1\n" for n in range(101)), "limit is 100."),
+        (many_variables(101, "1"), "limit is 100."),
         (START + "  exclude:\n" + "  - gpus=2\n" * 1001, "1,000 rules"),
         (START + "  image: " + "x" * 5000, "4,096"),
     ],
     ids=["size", "aliases", "nested aliases", "product", "blocks", "axes", "excludes", "value"],
 )
-def test_limits(tmp_path, content, limit):
+def test_a_file_over_a_limit_is_refused_with_that_limit(tmp_path, content, limit):
     assert limit in refusal(tmp_path, content).cause
 
 
@@ -149,22 +174,32 @@ def test_a_missing_file_names_its_neighbour(tmp_path):
         load_matrix(tmp_path / "matrix.yaml", {}, {})
 
 
+WHOLE = "mounts: [a:/b]\nrunners: [{name: a, gpus: 1}]\n" + CLEAN + "    env: {A: [~, 1]}\n    exclude: [env.A=1]\n"
+DAMAGE = [*"[]{}:,-#&*!|>'\"?%\t\n \0é", "", "<<", "null", "\n- "]
+
+
 def test_a_damaged_file_loads_or_is_refused_with_a_line(tmp_path):
-    rng = random.Random(6)
-    whole = "mounts: [a:/b]\nrunners: [{name: a, gpus: 1}]\n" + CLEAN + "    env: {A: [~, 1]}\n    exclude: [env.A=1]\n"
-    refused = 0
-    for _ in range(500):
-        at = rng.randrange(len(whole))
-        damage = rng.choice([*"[]{}:,-#&*!|>'\"?%\t\n \0é", "", "<<", "null", "\n- "])
+    endings = set()
+
+    @settings(max_examples=500)
+    @given(start=st.integers(0, len(WHOLE) - 1), deleted=st.integers(0, 3), inserted=st.sampled_from(DAMAGE))
+    def load_damaged(start, deleted, inserted):
+        damaged = WHOLE[:start] + inserted + WHOLE[start + deleted :]
         try:
-            assert ids(tmp_path, whole[:at] + damage + whole[at + rng.randrange(4) :])
+            assert ids(tmp_path, damaged)
+            endings.add("loaded")
         except InputError as error:
-            assert error.file and error.line, error
-            refused += 1
-    assert 0 < refused < 500
+            assert error.file, error
+            assert error.line, error
+            endings.add("refused")
+
+    load_damaged()
+    assert endings == {"loaded", "refused"}
 
 
 def test_the_examples_in_the_manual_load(tmp_path):
     manual = (REPOSITORY / "docs" / "matrix.md").read_text()
-    examples = [text for text in re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL) if "matrix:" in text]
-    assert [len(ids(tmp_path, text)) for text in examples] == [30, 3, 2]
+    yaml_blocks = re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL)
+    examples = [text for text in yaml_blocks if "matrix:" in text]
+    cell_counts = [len(ids(tmp_path, example)) for example in examples]
+    assert cell_counts == [30, 3, 2]

@@ -40,7 +40,9 @@ MATRIX = "matrix: {torch: 2.5.1}\n"
         ),
     ],
 )
-def test_each_setting_from_the_file_and_from_the_environment(tmp_path, in_file, variable, name, expected):
+def test_each_setting_reads_the_same_from_the_file_and_from_the_environment(
+    tmp_path, in_file, variable, name, expected
+):
     field = name.replace("-", "_")
     wanted = Settings(**{field: expected})
     assert load(tmp_path, f"{MATRIX}{name}: {in_file}").settings == wanted
@@ -49,8 +51,13 @@ def test_each_setting_from_the_file_and_from_the_environment(tmp_path, in_file, 
 
 def test_a_flag_beats_the_environment_which_beats_the_file(tmp_path):
     text = MATRIX + "timeout: 1\nhistory: 1\nisolation: fresh\ncache: ${UNSET}/cache"
-    environ = {"REPROMATRIX_TIMEOUT": "2", "REPROMATRIX_HISTORY": "2", "REPROMATRIX_ISOLATION": ""}
-    matrix = load(tmp_path, text, {"timeout": "3"}, environ | {"REPROMATRIX_CACHE": "/c"})
+    environ = {
+        "REPROMATRIX_TIMEOUT": "2",
+        "REPROMATRIX_HISTORY": "2",
+        "REPROMATRIX_ISOLATION": "",
+        "REPROMATRIX_CACHE": "/c",
+    }
+    matrix = load(tmp_path, text, flags={"timeout": "3"}, environ=environ)
     assert matrix.settings == Settings(timeout=3, history=2, isolation="fresh", cache=Path("/c"))
     assert matrix.lines == {"isolation": 4}
 
@@ -60,14 +67,15 @@ def test_paths_start_where_they_were_written(tmp_path, monkeypatch):
     folder.mkdir()
     monkeypatch.chdir(tmp_path)
     text = MATRIX + "cache: ../c\nmounts: [data:/a, ~/b:/b, '${DATA}/c:${DATA}']"
-    settings = load(folder, text, {}, {"HOME": "/home/me", "DATA": "/data"}).settings
+    settings = load(folder, text, environ={"HOME": "/home/me", "DATA": "/data"}).settings
     assert settings.cache == tmp_path / "c"
     assert settings.mounts == (
         Mount(folder / "data", "/a"),
         Mount(Path("/home/me/b"), "/b"),
         Mount(Path("/data/c"), "/data"),
     )
-    assert load(folder, MATRIX, {}, {"REPROMATRIX_CACHE": "c"}).settings.cache == tmp_path / "c"
+    from_variable = load(folder, MATRIX, environ={"REPROMATRIX_CACHE": "c"}).settings
+    assert from_variable.cache == tmp_path / "c"
 
 
 @pytest.mark.parametrize(
@@ -76,7 +84,12 @@ def test_paths_start_where_they_were_written(tmp_path, monkeypatch):
         ("backend: dokcer", "Did you mean 'docker'?"),
         ("backend: [local, docker]", "one value"),
         ("network: maybe", "true or false"),
-        *((f"timeout: {value}", "above 0") for value in ("0", "-5", ".inf", "nan", "1:30", "5ms")),
+        ("timeout: 0", "above 0"),
+        ("timeout: -5", "above 0"),
+        ("timeout: .inf", "above 0"),
+        ("timeout: nan", "above 0"),
+        ("timeout: 1:30", "above 0"),
+        ("timeout: 5ms", "above 0"),
         ("timeout:", "has no value"),
         ("memory: 8", "Did you mean '8G'"),
         ("history: 0", "1 or more"),
@@ -95,14 +108,15 @@ def test_paths_start_where_they_were_written(tmp_path, monkeypatch):
         ("runners: [{name: a, driver: '>=535'}]", "not a range"),
     ],
 )
-def test_a_wrong_setting(tmp_path, setting, words):
+def test_a_wrong_setting_gets_its_line_and_advice_and_shows_no_secret(tmp_path, setting, words):
     error = refusal(tmp_path, MATRIX + setting)
-    assert (error.line, words in error.cause) == (2, True), error
+    assert words in error.cause
+    assert error.line == 2
     assert "secret" not in str(error)
 
 
 def test_a_wrong_override_names_its_source_and_not_the_file(tmp_path):
     with pytest.raises(InputError, match=r"^REPROMATRIX_CACHE_LIMIT: "):
-        load(tmp_path, MATRIX, {}, {"REPROMATRIX_CACHE_LIMIT": "lots"})
+        load(tmp_path, MATRIX, environ={"REPROMATRIX_CACHE_LIMIT": "lots"})
     with pytest.raises(InputError, match=r"^--timeout: "):
-        load(tmp_path, MATRIX, {"timeout": "soon"})
+        load(tmp_path, MATRIX, flags={"timeout": "soon"})
