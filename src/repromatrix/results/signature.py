@@ -1,4 +1,4 @@
-"""When two failures are the same one."""
+"""When two failures are the same one. Everything that compares failures uses this definition."""
 
 from __future__ import annotations
 
@@ -7,21 +7,28 @@ from functools import lru_cache
 
 from repromatrix.results.records import Result
 
-# What differs from one machine or try to the next. A status or an error code is kept: it names the failure.
+_COMPARED_CHARACTERS = 1000
+# What differs from one machine or try to the next.
 _VOLATILE = re.compile(
-    r"(?P<code>\b(?:status|code|error|errno|signal)[ :=]+-?\d+\b)"
-    r"|(?<![\w.])/[^\s'\":,)]+"
-    r"|\b0x[0-9a-f]+\b"
-    r"|(?<![\w.])-?\d+(?:\.\d+)*(?:e[-+]?\d+)?\.?",
-    re.IGNORECASE,
+    r"""
+      (?P<code>\b(?:status|code|error|errno|signal)[ :=]+-?\d+\b)  # "error 803" is kept: it names the failure
+    | (?<![\w.])/[^\s'":,)]+                                       # an absolute path
+    | \b0x[0-9a-f]+\b                                              # an address
+    | (?<![\w.])-?\d+(?:\.\d+)*(?:e[-+]?\d+)?\.?                   # a number or version, but not the 16 of float16
+    """,
+    re.IGNORECASE | re.VERBOSE,
 )
 
 
 def signature(result: Result) -> str:
-    """Equal for results that fail alike. A flaky result is the same failure as a steady one with its message."""
-    return _steady(result.message) or result.outcome
+    """Return text that is equal for results that fail alike.
+
+    A flaky result is the same failure as a steady one with its message.
+    """
+    return _without_volatile_parts(result.message) or result.outcome
 
 
-@lru_cache(maxsize=4096)
-def _steady(message: str) -> str:
-    return " ".join(_VOLATILE.sub(lambda found: found["code"] or "#", message[:1000]).split())
+@lru_cache(maxsize=4096)  # a large run repeats a few messages many times
+def _without_volatile_parts(message: str) -> str:
+    text = _VOLATILE.sub(lambda part: part["code"] or "#", message[:_COMPARED_CHARACTERS])
+    return " ".join(text.split())

@@ -1,32 +1,36 @@
 """Runs as plain files, in RESULTS/runs/ID.
 
 `run.json` is written once. Each writing process appends to a journal of its own, because appends to a shared file are
-not safe on NFS. A later line replaces an earlier one about the same cell or result.
+not safe on NFS.
 """
 
 from __future__ import annotations
 
 import hashlib
 import json
-import os
+import logging
 import re
 import secrets
-import shutil
 import threading
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Sequence
 from datetime import datetime, timezone
 from pathlib import Path
-from typing import Any, TypeVar
 
 from repromatrix.errors import InputError, did_you_mean
-from repromatrix.incell.wire import Outcome
-from repromatrix.matrix.ids import could_be_generated
-from repromatrix.results.records import FORMAT, Absence, CellRecord, Header, Result, Run, RunKind, Status
+from repromatrix.results import stored_format
+from repromatrix.results.records import FORMAT, CellRecord, Header, Result, Run, RunKind
+from repromatrix.results.stored_format import JOURNALS, START_FILE, JsonObject
 from repromatrix.util.files import write_atomically
 
-_ABSENCES = tuple(Absence)
-SIDE_KINDS = frozenset({"bisect", "doctor"})  # never the last run
-Record = TypeVar("Record", CellRecord, Header, Result)
+log = logging.getLogger(__name__)
+
+SIDE_KINDS = frozenset({RunKind.BISECT, RunKind.DOCTOR})  # never the last run
+
+_ABANDONED_AFTER_SECONDS = 24 * 3600  # an unfinished journal that is this old belongs to a run that was killed
+_LOG_NAME_PART = 40  # characters of the cell's id, and of the repro's name
+_LOG_NAME_DIGEST = 8
+_UNSAFE_IN_FILE_NAME = re.compile(r"[^A-Za-z0-9.]+")
 
 
 def now() -> str:
@@ -34,13 +38,21 @@ def now() -> str:
 
 
 def new_run_id() -> str:
-    """Ids sort by time, to the microsecond."""
+    """Return an id that sorts by time, to the microsecond."""
     moment = datetime.now(timezone.utc)
     return f"{moment:%Y%m%d-%H%M%S}-{moment.microsecond:05x}{secrets.token_hex(1)}"
 
 
+def as_dict(record: CellRecord | Header | Result) -> JsonObject:
+    """Return a record's fields. `dataclasses.asdict` would copy every value, which is slow on a large run."""
+    return {name: getattr(record, name) for name in record.__slots__}
+
+
 class RunWriter:
-    """Starts the run with `planned` as its cells, or joins it if another process has. Safe across threads."""
+    """Starts a run with `planned` as its cells, or joins it if another process has started it. Safe across threads.
+
+    With `has_last_word`, what this writer stores replaces what any other stores, even later.
+    """
 
     def __init__(
         self, results: Path, header: Header, planned: Sequence[CellRecord], *, has_last_word: bool = False
@@ -48,187 +60,147 @@ class RunWriter:
         self.results = results
         self.folder = results / "runs" / header.run
         self._lock = threading.Lock()
+        # Journals are read in the order of their names, and a letter sorts after an id's digits.
+        prefix = "last-" if has_last_word else ""
+        self._journal = self.folder / f"{prefix}{new_run_id()}.jsonl"
         try:
-            if not (self.folder / "run.json").exists():
-                start = {"format": FORMAT, **as_dict(header), "cells": [as_dict(cell) for cell in planned]}
-                write_atomically(self.folder / "run.json", json.dumps(start) + "\n")
-            self._journal = self.folder / f"{'last-' * has_last_word}{new_run_id()}.jsonl"  # read in this order
+            if not is_run_folder(self.folder):
+                self._start(header, planned)
             self._journal.touch()
         except OSError as error:
             raise InputError(f"cannot write results to {results}: {error.strerror}. Use --results DIR.") from error
+        log.debug("writing results to %s", self._journal)
+
+    def _start(self, header: Header, planned: Sequence[CellRecord]) -> None:
+        cells = [as_dict(cell) for cell in planned]
+        start = {"format": FORMAT, **as_dict(header), "cells": cells}
+        write_atomically(self.folder / START_FILE, json.dumps(start) + "\n")
 
     def add(self, *records: CellRecord | Result) -> None:
-        self._append([{"cell" if isinstance(one, CellRecord) else "result": as_dict(one)} for one in records])
+        entries = []
+        for record in records:
+            key = "cell" if isinstance(record, CellRecord) else "result"
+            entries.append({key: as_dict(record)})
+        self._append(self._journal, entries)
 
     def add_log(self, cell: str, name: str, text: str) -> str:
-        """Returns the log's path relative to the results folder."""
-        digest = hashlib.sha256(f"{cell}\0{name}".encode(errors="replace")).hexdigest()[:8]
-        path = self.folder / "logs" / f"{_file_name(cell)[:40]}-{_file_name(name.rpartition('/')[2])[:40]}-{digest}.log"
+        """Store a log, and return its path relative to the results folder."""
+        path = self.folder / "logs" / _log_name(cell, name)
         write_atomically(path, text)
         return path.relative_to(self.results).as_posix()
 
     def add_source(self, digest: str, text: str) -> None:
-        write_atomically(self.folder / "sources" / f"{_file_name(digest)}.txt", text)
+        write_atomically(self.folder / "sources" / _source_name(digest), text)
 
     def finish(self, when: str | None = None) -> None:
-        self._append([{"finished": when or now()}])
+        self._append(self._journal, [{"finished": when or now()}])
 
     def finish_every_journal(self) -> None:
-        """For the one who knows that the run's other writers are gone, and has recorded why."""
-        for path in self.folder.glob("*.jsonl"):
-            with path.open("a", encoding="utf-8") as journal:
-                journal.write("\n" + json.dumps({"finished": now()}))
+        """Finish the run for its other writers too. The caller knows that they are gone, and has recorded why."""
+        for journal in self.folder.glob(JOURNALS):
+            self._append(journal, [{"finished": now()}])
 
-    def _append(self, entries: list[dict[str, Any]]) -> None:
+    def _append(self, journal: Path, entries: list[JsonObject]) -> None:
         # The leading newline keeps these lines whole after one that a full disk cut short.
-        with self._lock, self._journal.open("a", encoding="utf-8") as journal:
-            journal.write("".join("\n" + json.dumps(entry) for entry in entries))
-
-
-def as_dict(record: CellRecord | Header | Result) -> dict[str, Any]:
-    return {name: getattr(record, name) for name in record.__slots__}
+        lines = "".join("\n" + json.dumps(entry) for entry in entries)
+        with self._lock, journal.open("a", encoding="utf-8") as file:
+            file.write(lines)
 
 
 def read_run(folder: Path) -> Run:
-    start = _read_start(folder)
-    results: dict[tuple[str, str, str], Result] = {}
-    ends: list[str | None] = []
-    try:
-        stacks = {cell["id"]: {cell.get("stack"): _build(CellRecord, cell)} for cell in start["cells"]}
-        for journal in sorted(folder.glob("*.jsonl")):
-            ends.append(None)
-            for entry in _entries(journal):
-                if "result" in entry:
-                    result = _build(Result, entry["result"])
-                    whole_file = (result.cell, result.stack, result.file)
-                    if result.pending and whole_file in results and results[whole_file].pending:
-                        del results[whole_file]  # its tests are now known by name
-                    results[result.cell, result.stack, result.repro] = result
-                elif "cell" in entry:
-                    cell = _build(CellRecord, entry["cell"])
-                    seen = stacks.setdefault(cell.id, {})
-                    if None in seen and seen[None].status == "not-run":
-                        del seen[None]
-                    seen[cell.stack] = cell
-                elif "finished" in entry:
-                    ends[-1] = entry["finished"]
-        header = _build(Header, start)
-    except (OSError, KeyError, TypeError, ValueError, AttributeError) as error:
-        raise InputError(f"this run is damaged: {error}", file=folder) from error
-    finished = max(filter(None, ends)) if ends and all(ends) else None
-    return Run(
-        header, [cell for seen in stacks.values() for cell in seen.values()], list(results.values()), finished, folder
-    )
+    log.debug("reading the run in %s", folder)
+    return stored_format.read_folder(folder)
+
+
+def is_run_folder(folder: Path) -> bool:
+    return (folder / START_FILE).is_file()
 
 
 def run_folders(results: Path, *, sides: bool = False) -> list[Path]:
-    """Oldest first: the runs that can be the last one, or with `sides` those of bisect and doctor."""
-    folders = sorted(path.parent for path in (results / "runs").glob("*/run.json"))
-    return [folder for folder in folders if (_kind(folder) in SIDE_KINDS) == sides]
+    """Return the runs that can be the last one, oldest first. With `sides`, return those of bisect and doctor."""
+    folders = []
+    for start_file in (results / "runs").glob(f"*/{START_FILE}"):
+        is_side_run = stored_format.read_kind(start_file.parent) in SIDE_KINDS
+        if is_side_run == sides:
+            folders.append(start_file.parent)
+    return sorted(folders)
 
 
 def find_run(results: Path, reference: str | None = None) -> Run:
-    """The last run in `results`, or the one that `reference` names: an id, a run's folder or a results folder."""
-    if reference is not None:
-        for folder in (results / "runs" / reference, Path(reference)):
-            if (folder / "run.json").is_file():
-                return read_run(folder)
-        if not Path(reference).is_dir():
-            ids = [folder.name for folder in run_folders(results)]
-            raise InputError(f"'{reference}' is neither a run in {results} nor a folder.{did_you_mean(reference, ids)}")
-        results = Path(reference)
+    """Return the last run in `results`, or the one that `reference` names by id, run folder or results folder."""
+    if reference is None:
+        return _last_run(results)
+    for folder in (results / "runs" / reference, Path(reference)):
+        if is_run_folder(folder):
+            return read_run(folder)
+    if Path(reference).is_dir():
+        return _last_run(Path(reference))
+    ids = [folder.name for folder in run_folders(results)]
+    raise InputError(f"'{reference}' is neither a run in {results} nor a folder.{did_you_mean(reference, ids)}")
+
+
+def _last_run(results: Path) -> Run:
     folders = run_folders(results)
     if not folders:
         raise InputError(f"there is no run in {results}. Make one with `repromatrix run`, or use --results DIR.")
     return read_run(folders[-1])
 
 
-def read_log(run: Run, log: str | None) -> str | None:
-    return _read_inside(run, "logs", log.rpartition("/")[2]) if log else None
-
-
-def read_source(run: Run, digest: str) -> str | None:
-    return _read_inside(run, "sources", f"{_file_name(digest)}.txt")
+def may_be_running(folder: Path) -> bool:
+    """Whether a run has a journal that is both unfinished and recent."""
+    abandoned_before = time.time() - _ABANDONED_AFTER_SECONDS
+    try:
+        for journal in folder.glob(JOURNALS):
+            is_recent = journal.stat().st_mtime > abandoned_before
+            if is_recent and not stored_format.is_finished(journal):
+                return True
+    except OSError:
+        return True
+    return False
 
 
 def prune(results: Path, keep: int) -> None:
-    """Keeps the newest runs. Bisect and doctor runs are counted apart, so they never push a real run out."""
-    if results.resolve().name == "recorded":
-        return
-    for sides in (False, True):
-        for folder in run_folders(results, sides=sides)[: -max(keep, 1)]:
-            if not may_be_running(folder):
-                shutil.rmtree(folder, ignore_errors=True)
+    """An alias of `retention.prune`."""
+    from repromatrix.results import retention
+
+    retention.prune(results, keep)
 
 
-def may_be_running(folder: Path) -> bool:
-    day_ago = datetime.now(timezone.utc).timestamp() - 86400
-    try:
-        recent = [journal for journal in folder.glob("*.jsonl") if journal.stat().st_mtime > day_ago]
-        return any(not journal.read_bytes().rpartition(b"\n")[2].startswith(b'{"finished"') for journal in recent)
-    except OSError:
-        return True
+def read_log(run: Run, log: str | None) -> str | None:
+    if not log:
+        return None
+    name = log.rpartition("/")[2]
+    return _read_inside(run, "logs", name)
 
 
-def _read_inside(run: Run, part: str, name: str) -> str | None:
-    # Runs arrive as other machines' artifacts: neither a stored path nor a link may lead out of the run.
+def read_source(run: Run, digest: str) -> str | None:
+    return _read_inside(run, "sources", _source_name(digest))
+
+
+def _read_inside(run: Run, subfolder: str, name: str) -> str | None:
     if run.folder is None:
         return None
-    path = run.folder / part / name
-    if not path.is_file() or not path.resolve().is_relative_to(run.folder.resolve()):
+    path = run.folder / subfolder / name
+    if not path.is_file():
+        return None
+    # Runs arrive as other machines' artifacts: neither a stored path nor a link may lead out of the run.
+    if not path.resolve().is_relative_to(run.folder.resolve()):
         return None
     return path.read_text(encoding="utf-8", errors="replace")
 
 
-def _kind(folder: Path) -> str:
-    """Reads only the file's head: the list of cells after it may be long."""
-    try:
-        with (folder / "run.json").open("rb") as start:
-            found = re.search(rb'"kind":\s*"(\w+)"', start.read(512))
-    except OSError:
-        found = None
-    return os.fsdecode(found[1]) if found else "run"
+def _log_name(cell: str, name: str) -> str:
+    """Return a short, readable file name, which a digest keeps unique."""
+    last_part = name.rpartition("/")[2]
+    short_cell = _file_name(cell)[:_LOG_NAME_PART]
+    short_name = _file_name(last_part)[:_LOG_NAME_PART]
+    digest = hashlib.sha256(f"{cell}\0{name}".encode(errors="replace")).hexdigest()
+    return f"{short_cell}-{short_name}-{digest[:_LOG_NAME_DIGEST]}.log"
 
 
-def _read_start(folder: Path) -> dict[str, Any]:
-    try:
-        start: dict[str, Any] = json.loads((folder / "run.json").read_bytes())
-        version = start["format"]
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise InputError(f"this run is damaged: run.json cannot be read ({error})", file=folder) from error
-    if version != FORMAT:
-        raise InputError(
-            f"this run is in results format {version}, and this repromatrix reads format {FORMAT}. Upgrade it.",
-            file=folder,
-        )
-    return start
-
-
-def _entries(journal: Path) -> Iterator[dict[str, Any]]:
-    with journal.open("rb") as lines:
-        for line in lines:
-            try:
-                yield json.loads(line)
-            except ValueError:
-                continue  # torn: what it would have replaced still reads "the run ended first"
-
-
-def _build(kind: type[Record], values: dict[str, Any]) -> Record:
-    fields = {name: values[name] for name in kind.__slots__ if name in values}
-    if kind is Result:
-        fields["outcome"] = Outcome(fields["outcome"])
-        if fields["outcome"] is Outcome.NOT_RUN and fields.get("message") in _ABSENCES:
-            fields["message"] = Absence(fields["message"])
-    elif kind is CellRecord:
-        fields["status"] = Status(fields["status"])
-        if "named" not in fields:  # the first release did not store it
-            fields["named"] = not could_be_generated(fields["id"], fields["declared"])
-        if fields["status"] is Status.NOT_RUN and fields.get("reason") in _ABSENCES:
-            fields["reason"] = Absence(fields["reason"])
-    elif "kind" in fields:
-        fields["kind"] = RunKind(fields["kind"])
-    return kind(**fields)
+def _source_name(digest: str) -> str:
+    return f"{_file_name(digest)}.txt"
 
 
 def _file_name(text: str) -> str:
-    return re.sub(r"[^A-Za-z0-9.]+", "_", text).strip("_.")
+    return _UNSAFE_IN_FILE_NAME.sub("_", text).strip("_.")

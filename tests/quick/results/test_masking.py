@@ -33,14 +33,14 @@ def mask(monkeypatch):
         ("/tmp/cell-abcd1234/7/out.pt", "<scratch>/out.pt"),
     ],
 )
-def test_text(mask, text, stored):
+def test_secrets_and_the_hosts_paths_are_masked_in_text(mask, text, stored):
     assert mask.text(text) == stored
 
 
 def test_a_stack_loses_its_paths_and_keeps_its_differences(mask):
     stored = mask.fields({"paths": ["/opt/one/lib.so", "/opt/two/lib.so"], "device": "/dev/kfd", "gpus": 2})
-    one, two = stored.pop("paths")
-    assert one != two
-    assert one.endswith(">/lib.so")
-    assert "opt" not in one + two
+    first, second = stored.pop("paths")
+    assert first != second
+    assert first.endswith(">/lib.so")
+    assert "opt" not in first + second
     assert stored == {"device": "/dev/kfd", "gpus": 2}
