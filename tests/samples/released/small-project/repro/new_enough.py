@@ -1,0 +1,3 @@
+import torch
+
+assert torch.__version__ >= "2.6", "too old"

@@ -1,0 +1,2 @@
+def test_on_the_cpu(device):
+    assert device == "cpu"
