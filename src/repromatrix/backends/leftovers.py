@@ -1,10 +1,15 @@
-"""The scratch folders that cells leave in TMPDIR when all of a run is killed at once, as schedulers do."""
+"""The scratch folders that cells leave in TMPDIR when a whole run is killed at once, as schedulers do.
+
+A scratch folder holds a lock file for as long as its owner lives. incell/scratch.py makes the same files from inside a
+cell, and the host may not import it, so the names here must stay in step with those there.
+"""
 
 from __future__ import annotations
 
 import contextlib
 import fcntl
 import glob
+import logging
 import os
 import tempfile
 from collections.abc import Iterator
@@ -12,35 +17,61 @@ from pathlib import Path
 
 from repromatrix.util.files import remove_tree
 
+log = logging.getLogger(__name__)
+
+# Each Apptainer container has a folder on the host. A subfolder of it is the container's TMPDIR.
 APPTAINER_PREFIX = "repromatrix-apptainer-"
+APPTAINER_TMPDIR_NAME = "run"
+
+_SCRATCH_PREFIX = "cell-"
+_NAME_UNTIL_LOCKED = ".locking"
 
 
 def _lock_name() -> str:
-    """Another host's locks may not show in a shared TMPDIR."""
+    """Return the lock file's name. It has the host's, because another host's locks may not show in a shared TMPDIR."""
     return f".repromatrix-{os.uname().nodename}"
 
 
 @contextlib.contextmanager
 def held_folder() -> Iterator[Path]:
-    """A private folder on the host, locked as incell/scratch.py locks a cell's own."""
-    with tempfile.TemporaryDirectory(prefix="cell-") as folder, Path(folder, ".locking").open("wb") as lock:
-        with contextlib.suppress(OSError):
-            fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            Path(lock.name).rename(Path(folder, _lock_name()))
-        yield Path(folder)
+    """Make a private scratch folder on the host, and keep it locked until the block ends."""
+    with tempfile.TemporaryDirectory(prefix=_SCRATCH_PREFIX) as name:
+        folder = Path(name)
+        lock_path = folder / _NAME_UNTIL_LOCKED
+        with lock_path.open("wb") as lock:
+            # The file gets its real name only once it is locked. Without locks, it is never taken for abandoned.
+            with contextlib.suppress(OSError):
+                fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                lock_path.rename(folder / _lock_name())
+            yield folder
 
 
 def remove_abandoned() -> int:
-    """Only a folder with a lock that this host's cell made, and no longer holds. Returns how many went."""
-    temporary = Path(tempfile.gettempdir())
-    lock = f"cell-*/{glob.escape(_lock_name())}"
+    """Remove each of this user's folders whose lock was made on this host and is not held. Return how many went."""
+    tmpdir = Path(tempfile.gettempdir())
     removed = 0
-    for path in [*temporary.glob(lock), *temporary.glob(f"{APPTAINER_PREFIX}*/run/{lock}")]:
-        folder = temporary / path.relative_to(temporary).parts[0]
-        with contextlib.suppress(OSError):
-            if not folder.is_symlink() and folder.stat().st_uid == os.getuid():
-                with path.open("r+b") as file:
-                    fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                remove_tree(folder)
-                removed += not folder.exists()
+    for lock_path in _lock_files(tmpdir):
+        top_folder = tmpdir / lock_path.relative_to(tmpdir).parts[0]
+        if _is_abandoned(top_folder, lock_path):
+            log.debug("removing %s, whose owner is gone", top_folder)
+            remove_tree(top_folder)
+            if not top_folder.exists():
+                removed += 1
     return removed
+
+
+def _lock_files(tmpdir: Path) -> list[Path]:
+    local_pattern = f"{_SCRATCH_PREFIX}*/{glob.escape(_lock_name())}"
+    apptainer_pattern = f"{APPTAINER_PREFIX}*/{APPTAINER_TMPDIR_NAME}/{local_pattern}"
+    return [*tmpdir.glob(local_pattern), *tmpdir.glob(apptainer_pattern)]
+
+
+def _is_abandoned(folder: Path, lock_path: Path) -> bool:
+    try:
+        if folder.is_symlink() or folder.stat().st_uid != os.getuid():
+            return False
+        with lock_path.open("r+b") as lock:
+            fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError:  # its owner holds the lock, or has just removed the folder
+        return False
+    return True

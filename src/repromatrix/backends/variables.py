@@ -14,30 +14,57 @@ MINIMAL = {
     "PYTHONUNBUFFERED": "1",
     "PYTHONDONTWRITEBYTECODE": "1",
 }
-THE_STACKS_OWN = re.compile(
-    r"(PATH|PYTHONPATH|PYTHONHOME|PYTHONNOUSERSITE|DISABLE_ADDMM_\w+|GPU_\w+|USE_ROCM\w*)$"
-    r"|(LD|CUDA|CUBLAS|CUBLASLT|CUDNN|NCCL|RCCL|NVIDIA(?!_REQUIRE)|NVTE|HSA|AMD|MIOPEN|TENSILE|ZLUDA|TRITON|OMP|MKL|KMP)_"
-    r"|HIP(BLAS|BLASLT|CC)?_|ROC(M|R|BLAS|SOLVER|SPARSE|FFT|RAND|PROFILER)?_|(PY)?TORCH(INDUCTOR|DYNAMO)?_"
+
+# It is matched at the start of a name.
+_SHAPES_THE_STACK = re.compile(
+    r"""
+    # Where programs, libraries and modules are found
+      (PATH|PYTHONPATH|PYTHONHOME|PYTHONNOUSERSITE)$ | LD_
+    # torch and its compilers
+    | (PY)?TORCH(INDUCTOR|DYNAMO)?_ | TRITON_ | DISABLE_ADDMM_\w+$
+    # NVIDIA
+    | (CUDA|CUBLAS|CUBLASLT|CUDNN|NCCL|NVTE)_ | NVIDIA_(?!REQUIRE)
+    # AMD
+    | (RCCL|HSA|AMD|MIOPEN|TENSILE|ZLUDA)_ | GPU_\w+$ | USE_ROCM\w*$
+    | HIP(BLAS|BLASLT|CC)?_ | ROC(M|R|BLAS|SOLVER|SPARSE|FFT|RAND|PROFILER)?_
+    # The CPU's maths libraries
+    | (OMP|MKL|KMP)_
+    """,
+    re.VERBOSE,
 )
-LOOKS_SECRET = re.compile(r"TOKEN|SECRET|PASSW|CREDENTIAL|_KEY|AUTH")
-THREAD_COUNTS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+_SECRET_WORDS = ("TOKEN", "SECRET", "PASSW", "CREDENTIAL", "_KEY", "AUTH")
+_FOLDER_LISTS = ("PYTHONPATH", "LD_LIBRARY_PATH")
+_THREAD_COUNTS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+
+
+def looks_secret(name: str) -> bool:
+    return any(word in name for word in _SECRET_WORDS)
 
 
 def passed(passenv: Sequence[str], environ: Mapping[str, str]) -> dict[str, str]:
+    """Return the variables that `passenv` names, of those that are set."""
     return {name: environ[name] for name in passenv if name in environ}
 
 
 def of_the_stack(environ: Mapping[str, str]) -> dict[str, str]:
-    """What shapes the stack that a user really has. `NVIDIA_API_KEY` does not."""
-    kept = {
-        name: value for name, value in environ.items() if THE_STACKS_OWN.match(name) and not LOOKS_SECRET.search(name)
-    }
-    for name in ("PYTHONPATH", "LD_LIBRARY_PATH"):  # a cell has another working folder
-        if kept.get(name):
-            kept[name] = ":".join(os.path.abspath(folder) for folder in kept[name].split(":") if folder)  # noqa: PTH100
+    """Return the variables that shape the user's stack. One such as NVIDIA_API_KEY does not."""
+    kept = {}
+    for name, value in environ.items():
+        if _SHAPES_THE_STACK.match(name) and not looks_secret(name):
+            kept[name] = value
+    for name in _FOLDER_LISTS:
+        if name in kept:
+            kept[name] = _made_absolute(kept[name])  # a cell has another working folder
     return kept
 
 
+def _made_absolute(folder_list: str) -> str:
+    folders = [folder for folder in folder_list.split(":") if folder]
+    return ":".join(map(os.path.abspath, folders))
+
+
 def thread_limits(threads: int, given: Mapping[str, str]) -> dict[str, str]:
-    """A share of the cores, unless the user has chosen a number."""
-    return {} if any(name in given for name in THREAD_COUNTS) else {"OMP_NUM_THREADS": str(threads)}
+    """Return the variable that holds a cell to its share of the cores, unless the user has chosen a number."""
+    if any(name in given for name in _THREAD_COUNTS):
+        return {}
+    return {"OMP_NUM_THREADS": str(threads)}

@@ -2,36 +2,55 @@
 
 from __future__ import annotations
 
-import contextlib
 import threading
 from pathlib import Path
 
 import click
 
 from repromatrix.backends import leftovers
-from repromatrix.backends.docker import backend, containers
+from repromatrix.backends.protocol import BackendContext, make_backends
 from repromatrix.cli.options import existing_matrix, matrix_option
 from repromatrix.envs.cache import Cache, cache_folder
 from repromatrix.envs.eviction import shrink
 from repromatrix.envs.uv import Uv
-from repromatrix.errors import CellUnavailable
+from repromatrix.errors import ExitCode
 from repromatrix.matrix.file.load import load_settings
 from repromatrix.util.text import count
+
+_GIGABYTE = 2**30
 
 
 @click.command("clean")
 @matrix_option
 def command(matrix_file: Path | None) -> int:
     """Free the cache, and whatever a killed run left. Results, images and what a live run is using are kept."""
-    cache = Cache(cache_folder(load_settings(existing_matrix(matrix_file))), threading.Event())
-    before = cache.size()
-    left = shrink(Uv(cache), 0) if cache.root.is_dir() else 0
-    backend.remove_old_markers(cache.root)
-    in_use = f" {left / 2**30:.1f} GB is in use by a run." if left else ""
-    click.echo(f"Freed {(before - left) / 2**30:.1f} GB in {cache.root}.{in_use}")
-    if removed := leftovers.remove_abandoned():
-        click.echo(f"Removed {count(removed, 'abandoned scratch folder')}.")
-    with contextlib.suppress(CellUnavailable):
-        if removed := containers.remove_abandoned(backend.connect().client):
-            click.echo(f"Removed {count(removed, 'abandoned container')}.")
-    return 0
+    context = backend_context(matrix_file)
+    _empty_cache(context.cache, context.uv)
+    if scratch_folders := leftovers.remove_abandoned():
+        click.echo(f"Removed {count(scratch_folders, 'abandoned scratch folder')}.")
+    for backend in make_backends(context).values():
+        if removed := backend.clean():
+            click.echo(f"Removed {removed}.")
+    return ExitCode.OK
+
+
+def backend_context(matrix_file: Path | None) -> BackendContext:
+    """Return what backends are made with, for a command that needs a matrix file's settings but not its cells."""
+    matrix_file = existing_matrix(matrix_file)
+    settings = load_settings(matrix_file)
+    root = matrix_file.parent.resolve() if matrix_file else Path()
+    cache = Cache(cache_folder(settings), threading.Event())
+    return BackendContext(settings, root, cache, Uv(cache))
+
+
+def _empty_cache(cache: Cache, uv: Uv) -> None:
+    bytes_before = cache.size()
+    bytes_in_use = shrink(uv, 0) if cache.root.is_dir() else 0
+    message = f"Freed {_gigabytes(bytes_before - bytes_in_use)} in {cache.root}."
+    if bytes_in_use:
+        message += f" {_gigabytes(bytes_in_use)} is in use by a run."
+    click.echo(message)
+
+
+def _gigabytes(size: int) -> str:
+    return f"{size / _GIGABYTE:.1f} GB"

@@ -2,41 +2,43 @@
 
 from __future__ import annotations
 
-import threading
 from pathlib import Path
 
 import click
 
-from repromatrix.backends.docker.backend import DockerBackend, engine_errors
-from repromatrix.backends.protocol import BackendContext
-from repromatrix.cli.options import existing_matrix, matrix_option
-from repromatrix.envs.cache import Cache, cache_folder
+from repromatrix.backends.docker.daemon import Daemon, docker_errors
+from repromatrix.backends.docker.images import DockerImages
+from repromatrix.backends.images import dockerfile_of
+from repromatrix.cli.clean import backend_context
+from repromatrix.cli.options import matrix_option
 from repromatrix.envs.pythons import RUNNING
-from repromatrix.envs.uv import Uv
-from repromatrix.errors import CellError
-from repromatrix.matrix.file.load import load_settings
+from repromatrix.errors import CellError, ExitCode
+
+_BASE = "base"
 
 
 @click.command("images")
-@click.argument("names", nargs=-1, type=click.Choice(["base", "cuda", "rocm"]))
+@click.argument("names", nargs=-1, type=click.Choice([_BASE, "cuda", "rocm"]))
 @click.option("--python", default=RUNNING, show_default=True, help="The base image's Python minor.")
 @matrix_option
 def command(names: tuple[str, ...], python: str, matrix_file: Path | None) -> int:
     """Build the base image, or those named."""
-    matrix_file = existing_matrix(matrix_file)
-    settings = load_settings(matrix_file)
-    root = matrix_file.parent.resolve() if matrix_file else Path.cwd()
-    cache = Cache(cache_folder(settings), threading.Event())
-    images = DockerBackend(BackendContext(settings, root, cache, Uv(cache))).images()
-    for name in names or ["base"]:
+    context = backend_context(matrix_file)
+    daemon = Daemon()
+    daemon.require()
+    images = DockerImages(daemon, context)
+    for name in names or [_BASE]:
         try:
-            with engine_errors(f"build the {name} image"):
-                if name == "base":
-                    image = images.build_base(python, click.echo, from_debian=True)
-                else:
-                    image = images.build(images.dockerfile(name), {}, f"repromatrix-{name}:latest", click.echo)
+            image_id = _build(images, name, python, context.root)
         except CellError as error:
             click.echo(error.log, err=True)
             raise
-        click.echo(f"built the {name} image, {image}")
-    return 0
+        click.echo(f"built the {name} image, {image_id}")
+    return ExitCode.OK
+
+
+def _build(images: DockerImages, name: str, python: str, root: Path) -> str:
+    with docker_errors(f"build the {name} image"):
+        if name == _BASE:
+            return images.build_base(python, click.echo, may_bootstrap=True)
+        return images.build(dockerfile_of(name, root), {}, f"repromatrix-{name}:latest", click.echo)

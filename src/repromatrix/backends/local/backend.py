@@ -3,85 +3,26 @@
 from __future__ import annotations
 
 import contextlib
+import logging
 import os
 import shutil
-import signal
 import subprocess
-import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from repromatrix.backends import variables
 from repromatrix.backends.local import env_modules
-from repromatrix.backends.protocol import ENTRY, Access, BackendContext
+from repromatrix.backends.processes import ProcessConnection
+from repromatrix.backends.protocol import ENTRY, Access, BackendContext, Connection, Runtime, Say
 from repromatrix.envs.pythons import find_python, installed_python
-from repromatrix.errors import CellError, CellUnavailable
+from repromatrix.errors import CellUnavailable
+from repromatrix.incell.wire import Role
 from repromatrix.matrix.cell import Cell
 from repromatrix.matrix.variables import expand_variables
 from repromatrix.stack.host import Gpu
+from repromatrix.util.commands import log_command
 
-
-class ProcessConnection:
-    def __init__(self, command: Sequence[str], environ: Mapping[str, str]) -> None:
-        self._errors = tempfile.TemporaryFile()  # noqa: SIM115
-        try:
-            # In a session of its own: Ctrl-C must reach only us, or it would pass for the repro's crash.
-            self._process = subprocess.Popen(
-                command,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=self._errors,
-                env=environ,
-                cwd="/",
-                start_new_session=True,
-            )
-        except OSError as error:
-            self._errors.close()
-            raise CellError(f"could not start {command[0]}: {error.strerror}") from error
-
-    def send(self, data: bytes) -> None:
-        assert self._process.stdin
-        self._process.stdin.write(data)
-        self._process.stdin.flush()
-
-    def lines(self) -> Iterator[bytes]:
-        assert self._process.stdout
-        yield from self._process.stdout
-
-    def errors(self) -> str:
-        return os.pread(self._errors.fileno(), 1 << 16, 0).decode("utf-8", "replace")
-
-    def hang_up(self) -> None:
-        assert self._process.stdin
-        with contextlib.suppress(OSError):
-            self._process.stdin.close()
-
-    def close(self) -> None:
-        self.hang_up()
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(5)
-        if self._process.returncode is None:
-            os.killpg(self._process.pid, signal.SIGKILL)
-        with self._process, self._errors:  # leaving them closes their files
-            pass
-
-
-@dataclass
-class LocalRuntime:
-    python: str
-    environ: dict[str, str]
-    image: str | None = None
-    renumbers_gpus: bool = False
-
-    def __post_init__(self) -> None:
-        self.host_python: str | None = self.python
-
-    def start(self, role: str, access: Access) -> ProcessConnection:
-        return ProcessConnection([self.python, str(ENTRY), role], self.environ)
-
-    def interact(self, arguments: Sequence[str], access: Access) -> int:
-        return subprocess.call([self.python, str(ENTRY), *arguments], env=self.environ)
+log = logging.getLogger(__name__)
 
 
 class LocalBackend:
@@ -94,54 +35,89 @@ class LocalBackend:
     def suits(self, cell: Cell) -> bool:
         return not cell.get("image")
 
-    def clean(self) -> str | None:
-        return None
-
     def obstacle(self, cell: Cell, gpus: Sequence[Gpu]) -> str | None:
         if cell.get("image"):
             return "an `image` needs a container, and the backend is local"
-        try:
-            self.interpreter(cell)
-        except CellUnavailable as error:
-            return str(error)
+        if cell.python_source.is_on_host:
+            try:
+                self._find_interpreter(cell)
+            except CellUnavailable as error:
+                return str(error)
         return None
 
     def has_python(self, version: str) -> bool:
         return installed_python(version, self._uv) is not None
 
-    def prepare(
-        self, cell: Cell, python_version: str | None, say: Callable[[str], None], held: contextlib.ExitStack
-    ) -> LocalRuntime:
+    def prepare(self, cell: Cell, python_version: str | None, say: Say, held: contextlib.ExitStack) -> Runtime:
         environ = {"PATH": variables.SYSTEM_PATH, **variables.MINIMAL}
         if os.environ.get("TMPDIR"):
             environ["TMPDIR"] = os.environ["TMPDIR"]
+
         if python_version:
-            return LocalRuntime(find_python(python_version, self._uv), {**environ, "PYTHONNOUSERSITE": "1"})
-        environ["PYTHONUSERBASE"] = os.environ.get("PYTHONUSERBASE") or str(Path.home() / ".local")
-        interpreter = self.interpreter(cell)
-        assert interpreter
-        stack = env_modules.stack_variables(cell)
-        return LocalRuntime(_behind_any_shim(interpreter, stack), {**environ, **stack})
+            python = find_python(python_version, self._uv)
+            environ["PYTHONNOUSERSITE"] = "1"
+        else:
+            stack_variables = env_modules.stack_variables(cell)
+            python = _behind_any_shim(self._find_interpreter(cell), stack_variables)
+            # A cell has a HOME of its own, and must still find what `pip install --user` installed.
+            environ["PYTHONUSERBASE"] = os.environ.get("PYTHONUSERBASE") or str(Path.home() / ".local")
+            environ.update(stack_variables)
+        log.debug("%s runs on %s", cell.id, python)
+        return LocalRuntime(python, environ)
 
-    def interpreter(self, cell: Cell) -> str | None:
-        """Never resolved through links: a virtual environment's Python is one."""
-        declared = cell.get("interpreter") or ("python3" if cell.modules else None)
-        if declared is None:
-            return None
-        written = expand_variables(declared, os.environ)
-        path = self._root / Path(written).expanduser()
+    def clean(self) -> str | None:
+        return None  # it leaves only scratch folders, which `leftovers` removes for every backend
+
+    def _find_interpreter(self, cell: Cell) -> str:
+        """Return the Python of an `interpreter` or `modules` cell: a name on PATH, a file, or an environment's."""
+        declared = cell.get("interpreter") or "python3"
+        expanded = expand_variables(declared, os.environ)
         search_path = env_modules.stack_variables(cell).get("PATH")
-        on_path = shutil.which(written, path=search_path) if "/" not in written else None
-        found = on_path or shutil.which(path / "bin" / "python" if os.path.isdir(path) else path)  # noqa: PTH112
-        if found is None:
+
+        python = None
+        if "/" not in expanded:
+            python = shutil.which(expanded, path=search_path)
+        if python is None:
+            python = _python_at(self._root / Path(expanded).expanduser())
+        if python is None:
             raise CellUnavailable(f"this host has no interpreter {declared}")
-        return os.path.abspath(found)  # noqa: PTH100
+        # Links are not resolved, because a virtual environment's Python is one.
+        return os.path.abspath(python)  # noqa: PTH100
 
 
-def _behind_any_shim(interpreter: str, stack: Mapping[str, str]) -> str:
-    """pyenv's and asdf's shims choose a Python by the caller's folder and variables, which a cell does not have."""
+class LocalRuntime:
+    image: str | None = None
+    renumbers_gpus = False
+
+    def __init__(self, python: str, environ: Mapping[str, str]) -> None:
+        self.host_python: str | None = python
+        self._entry_command = [python, str(ENTRY)]
+        self._environ = environ
+
+    def start(self, role: Role, access: Access) -> Connection:
+        return ProcessConnection([*self._entry_command, role], self._environ)
+
+    def interact(self, arguments: Sequence[str], access: Access) -> int:
+        command = [*self._entry_command, *arguments]
+        log_command(command)
+        return subprocess.call(command, env=self._environ)
+
+
+def _python_at(path: Path) -> str | None:
+    """Return the executable at `path`, or that of the environment whose folder it is."""
+    if os.path.isdir(path):  # noqa: PTH112  # Path.is_dir raises on a folder that we may not read
+        path = path / "bin" / "python"
+    return shutil.which(path)
+
+
+def _behind_any_shim(interpreter: str, stack_variables: Mapping[str, str]) -> str:
+    """Return the Python that a shim of pyenv or asdf stands for, or else the interpreter itself.
+
+    A shim chooses by the caller's folder and variables, which a cell does not have.
+    """
     if Path(interpreter).parent.name != "shims":
         return interpreter
     command = [interpreter, "-c", "import sys; print(sys.executable)"]
-    done = subprocess.run(command, capture_output=True, text=True, env={**os.environ, **stack})
+    log_command(command)
+    done = subprocess.run(command, capture_output=True, text=True, env={**os.environ, **stack_variables})
     return done.stdout.strip() or interpreter

@@ -3,31 +3,40 @@
 from __future__ import annotations
 
 import functools
+import logging
 import os
-import re
 import subprocess
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from repromatrix.backends import variables
 from repromatrix.errors import CellError, CellUnavailable
 from repromatrix.matrix.cell import Cell
 from repromatrix.matrix.variables import expand_variables
+from repromatrix.util.commands import log_command
 
-LONGEST_LOAD = 120
-LONGEST_REASON = 300
-NO_MODULE_COMMAND = 97
-BOUNDARY = b"\0\0"  # `env -0` never prints it
-BOOKKEEPING = re.compile(r"_|LOADEDMODULES$|MODULEPATH|MODULES_|LMOD_|BASH_FUNC_|.*_modshare$|(OLD)?PWD$|SHLVL$")
-NOT_THERE = re.compile(r"Unable to locate a modulefile|module\(s\) are unknown")
+log = logging.getLogger(__name__)
 
-# Prints the variables before and after. `module load` may fail and still return 0, and Lmod lets a later module
-# replace an earlier one, so each is looked for at the end.
-LOADER = f"""
+_TIMEOUT_SECONDS = 120
+_MAX_REASON_LENGTH = 300
+_NO_MODULE_COMMAND = 97  # the loader's exit status
+_BETWEEN_LISTINGS = b"\0\0"  # `env -0` never prints it
+_NO_SUCH_MODULE = ("Unable to locate a modulefile", "module(s) are unknown")  # as Tcl's modules and Lmod say it
+
+# What bash and the module system set for their own use.
+_BOOKKEEPING_NAMES = ("LOADEDMODULES", "PWD", "OLDPWD", "SHLVL")
+_BOOKKEEPING_PREFIXES = ("_", "MODULEPATH", "MODULES_", "LMOD_", "BASH_FUNC_")
+_BOOKKEEPING_SUFFIX = "_modshare"
+
+# Prints the variables, unloads other versions of the wanted modules, loads them, and prints the variables again.
+# `module load` may fail and still return 0, and Lmod lets a later module replace an earlier one, so each is looked for
+# at the end.
+_LOADER = f"""
 exec 3>&1 1>&2
 for init in "$MODULESHOME/init/bash" /etc/profile.d/{{modules,lmod,z00_lmod}}.sh /usr/share/modules/init/bash; do
   if ! declare -F module >/dev/null && [ -r "$init" ]; then . "$init"; fi
 done
-declare -F module >/dev/null || exit {NO_MODULE_COMMAND}
+declare -F module >/dev/null || exit {_NO_MODULE_COMMAND}
 command -p env -0 >&3; printf '\\0' >&3
 for _wanted; do
   case ":$LOADEDMODULES:" in
@@ -53,55 +62,94 @@ class Loaded:
 
 
 def stack_variables(cell: Cell) -> dict[str, str]:
-    """What an `interpreter` or `modules` cell keeps of the caller's variables."""
-    return dict(load(cell).variables) if cell.modules else variables.of_the_stack(os.environ)
+    """Return what an `interpreter` or `modules` cell keeps of the caller's variables."""
+    if cell.modules:
+        return dict(load(cell).variables)
+    return variables.of_the_stack(os.environ)
 
 
 def observed(cell: Cell) -> dict[str, str]:
-    return {"modules": " ".join(load(cell).names)} if cell.modules else {}
+    """Return what the cell's modules add to its observed stack."""
+    if not cell.modules:
+        return {}
+    return {"modules": " ".join(load(cell).names)}
 
 
 def load(cell: Cell) -> Loaded:
-    """Raises CellUnavailable if this host lacks one of the cell's modules, and CellError if one does not load."""
-    names = tuple(expand_variables(cell.declared["modules"], os.environ).split())
-    if not names or any(name.startswith("-") for name in names):
+    """Load the cell's modules in a shell of their own.
+
+    Raise CellUnavailable if this host lacks one of them, and CellError if one does not load.
+    """
+    names = expand_variables(cell.declared["modules"], os.environ).split()
+    has_option = any(name.startswith("-") for name in names)
+    if not names or has_option:
         raise CellError(f"modules: '{' '.join(names)}' is not a list of modules' names")
-    return _load(names)
+    return _load(tuple(names))
 
 
-@functools.cache
+@functools.cache  # each cell asks several times, and loading can take seconds on a cluster
 def _load(names: tuple[str, ...]) -> Loaded:
-    listed = " ".join(names)
+    done = _run_loader(names)
+    listing_before, _, listing_after = done.stdout.partition(_BETWEEN_LISTINGS)
+    before = _parse_listing(listing_before)
+    after = _parse_listing(listing_after)
+    if done.returncode or not after:
+        raise _failure(names, done)
+
+    loaded_names = [name for name in after.get("LOADEDMODULES", "").split(":") if name]
+    cell_variables = _set_by_modules(before, after) | variables.of_the_stack(after)
+    log.debug("the loaded modules are %s, and cells get the variables %s", loaded_names, sorted(cell_variables))
+    return Loaded(loaded_names, cell_variables)
+
+
+def _run_loader(names: Sequence[str]) -> subprocess.CompletedProcess[bytes]:
+    command = ["bash", "--norc", "-c", _LOADER, "bash", *names]
+    log_command(command)
     try:
-        done = subprocess.run(
-            ["bash", "--norc", "-c", LOADER, "bash", *names],
+        return subprocess.run(
+            command,
             stdin=subprocess.DEVNULL,
             capture_output=True,
-            timeout=LONGEST_LOAD,
-            start_new_session=True,  # Ctrl-C must not pass for the module's fault
+            timeout=_TIMEOUT_SECONDS,
+            start_new_session=True,  # Ctrl-C must not look like the module's fault
         )
     except FileNotFoundError as error:
         raise CellUnavailable("needs bash to load modules, which this host lacks") from error
     except subprocess.TimeoutExpired as error:
-        raise CellError(f"loading {listed} gave no answer in {LONGEST_LOAD} s") from error
-    if done.returncode == NO_MODULE_COMMAND:
-        raise CellUnavailable(f"needs the module {listed}, and this host has no `module` command")
-    before, _, after = map(_parsed, done.stdout.partition(BOUNDARY))
-    if done.returncode or not after:
-        log = done.stderr.decode(errors="replace")
-        cause = " ".join(log.split())[:LONGEST_REASON] or "it gave no reason"
-        if NOT_THERE.search(log):
-            raise CellUnavailable(f"this host cannot load {listed}: {cause}")
-        raise CellError(f"could not load {listed}: {cause}", log)
-    changed = {
-        name: value
-        for name, value in after.items()
-        if value != before.get(name) and not BOOKKEEPING.match(name) and not variables.LOOKS_SECRET.search(name)
-    }
-    loaded = [name for name in after.get("LOADEDMODULES", "").split(":") if name]
-    return Loaded(loaded, changed | variables.of_the_stack(after))
+        raise CellError(f"loading {' '.join(names)} gave no answer in {_TIMEOUT_SECONDS} s") from error
 
 
-def _parsed(listing: bytes) -> dict[str, str]:
-    entries = (os.fsdecode(entry).partition("=") for entry in listing.split(b"\0") if entry)
-    return {name: value for name, _, value in entries}
+def _failure(names: Sequence[str], done: subprocess.CompletedProcess[bytes]) -> CellUnavailable | CellError:
+    wanted = " ".join(names)
+    if done.returncode == _NO_MODULE_COMMAND:
+        return CellUnavailable(f"needs the module {wanted}, and this host has no `module` command")
+    output = done.stderr.decode(errors="replace")
+    on_one_line = " ".join(output.split())
+    cause = on_one_line[:_MAX_REASON_LENGTH] or "it gave no reason"
+    if any(phrase in output for phrase in _NO_SUCH_MODULE):
+        return CellUnavailable(f"this host cannot load {wanted}: {cause}")
+    return CellError(f"could not load {wanted}: {cause}", output)
+
+
+def _parse_listing(listing: bytes) -> dict[str, str]:
+    """Return the variables that `env -0` printed."""
+    environ = {}
+    for entry in listing.split(b"\0"):
+        if entry:
+            name, _, value = os.fsdecode(entry).partition("=")
+            environ[name] = value
+    return environ
+
+
+def _set_by_modules(before: Mapping[str, str], after: Mapping[str, str]) -> dict[str, str]:
+    changed = {}
+    for name, value in after.items():
+        if _is_bookkeeping(name) or variables.looks_secret(name):
+            continue
+        if value != before.get(name):
+            changed[name] = value
+    return changed
+
+
+def _is_bookkeeping(name: str) -> bool:
+    return name in _BOOKKEEPING_NAMES or name.startswith(_BOOKKEEPING_PREFIXES) or name.endswith(_BOOKKEEPING_SUFFIX)

@@ -1,3 +1,5 @@
+"""What Docker and Podman are asked for, on simulated hosts."""
+
 import json
 import os
 
@@ -8,10 +10,15 @@ from support.simulated.hosts import A100, MI250, StandInHost, uuid
 from repromatrix.backends.docker.gpu_passing import docker_options
 from repromatrix.errors import CellUnavailable
 
+# What `docker info` says.
 DOCKER = {"Runtimes": {"runc": {}}, "SecurityOptions": ["name=seccomp,profile=builtin"]}
-TOOLKIT = DOCKER | {"Runtimes": {"runc": {}, "nvidia": {}}}
+DOCKER_WITH_TOOLKIT = DOCKER | {"Runtimes": {"runc": {}, "nvidia": {}}}
+DOCKER_WITH_CDI = DOCKER | {"CDISpecDirs": ["/etc/cdi", "/var/run/cdi"]}
 PODMAN = {"BuildahVersion": "1.39.0", "ServerVersion": "5.4.0"}
 ROOTLESS = {"SecurityOptions": ["name=rootless"]}
+
+TOOLKIT_CONFIG = "etc/nvidia-container-runtime/config.toml"
+EVERY_GPU = slice(None)
 
 
 @pytest.fixture
@@ -20,77 +27,103 @@ def machine(tmp_path, monkeypatch):
     return StandInHost(tmp_path, monkeypatch)
 
 
-def sent(machine, engine, chosen=slice(None)):
-    """What the Docker SDK would send to the engine."""
-    return HostConfig("1.41", **docker_options(machine.detect().gpus[chosen], engine, machine.root))
+def host_config(machine, info, chosen=EVERY_GPU):
+    """Return what the Docker SDK would send to the daemon."""
+    gpus = machine.detect().gpus[chosen]
+    return HostConfig("1.41", **docker_options(gpus, info, machine.root))
 
 
-def requested(*arguments):
-    [request] = sent(*arguments)["DeviceRequests"]
+def device_request(machine, info, chosen=EVERY_GPU):
+    """Return the driver and the ids of the only device request."""
+    (request,) = host_config(machine, info, chosen)["DeviceRequests"]
     assert request["Count"] == 0
     return request["Driver"], request["DeviceIDs"]
 
 
-def write_cdi(machine, *names):
-    machine.write("etc/cdi/nvidia.yaml", f"kind: nvidia.com/gpu\ndevices: [{', '.join(f'name: {n}' for n in names)}]")
+def write_cdi_file(machine, names):
+    devices = ", ".join(f"name: {name}" for name in names)
+    machine.write("etc/cdi/nvidia.yaml", f"kind: nvidia.com/gpu\ndevices: [{devices}]")
 
 
 def test_a_cpu_cell_asks_for_nothing():
     assert docker_options([], DOCKER) == {}
 
 
-def test_nvidia_gpus_go_by_uuid(machine):
-    assert requested(machine.nvidia(*[A100] * 8), TOOLKIT, slice(5, 7)) == ("nvidia", [uuid(5), uuid(6)])
+def test_nvidia_gpus_are_requested_by_uuid(machine):
+    machine.nvidia(*[A100] * 8)
+    assert device_request(machine, DOCKER_WITH_TOOLKIT, chosen=slice(5, 7)) == ("nvidia", [uuid(5), uuid(6)])
 
 
 def test_the_toolkit_works_without_a_registered_runtime(machine):
+    machine.nvidia(A100)
     with pytest.raises(CellUnavailable, match="NVIDIA Container Toolkit"):
-        sent(machine.nvidia(A100), DOCKER)
+        host_config(machine, DOCKER)
+
     machine.write("bin/nvidia-container-runtime-hook").chmod(0o755)
-    assert requested(machine, DOCKER) == ("nvidia", [uuid(0)])
+    assert device_request(machine, DOCKER) == ("nvidia", [uuid(0)])
 
 
-def test_rootless_docker_needs_no_cgroups(machine):
-    machine.nvidia(A100).write("etc/nvidia-container-runtime/config.toml", "#no-cgroups = true")
+def test_rootless_docker_needs_a_toolkit_that_leaves_cgroups_alone(machine):
+    machine.nvidia(A100)
+    machine.write(TOOLKIT_CONFIG, "#no-cgroups = true")
     with pytest.raises(CellUnavailable, match="no-cgroups"):
-        sent(machine, TOOLKIT | ROOTLESS)
-    machine.write("etc/nvidia-container-runtime/config.toml", "no-cgroups = true")
-    assert requested(machine, TOOLKIT | ROOTLESS)[0] == "nvidia"
+        host_config(machine, DOCKER_WITH_TOOLKIT | ROOTLESS)
+
+    machine.write(TOOLKIT_CONFIG, "no-cgroups = true")
+    driver, _ = device_request(machine, DOCKER_WITH_TOOLKIT | ROOTLESS)
+    assert driver == "nvidia"
 
 
 @pytest.mark.parametrize(
     ("described", "names"),
-    [(["0", uuid(0), "1:0", "all"], [uuid(0), "1:0"]), (["0", "1:0"], ["0", "1:0"]), (["all"], ["all"])],
+    [
+        (["0", uuid(0), "1:0", "all"], [uuid(0), "1:0"]),
+        (["0", "1:0"], ["0", "1:0"]),
+        (["all"], ["all"]),
+    ],
 )
-def test_cdi(machine, described, names):
-    write_cdi(machine.nvidia(A100).nvidia(A100, mig=1), *described)
+def test_cdi_devices_are_requested_by_the_most_exact_name_described(machine, described, names):
+    machine.nvidia(A100)
+    machine.nvidia(A100, mig=1)
+    write_cdi_file(machine, described)
     machine.write("etc/cdi/bad.yaml", "{")
+
     expected = ("cdi", [f"nvidia.com/gpu={name}" for name in names])
-    assert requested(machine, DOCKER | {"CDISpecDirs": ["/etc/cdi", "/var/run/cdi"]}) == expected
-    assert requested(machine, PODMAN) == expected
+    assert device_request(machine, DOCKER_WITH_CDI) == expected
+    assert device_request(machine, PODMAN) == expected
     with pytest.raises(CellUnavailable):
-        sent(machine, DOCKER)  # CDI is off in this engine
+        host_config(machine, DOCKER)  # CDI is off in this daemon
 
 
-def test_podman_says_what_it_lacks(machine):
-    machine.nvidia(A100).write("etc/cdi/other.json", json.dumps({"kind": "other/gpu", "devices": [{"name": "0"}]}))
+def test_podman_needs_a_cdi_file_and_a_recent_version(machine):
+    machine.nvidia(A100)
+    another_vendors = {"kind": "other/gpu", "devices": [{"name": "0"}]}
+    machine.write("etc/cdi/other.json", json.dumps(another_vendors))
     with pytest.raises(CellUnavailable, match="nvidia-ctk cdi generate"):
-        sent(machine, PODMAN)
-    write_cdi(machine, "0")
+        host_config(machine, PODMAN)
+
+    write_cdi_file(machine, ["0"])
     with pytest.raises(CellUnavailable, match=r"Podman 4\.9\.3 cannot"):
-        sent(machine, PODMAN | {"ServerVersion": "4.9.3"})
+        host_config(machine, PODMAN | {"ServerVersion": "4.9.3"})
 
 
-def test_amd_gets_its_own_render_nodes_and_their_groups(machine):
-    config = sent(machine.amd(MI250, MI250, MI250), DOCKER, slice(1, 2))
+def test_an_amd_cell_gets_its_own_render_nodes_and_their_groups(machine):
+    machine.amd(MI250, MI250, MI250)
+    config = host_config(machine, DOCKER, chosen=slice(1, 2))
     assert [device["PathOnHost"] for device in config["Devices"]] == ["/dev/kfd", "/dev/dri/renderD129"]
     assert config["GroupAdd"] == [str(os.getegid())]
 
 
-def test_amd_without_root(machine):
-    assert sent(machine.amd(MI250), PODMAN | ROOTLESS)["GroupAdd"] == ["keep-groups"]
+def test_rootless_podman_keeps_the_callers_groups_for_an_amd_gpu(machine):
+    machine.amd(MI250)
+    assert host_config(machine, PODMAN | ROOTLESS)["GroupAdd"] == ["keep-groups"]
+
+
+def test_rootless_docker_passes_an_amd_gpu_only_if_everyone_may_open_it(machine):
+    machine.amd(MI250)
     with pytest.raises(CellUnavailable, match="rootless Docker"):
-        sent(machine, DOCKER | ROOTLESS)
-    for node in ("dev/kfd", "dev/dri/renderD128"):
-        (machine.root / node).chmod(0o666)
-    assert len(sent(machine, DOCKER | ROOTLESS)["Devices"]) == 2
+        host_config(machine, DOCKER | ROOTLESS)
+
+    for device_file in ("dev/kfd", "dev/dri/renderD128"):
+        (machine.root / device_file).chmod(0o666)
+    assert len(host_config(machine, DOCKER | ROOTLESS)["Devices"]) == 2

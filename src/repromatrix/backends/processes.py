@@ -1,0 +1,66 @@
+"""A connection to a cell that is a child process of ours."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import os
+import signal
+import subprocess
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+
+from repromatrix.errors import CellError
+from repromatrix.util.commands import log_command
+
+log = logging.getLogger(__name__)
+
+_SECONDS_TO_END = 5
+_MAX_ERROR_BYTES = 2**16
+
+
+class ProcessConnection:
+    def __init__(self, command: Sequence[str], environ: Mapping[str, str]) -> None:
+        log_command(command)
+        self._errors = tempfile.TemporaryFile()  # noqa: SIM115
+        try:
+            self._process = subprocess.Popen(
+                command,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=self._errors,
+                env=environ,
+                cwd="/",
+                start_new_session=True,  # Ctrl-C must reach only us, or it would look like the repro's crash
+            )
+        except OSError as error:
+            self._errors.close()
+            raise CellError(f"could not start {command[0]}: {error.strerror}") from error
+
+    def send(self, data: bytes) -> None:
+        assert self._process.stdin
+        self._process.stdin.write(data)
+        self._process.stdin.flush()
+
+    def lines(self) -> Iterator[bytes]:
+        assert self._process.stdout
+        yield from self._process.stdout
+
+    def errors(self) -> str:
+        # pread leaves alone the file's position, which the process shares.
+        data = os.pread(self._errors.fileno(), _MAX_ERROR_BYTES, 0)
+        return data.decode("utf-8", "replace")
+
+    def hang_up(self) -> None:
+        assert self._process.stdin
+        with contextlib.suppress(OSError):
+            self._process.stdin.close()
+
+    def close(self) -> None:
+        self.hang_up()
+        with self._process, self._errors:  # leaving the block closes their files
+            try:
+                self._process.wait(_SECONDS_TO_END)
+            except subprocess.TimeoutExpired:
+                log.debug("killing process %d, which did not end when its input closed", self._process.pid)
+                os.killpg(self._process.pid, signal.SIGKILL)

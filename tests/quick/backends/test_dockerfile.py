@@ -1,0 +1,46 @@
+import pytest
+
+from repromatrix.backends.dockerfile import read_dockerfile
+
+
+@pytest.fixture
+def parse(tmp_path):
+    def write_and_read(text, **build_arguments):
+        path = tmp_path / "Dockerfile"
+        path.write_text(text, encoding="utf-8")
+        return read_dockerfile(path, build_arguments)
+
+    return write_and_read
+
+
+@pytest.mark.parametrize(
+    ("text", "parents"),
+    [
+        ("FROM ubuntu", ["ubuntu"]),
+        ("\ufeff  from --platform=linux/amd64 ubuntu", ["ubuntu"]),
+        ("# FROM debian\nFROM scratch", []),
+        ("FROM gcc AS builder\nFROM builder\nFROM ubuntu", ["gcc", "ubuntu"]),
+        ('ARG MINOR="3.11"\nARG TAG=$MINOR-slim\nFROM python:${TAG}', ["python:3.11-slim"]),
+        ("ARG TAG\nFROM ubuntu:${TAG:-22.04}", ["ubuntu:22.04"]),
+    ],
+)
+def test_the_parents_are_the_images_that_a_build_would_pull(parse, text, parents):
+    assert parse(text).parents == parents
+
+
+def test_a_build_argument_replaces_the_default_only_where_it_is_declared(parse):
+    dockerfile = parse("ARG PYTHON=3.11\nFROM python:$PYTHON$TORCH", PYTHON="3.9", TORCH="2.5.1")
+    assert dockerfile.parents == ["python:3.9"]
+
+
+@pytest.mark.parametrize(
+    ("text", "is_alias"),
+    [
+        ("# Python alone\nARG PYTHON=3.11\nFROM python:$PYTHON", True),
+        ("FROM ubuntu\nRUN true", False),
+        ("FROM ubuntu\nFROM debian", False),
+        ("FROM scratch", False),
+    ],
+)
+def test_an_alias_names_one_image_and_adds_nothing(parse, text, is_alias):
+    assert parse(text).is_alias == is_alias
