@@ -5,48 +5,90 @@ from __future__ import annotations
 import fcntl
 import json
 import os
-from typing import Any, Dict
+from typing import TYPE_CHECKING, Generic, TypeVar
 
-Message = Dict[str, Any]
+from .wire import TextEnum
 
-# A repro may patch any of these while it runs.
-_open, _write, _close, _dumps = os.open, os.write, os.close, json.dumps
+if TYPE_CHECKING:
+    from .messages import Event, Job, ZygoteReply, ZygoteRequest
+    from .wire import Report
+
+STDIN = 0
+STDOUT = 1
+STDERR = 2
+READ_BYTES = 64 * 1024
+
+# The supervisor makes these in each job's folder.
+JOB_FILE = "job.json"
+EVENTS_PIPE = "events"
+OUTPUT_PIPE = "output"
+
+# Taken at import, because a repro may patch any of them while it runs.
+_open = os.open
+_write = os.write
+_close = os.close
+_dumps = json.dumps
+
+Message = TypeVar("Message")
 
 
-def send(descriptor: int, message: Message) -> None:
-    data = memoryview(_dumps(message).encode() + b"\n")
-    while data:
-        data = data[_write(descriptor, data) :]
+class EventKind(TextEnum):
+    """What a job or its keeper tells the supervisor. `messages` has the fields of each event."""
+
+    KEEPER_STARTED = "keeper-started"
+    JOB_STARTED = "job-started"  # the job's process exists, and its time runs
+    PYTHON_BEGAN = "python-began"  # its interpreter works
+    GPU_USED = "gpu-used"
+    FORK_ABANDONED = "fork-abandoned"  # it must start again in a new interpreter
+    OBSERVED = "observed"  # the probe saw the stack
+    COLLECTED = "collected"  # pytest listed a file's tests
+    SELECTED = "selected"  # pytest found the requested tests
+    CONCLUDED = "concluded"  # the repro has a finding
+    PYTEST_RETURNED = "pytest-returned"
+    JOB_EXITED = "job-exited"
+
+    # Under xdist. A case is one test on one worker.
+    CASE_STARTED = "case-started"
+    CASE_ENDED = "case-ended"
+    WORKER_DIED = "worker-died"
 
 
-def emit(job: Message, event: str, **details: Any) -> None:
-    """Tells the supervisor. The pipe is opened by name each time, as a repro may close every descriptor."""
-    descriptor = _open(job["folder"] + "/events", os.O_WRONLY)
+def send(descriptor: int, message: Event | Report | ZygoteRequest | ZygoteReply) -> None:
+    unsent = memoryview(_dumps(message).encode() + b"\n")
+    while unsent:
+        written = _write(descriptor, unsent)
+        unsent = unsent[written:]
+
+
+def emit(job: Job, event: Event) -> None:
+    """Send an event to the supervisor."""
+    # Opened by name each time, because a repro may close every descriptor.
+    descriptor = _open(f"{job['folder']}/{EVENTS_PIPE}", os.O_WRONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX)
-        send(descriptor, {"event": event, **details})
+        send(descriptor, event)
     finally:
         _close(descriptor)
 
 
-class Reader:
+def read_job(job_file: str) -> Job:
+    with open(job_file) as file:
+        job: Job = json.load(file)
+    return job
+
+
+class Reader(Generic[Message]):
     """Takes whole messages from a descriptor without ever blocking."""
 
     def __init__(self, descriptor: int) -> None:
         os.set_blocking(descriptor, False)
         self.descriptor = descriptor
         self.closed = False
-        self._partial = b""
+        self._partial_line = b""
 
     def take(self) -> list[Message]:
-        chunks = [self._partial]
-        try:
-            while not self.closed:
-                chunks.append(os.read(self.descriptor, 1 << 16))
-                self.closed = not chunks[-1]
-        except BlockingIOError:
-            pass
-        *lines, self._partial = b"".join(chunks).split(b"\n")
+        data = self._partial_line + self._read_available()
+        *lines, self._partial_line = data.split(b"\n")
         messages = []
         for line in lines:
             try:
@@ -54,3 +96,14 @@ class Reader:
             except ValueError:
                 continue  # its writer was killed midway
         return messages
+
+    def _read_available(self) -> bytes:
+        chunks = []
+        while not self.closed:
+            try:
+                chunk = os.read(self.descriptor, READ_BYTES)
+            except BlockingIOError:
+                break
+            chunks.append(chunk)
+            self.closed = not chunk
+        return b"".join(chunks)

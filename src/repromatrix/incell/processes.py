@@ -7,15 +7,25 @@ import ctypes
 import os
 import signal
 import time
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
-PR_SET_CHILD_SUBREAPER = 36
+KILOBYTE = 1024
 libc = ctypes.CDLL(None)
+
+_PR_SET_CHILD_SUBREAPER = 36
+_SECONDS_BETWEEN_KILLS = 0.005
+_NANOSECONDS_PER_SECOND = 1e9
+# Places in /proc/PID/stat, counted from after the program's name, and in /proc/PID/schedstat. See proc(5).
+_STAT_STATE = 0
+_STAT_PARENT = 1
+_STAT_THREADS = 17
+_SCHEDSTAT_WAITING = 1
+_ENDED_STATES = (b"Z", b"X")
 
 
 def adopt_orphans() -> None:
-    """Keeps every descendant in this process's tree, however it detaches."""
-    libc.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    """Keep every descendant in this process's tree, however it detaches."""
+    libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
 def has_children() -> bool:
@@ -30,25 +40,38 @@ class Snapshot:
     """The live processes at one moment."""
 
     def __init__(self) -> None:
-        self.children: dict[int, list[int]] = {}
+        self._children: dict[int, list[int]] = {}
         for name in os.listdir("/proc"):
-            parent = live_parent(int(name)) if name.isdigit() else None
+            if not name.isdigit():
+                continue
+            pid = int(name)
+            parent = _live_parent(pid)
             if parent is not None:
-                self.children.setdefault(parent, []).append(int(name))
+                self._children.setdefault(parent, []).append(pid)
 
-    def below(self, pid: int, spare: Iterable[int] = ()) -> list[int]:
-        found = [child for child in self.children.get(pid, []) if child not in spare]
-        for child in found:
-            found.extend(self.children.get(child, []))
-        return found
+    def below(self, pid: int, spare: Container[int] = ()) -> list[int]:
+        """Return a process's descendants, leaving out the children in `spare` and all that is below them."""
+        children = self._children.get(pid, [])
+        descendants = [child for child in children if child not in spare]
+        for descendant in descendants:  # the list grows as it is walked
+            descendants.extend(self._children.get(descendant, []))
+        return descendants
 
 
-def live_parent(pid: int) -> int | None:
-    """The parent of a process that still runs."""
-    stat = _read(f"/proc/{pid}/stat").rpartition(b")")[2].split()
-    if not stat or (stat[0] in b"ZX" and int(stat[17]) <= 1):  # a main thread may end before the others
+def is_running(pid: int) -> bool:
+    return _live_parent(pid) is not None
+
+
+def _live_parent(pid: int) -> int | None:
+    """Return the parent of a process that still runs."""
+    _, _, after_name = _read(f"/proc/{pid}/stat").rpartition(b")")
+    fields = after_name.split()
+    if not fields:
         return None
-    return int(stat[1])
+    # A main thread may end before the others, and the process then looks like a zombie.
+    if fields[_STAT_STATE] in _ENDED_STATES and int(fields[_STAT_THREADS]) <= 1:
+        return None
+    return int(fields[_STAT_PARENT])
 
 
 def send_signal(pids: Iterable[int], number: int) -> None:
@@ -57,40 +80,55 @@ def send_signal(pids: Iterable[int], number: int) -> None:
             os.kill(pid, number)
 
 
-def kill_below(pid: int, spare: Iterable[int] = (), patience: float = 5) -> None:
-    """Repeats, as a process may fork while it is being killed. Gives up on one that is stuck in the kernel."""
+def kill_below(pid: int, spare: Container[int] = (), patience: float = 5) -> None:
+    """Kill a process's descendants. After `patience` seconds, give up on one that is stuck in the kernel."""
     deadline = time.monotonic() + patience
-    while time.monotonic() < deadline:
+    while time.monotonic() < deadline:  # a process may fork while it is being killed
         victims = Snapshot().below(pid, spare)
         if not victims:
             return
         send_signal(victims, signal.SIGKILL)
-        time.sleep(0.005)
+        time.sleep(_SECONDS_BETWEEN_KILLS)
 
 
 def reap() -> None:
+    """Collect every child that has ended."""
     with contextlib.suppress(ChildProcessError):
-        while os.waitpid(-1, os.WNOHANG)[0]:
-            pass
+        while True:
+            pid, _ = os.waitpid(-1, os.WNOHANG)
+            if not pid:
+                return
 
 
 def holds_more_than(pids: list[int], limit: int) -> bool:
-    """Resident sizes are cheap but count shared pages once for each process, so proportional ones confirm them."""
-    resident = {pid: _kilobytes(f"/proc/{pid}/status", b"VmRSS:") for pid in pids}
-    if sum(resident.values()) * 1024 <= limit:
+    """Whether the processes together hold more than `limit` bytes of memory."""
+    resident = {pid: _size_in(f"/proc/{pid}/status", b"VmRSS:") for pid in pids}
+    if sum(resident.values()) <= limit:
         return False
-    shares = sum(_kilobytes(f"/proc/{pid}/smaps_rollup", b"Pss:") or resident[pid] for pid in pids)
-    return max(shares, *resident.values()) * 1024 > limit
+    # Resident sizes are cheap, but count a shared page once for each process. Proportional sizes confirm them.
+    proportional = 0
+    for pid in pids:
+        proportional += _size_in(f"/proc/{pid}/smaps_rollup", b"Pss:") or resident[pid]
+    return proportional > limit or max(resident.values()) > limit
 
 
 def seconds_without_a_core(pids: list[int]) -> float:
-    """The longest that one of these was ready to run while other work had the cores."""
-    counters = [_read(f"/proc/{pid}/schedstat").split() for pid in pids]
-    return max((int(fields[1]) / 1e9 for fields in counters if fields), default=0.0)
+    """Return the longest that any of the processes was ready to run while other work had the cores."""
+    longest = 0
+    for pid in pids:
+        fields = _read(f"/proc/{pid}/schedstat").split()
+        if fields:
+            longest = max(longest, int(fields[_SCHEDSTAT_WAITING]))
+    return longest / _NANOSECONDS_PER_SECOND
 
 
-def _kilobytes(path: str, label: bytes) -> int:
-    return next((int(line.split()[1]) for line in _read(path).splitlines() if line.startswith(label)), 0)
+def _size_in(path: str, label: bytes) -> int:
+    """Return the bytes on a line such as "VmRSS: 1234 kB", or 0 if there is none."""
+    for line in _read(path).splitlines():
+        if line.startswith(label):
+            _, kilobytes, *_ = line.split()
+            return int(kilobytes) * KILOBYTE
+    return 0
 
 
 def _read(path: str) -> bytes:

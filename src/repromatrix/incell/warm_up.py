@@ -1,6 +1,7 @@
-"""Leaves bytecode for what repros commonly import, while a new environment can still be written.
+"""`python warm_up.py PACKAGE...` leaves bytecode in a new environment, while that can still be written.
 
-Without it every `import torch` takes twice as long; compiling everything takes three times as long as this.
+It covers what repros commonly import, and all of each named package. Without it every `import torch` takes twice as
+long. Compiling everything takes three times as long as this.
 """
 
 import compileall
@@ -10,20 +11,38 @@ import os
 import subprocess
 import sys
 
-STEPS = (
-    "import torch; torch.testing.assert_close(1, 1); torch.optim.SGD([torch.ones(1, requires_grad=True)], 1).step()",
-    "import numpy.random, numpy.testing, pytest; pytest.main(['--collect-only', '-pno:cacheprovider', 'bin'])",
-)
+USE_TORCH = """
+import torch
+torch.testing.assert_close(1, 1)
+torch.optim.SGD([torch.ones(1, requires_grad=True)], 1).step()
+"""
+USE_NUMPY_AND_PYTEST = """
+import numpy.random, numpy.testing, pytest
+pytest.main(['--collect-only', '-pno:cacheprovider', 'bin'])
+"""
+LONGEST_STEP_SECONDS = 600
 
-if __name__ == "__main__":
-    steps = [subprocess.Popen([sys.executable, "-I", "-c", step]) for step in STEPS]
-    for name in sys.argv[1:]:
-        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
-            for file in importlib.metadata.files(name) or ():
-                if file.suffix == ".py":
-                    compileall.compile_file(str(file.locate()), quiet=2)
+
+def main() -> None:
+    steps = [subprocess.Popen([sys.executable, "-I", "-c", code]) for code in (USE_TORCH, USE_NUMPY_AND_PYTEST)]
+    for package in sys.argv[1:]:
+        _compile_package(package)
     for step in steps:
         with contextlib.suppress(subprocess.TimeoutExpired):
-            step.wait(600)
+            step.wait(LONGEST_STEP_SECONDS)
         step.kill()
     os._exit(0)
+
+
+def _compile_package(name: str) -> None:
+    try:
+        files = importlib.metadata.files(name) or []
+    except importlib.metadata.PackageNotFoundError:
+        return
+    for file in files:
+        if file.suffix == ".py":
+            compileall.compile_file(str(file.locate()), quiet=2)
+
+
+if __name__ == "__main__":
+    main()

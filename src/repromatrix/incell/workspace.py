@@ -1,94 +1,107 @@
-"""The throwaway files of a cell: its Python, its programs and each job's folder."""
+"""What every process of a cell starts with: its home, its Python, its programs and its variables."""
 
 from __future__ import annotations
 
-import contextlib
 import os
 import shlex
 import sys
-from collections.abc import Container
+from typing import NamedTuple
 
-from .channel import Message
+from .wire import Setup
 
-MOST_LINKS = 1000
+_LAUNCHER_BYTES = 512  # enough to reach the Python that a script names at its top
 
 
-def set_up(scratch: str, setup: Message) -> tuple[str, dict[str, str]]:
-    """Returns the Python and the variables that every process of the cell starts with."""
-    site_folders, environ = setup["site_folders"], dict(os.environ)
-    environ["HOME"] = os.path.join(scratch, "home")
-    os.mkdir(environ["HOME"])
-    environ.update(setup["environ"])
+class Workspace(NamedTuple):
+    python: str
+    environ: dict[str, str]
+
+
+def make_workspace(scratch: str, setup: Setup) -> Workspace:
+    site_folders = setup["site_folders"]
+    home = os.path.join(scratch, "home")
+    os.mkdir(home)
+
+    environ = {**os.environ, "HOME": home, **setup["environ"]}
     for name in setup["unset"]:
         environ.pop(name, None)
+
     if setup["own_python"]:
-        python = make_python(scratch, site_folders)
+        python = _make_python(scratch, site_folders)
     else:
         python = sys.executable
         prepend(environ, "PYTHONPATH", site_folders)
-    prepend(environ, "PATH", [os.path.dirname(python), make_programs(scratch, python, site_folders)])
-    return python, environ
+
+    programs = _make_programs(scratch, python, site_folders)
+    prepend(environ, "PATH", [os.path.dirname(python), programs])
+    return Workspace(python, environ)
 
 
 def prepend(environ: dict[str, str], name: str, folders: list[str]) -> None:
-    if folders:
-        environ[name] = os.pathsep.join(filter(None, [*folders, environ.get(name)]))
+    """Put folders at the head of a variable such as PATH."""
+    if not folders:
+        return
+    entries = [*folders, environ.get(name, "")]
+    environ[name] = os.pathsep.join(entry for entry in entries if entry)
 
 
-def make_python(scratch: str, site_folders: list[str]) -> str:
-    """A virtual environment of the running Python that sees `site_folders`, wherever those were built."""
-    view = os.path.join(scratch, "venv")
-    base = os.path.realpath(sys.executable)
-    site_packages = os.path.join(view, "lib", "python{}.{}".format(*sys.version_info), "site-packages")
-    os.makedirs(site_packages)
-    os.makedirs(os.path.join(view, "bin"))
-    os.symlink("lib", os.path.join(view, "lib64"))
+def _make_python(scratch: str, site_folders: list[str]) -> str:
+    """Make a virtual environment that sees `site_folders`, wherever those were built, and return its Python."""
+    environment = os.path.join(scratch, "venv")
+    base_python = os.path.realpath(sys.executable)
+
+    bin_folder = os.path.join(environment, "bin")
+    os.makedirs(bin_folder)
     for name in ("python", "python3"):
-        os.symlink(base, os.path.join(view, "bin", name))
-    _write(os.path.join(view, "pyvenv.cfg"), f"home = {os.path.dirname(base)}\ninclude-system-site-packages = false\n")
+        os.symlink(base_python, os.path.join(bin_folder, name))
+
+    configuration = f"home = {os.path.dirname(base_python)}\ninclude-system-site-packages = false\n"
+    _write(os.path.join(environment, "pyvenv.cfg"), configuration)
+
+    versioned_name = f"python{sys.version_info.major}.{sys.version_info.minor}"
+    site_packages = os.path.join(environment, "lib", versioned_name, "site-packages")
+    os.makedirs(site_packages)
+    os.symlink("lib", os.path.join(environment, "lib64"))
     lines = [f"import site; site.addsitedir({folder!a})\n" for folder in site_folders]
     _write(os.path.join(site_packages, "cell.pth"), "".join(lines))
-    return os.path.join(view, "bin", "python")
+
+    return os.path.join(bin_folder, "python")
 
 
-def make_programs(scratch: str, python: str, site_folders: list[str]) -> str:
-    """A folder for PATH with the packages' programs, whose own first lines name the Python that installed them."""
+def _make_programs(scratch: str, python: str, site_folders: list[str]) -> str:
+    """Make a folder for PATH that has the packages' programs, and return it."""
     programs = os.path.join(scratch, "bin")
     os.mkdir(programs)
     for site_folder in site_folders:
-        installed = os.path.normpath(os.path.join(site_folder, "..", "..", "..", "bin"))
-        for name in os.listdir(installed) if os.path.isdir(installed) else ():
-            source, target = os.path.join(installed, name), os.path.join(programs, name)
-            if os.path.islink(source) or not os.path.isfile(source) or os.path.lexists(target):
-                continue
-            with open(source, "rb") as program:
-                start = program.read(512)
-            if start.startswith(b"#!") and b"python" in start:
-                _write(target, f'#!/bin/sh\nexec {shlex.quote(python)} {shlex.quote(source)} "$@"\n')
-                os.chmod(target, 0o755)
-            else:
-                os.symlink(source, target)
+        for program in _installed_programs(site_folder):
+            target = os.path.join(programs, os.path.basename(program))
+            if not os.path.lexists(target):  # the topmost site folder wins
+                _add_program(program, target, python)
     return programs
 
 
-def make_job_folder(folder: str, root: str) -> None:
-    """In `work`, relative paths read the project's files, while new files stay out of the project."""
-    for name in ("work", "tmp"):
-        os.makedirs(os.path.join(folder, name))
-    with contextlib.suppress(OSError):
-        for name in sorted(os.listdir(root))[:MOST_LINKS]:
-            os.symlink(os.path.join(root, name), os.path.join(folder, "work", name))
+def _installed_programs(site_folder: str) -> list[str]:
+    """Return the plain files in the `bin` that goes with a `lib/pythonX.Y/site-packages`."""
+    bin_folder = os.path.normpath(os.path.join(site_folder, "..", "..", "..", "bin"))
+    if not os.path.isdir(bin_folder):
+        return []
+    programs = []
+    for name in os.listdir(bin_folder):
+        path = os.path.join(bin_folder, name)
+        if os.path.isfile(path) and not os.path.islink(path):
+            programs.append(path)
+    return programs
 
 
-def modules_in(folder: str, among: Container[str]) -> list[str]:
-    """Those of the names that an import would find in the folder."""
-    entries = os.listdir(folder or ".") if os.path.isdir(folder or ".") else []
-    return [
-        entry.partition(".")[0]
-        for entry in entries
-        if entry.partition(".")[0] in among
-        and (entry.endswith((".py", ".so")) or os.path.isfile(os.path.join(folder, entry, "__init__.py")))
-    ]
+def _add_program(program: str, target: str, python: str) -> None:
+    with open(program, "rb") as file:
+        start = file.read(_LAUNCHER_BYTES)
+    if start.startswith(b"#!") and b"python" in start:
+        # Its first line names the Python that installed it, which is not the cell's.
+        _write(target, f'#!/bin/sh\nexec {shlex.quote(python)} {shlex.quote(program)} "$@"\n')
+        os.chmod(target, 0o755)
+    else:
+        os.symlink(program, target)
 
 
 def _write(path: str, text: str) -> None:

@@ -8,49 +8,105 @@ import os
 import re
 import traceback
 
-from ..channel import Message
+from ..wire import Finding, Outcome
+from .shadows import top_level
 
-NO_GPU = re.compile(
-    r"Torch not compiled with CUDA|Found no NVIDIA driver|No (CUDA|HIP) GPUs are available"
-    r"|no (CUDA|ROCm)-capable device"
-    r"|NVIDIA driver on your system is too old|CUDA driver version is insufficient|Cannot initialize CUDA without"
-    r"|not linked with support for cuda|deserialize object on a CUDA device|Cannot access accelerator device"
-    r"|ProcessGroupNCCL is only supported with GPUs|Unexpected error from cudaGetDeviceCount"
+# What torch, CUDA and ROCm say when there is no GPU to use.
+NO_GPU_PHRASES = (
+    "Torch not compiled with CUDA",
+    "Found no NVIDIA driver",
+    "No CUDA GPUs are available",
+    "No HIP GPUs are available",
+    "no CUDA-capable device",
+    "no ROCm-capable device",
+    "NVIDIA driver on your system is too old",
+    "CUDA driver version is insufficient",
+    "Cannot initialize CUDA without",
+    "not linked with support for cuda",
+    "deserialize object on a CUDA device",
+    "Cannot access accelerator device",
+    "ProcessGroupNCCL is only supported with GPUs",
+    "Unexpected error from cudaGetDeviceCount",
 )
-ASSERTS_GPU = re.compile(r"assert torch\.cuda\.is_available\(\)\s*(,|#|$)")
-EXCEPTION_LINE = re.compile(r"^[\w.]+(Error|Exception)\b.*$", re.MULTILINE)
 LONGEST_MESSAGE = 1000
 
-
-def judge(error: BaseException) -> Message:
-    text = _text(error)
-    frames = traceback.extract_tb(error.__traceback__, limit=-1)
-    statement = (frames[-1].line or "") if frames else ""
-    message = _own_line(error, text, statement)
-    if os.environ.get("REPROMATRIX_DEVICE") == "cpu" and (NO_GPU.search(text) or ASSERTS_GPU.search(statement)):
-        return {"outcome": "skip", "message": f"needs a GPU ({message})"}
-    advice = _why_it_cannot_be_judged(error, text)
-    if advice is not None:
-        return {"outcome": "error", "message": message + advice}
-    return {"outcome": "fail", "message": message}
+_ASSERTS_GPU = re.compile(r"assert torch\.cuda\.is_available\(\)\s*(,|#|$)")  # and nothing more
+_EXCEPTION_LINE = re.compile(r"^[\w.]+(?:Error|Exception)\b.*$", re.MULTILINE)  # ValueError: bad shape
+_COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 
 
-def _why_it_cannot_be_judged(error: BaseException, text: str) -> str | None:
-    if isinstance(error, ModuleNotFoundError) and error.name and not _is_installed(error.name.partition(".")[0]):
-        if error.name == "torch":
-            return ". Give the cell a `torch`, or put `# repromatrix: needs torch` in the file"
-        return ". Add its package to `install` or `packages` in the matrix, or to the script's inline dependencies"
-    if (
-        isinstance(error, SyntaxError)
-        and os.path.isfile(error.filename or "")
-        and "-packages/" not in str(error.filename)
-    ):
+def finding_for(error: BaseException) -> Finding:
+    text = _text_of(error)
+    statement = _raising_statement(error)
+    message = _summary(error, text, statement)
+    if os.environ.get("REPROMATRIX_DEVICE") == "cpu" and _wants_a_gpu(text, statement):
+        return {"outcome": Outcome.SKIP, "message": f"needs a GPU ({message})"}
+    if _is_users_syntax_error(error):
+        return {"outcome": Outcome.ERROR, "message": message}
+    advice = _advice_for_missing_part(error, text)
+    if advice:
+        return {"outcome": Outcome.ERROR, "message": f"{message}. {advice}"}
+    return {"outcome": Outcome.FAIL, "message": message}
+
+
+def _text_of(error: BaseException) -> str:
+    try:
+        return _COLOUR_CODE.sub("", str(error)).strip()
+    except Exception:  # its __str__ is the repro's code
         return ""
+
+
+def _raising_statement(error: BaseException) -> str:
+    frames = traceback.extract_tb(error.__traceback__, limit=-1)
+    if not frames:
+        return ""
+    return frames[-1].line or ""
+
+
+def _summary(error: BaseException, text: str, statement: str) -> str:
+    line = text.partition("\n")[0].strip()
+    if "Traceback (most recent call last)" in text:  # a worker's exception, passed on by its parent
+        workers_exceptions = _EXCEPTION_LINE.findall(text)
+        if workers_exceptions:
+            line = f"{line} {workers_exceptions[-1]}"
+    if not line and isinstance(error, AssertionError):
+        line = statement
+    name = _class_name(error)
+    summary = f"{name}: {line}" if line else name
+    return summary[:LONGEST_MESSAGE]
+
+
+def _class_name(error: BaseException) -> str:
+    error_class = type(error)
+    if error_class.__module__ in ("builtins", "__main__"):
+        return error_class.__name__
+    return f"{error_class.__module__}.{error_class.__name__}"
+
+
+def _wants_a_gpu(text: str, statement: str) -> bool:
+    if _ASSERTS_GPU.search(statement):
+        return True
+    return any(phrase in text for phrase in NO_GPU_PHRASES)
+
+
+def _advice_for_missing_part(error: BaseException, text: str) -> str | None:
+    """Return what to do if the cell lacks something that the repro needs, which says nothing about the bug."""
+    if isinstance(error, ModuleNotFoundError) and error.name and not _is_installed(top_level(error.name)):
+        if error.name == "torch":
+            return "Give the cell a `torch`, or put `# repromatrix: needs torch` in the file"
+        return "Add its package to `install` or `packages` in the matrix, or to the script's inline dependencies"
     if os.strerror(errno.EROFS) in text:
-        return ". A repro may write only in its working folder, or under a `:rw` mount"
+        return "A repro may write only in its working folder, or under a `:rw` mount"
     if "No working C++ compiler found" in text:
-        return ". Give the cell an `image` that has one"
+        return "Give the cell an `image` that has one"
     return None
+
+
+def _is_users_syntax_error(error: BaseException) -> bool:
+    """Whether a file of the user's does not parse. In generated code or an installed package, that may be the bug."""
+    if not isinstance(error, SyntaxError) or not error.filename:
+        return False
+    return os.path.isfile(error.filename) and "-packages/" not in str(error.filename)
 
 
 def _is_installed(package: str) -> bool:
@@ -58,21 +114,3 @@ def _is_installed(package: str) -> bool:
         return importlib.util.find_spec(package) is not None
     except (ImportError, ValueError):
         return True
-
-
-def _text(error: BaseException) -> str:
-    try:
-        return re.sub(r"\x1b\[[0-9;]*m", "", str(error)).strip()
-    except Exception:
-        return ""
-
-
-def _own_line(error: BaseException, text: str, statement: str) -> str:
-    kind = type(error)
-    name = kind.__name__ if kind.__module__ in ("builtins", "__main__") else f"{kind.__module__}.{kind.__name__}"
-    line = text.partition("\n")[0].strip()
-    if "Traceback (most recent call last)" in text:  # a worker's exception, passed on by its parent
-        line = " ".join([line, *[found[0] for found in EXCEPTION_LINE.finditer(text)][-1:]])
-    if not line and isinstance(error, AssertionError):
-        line = statement
-    return (f"{name}: {line}" if line else name)[:LONGEST_MESSAGE]

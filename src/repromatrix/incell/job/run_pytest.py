@@ -2,65 +2,66 @@
 
 from __future__ import annotations
 
-import atexit
-import gc
 import os
 import sys
 import threading
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 import pytest
 
 from .. import FOLDER, PACKAGE, processes
-from ..channel import Message, emit
-from ..zygote.preload import Preloaded, is_library
+from ..channel import JOB_FILE, EventKind, emit
+from ..wire import JobKind
 from .pytest_plugin import Plugin
+from .quick_exit import exit_quickly, skip_inherited_native_teardown
+
+if TYPE_CHECKING:
+    from ..messages import Job
+    from ..zygote.preload import Preloaded
 
 
-def run(job: Message, preloaded: Preloaded | None) -> NoReturn:
+def run_pytest(job: Job, preloaded: Preloaded | None) -> NoReturn:
     if preloaded:
-        # Exit handlers run newest first, so this one lets the test's own run and cuts off torch's slow teardown.
-        processes.libc["__cxa_atexit"](processes.libc._exit, None, None)
-    inherited = set(sys.modules)
-    arguments = ["-q", "--no-header", "--tb=short", "--color=no", f"--rootdir={job['root']}", *job["pytest_args"]]
-    arguments += ["--capture=no", "--maxfail=0", "-o", f"cache_dir={job['folder']}/cache"]
+        skip_inherited_native_teardown()
+    inherited_modules = set(sys.modules)
+
+    options = _options(job)
     plugins = []
-    if job["kind"] == "xdist":
-        arguments += _xdist_arguments(job)
+    if job["kind"] == JobKind.XDIST:
+        _expose_to_workers(job)
+        options += _xdist_options(job)
     else:
-        plugins.append(Plugin(job, preloaded.refuse_shadows if preloaded else None))
-    sys.argv[:] = ["pytest", *arguments]
-    status = pytest.main([*arguments, *job["paths"]], plugins=plugins)
-    emit(job, "returned", status=int(status))
+        before_user_code = preloaded.refuse_shadows if preloaded else None
+        plugins.append(Plugin(job, before_user_code))
+
+    sys.argv[:] = ["pytest", *options]
+    status = pytest.main([*options, *job["paths"]], plugins=plugins)
+    emit(job, {"kind": EventKind.PYTEST_RETURNED, "status": int(status)})
+
     if processes.has_children():
         processes.kill_below(os.getpid())  # or multiprocessing would wait at exit for one that a test left behind
     if preloaded and threading.active_count() == 1:
-        _exit_quickly(inherited)
+        exit_quickly(inherited_modules)
     sys.exit(0)
 
 
-def _xdist_arguments(job: Message) -> list[str]:
-    """The workers are new interpreters, which find the plugin and the job by name."""
+def _options(job: Job) -> list[str]:
+    """Return pytest's options. The user's override the defaults, but not the ones that we depend on."""
+    defaults = ["-q", "--no-header", "--tb=short", "--color=no", f"--rootdir={job['root']}"]
+    required = ["--capture=no", "--maxfail=0", "-o", f"cache_dir={job['folder']}/cache"]
+    return [*defaults, *job["pytest_args"], *required]
+
+
+def _expose_to_workers(job: Job) -> None:
+    """Let xdist's workers, which are new interpreters, find this package and the job by name."""
     folder = job["folder"]
-    os.symlink(FOLDER, f"{folder}/{PACKAGE}")
-    os.environ["REPROMATRIX_JOB"] = f"{folder}/job.json"
+    os.symlink(FOLDER, os.path.join(folder, PACKAGE))
     sys.path.append(folder)
+    os.environ["REPROMATRIX_JOB"] = os.path.join(folder, JOB_FILE)
+
+
+def _xdist_options(job: Job) -> list[str]:
     # Each test may take its worker down, and xdist stops reporting once it has made this many restarts.
-    restarts = f"--max-worker-restart={len(job['tests']) + 1}"
-    return ["-p", f"{PACKAGE}.job.xdist_plugin", "-n", str(job["workers"]), restarts]
-
-
-def _exit_quickly(inherited: set[str]) -> NoReturn:
-    """All of the interpreter's exit that concerns the test: its handlers, its objects and its native destructors."""
-    threading._shutdown()  # type: ignore[attr-defined]
-    atexit._run_exitfuncs()
-    for name in [name for name in sys.modules if name not in inherited]:
-        module = sys.modules[name]
-        if type(module) is type(sys) and not is_library(vars(module).get("__file__") or "<frozen>"):
-            vars(module).clear()
-    gc.collect()
-    for stream in (sys.__stdout__, sys.__stderr__):
-        if stream and not stream.closed:
-            stream.flush()
-    processes.libc.exit(0)
-    raise AssertionError("exit() returned")
+    restarts = len(job["tests"]) + 1
+    plugin = f"{PACKAGE}.job.xdist_plugin"
+    return ["-p", plugin, "-n", str(job["workers"]), f"--max-worker-restart={restarts}"]

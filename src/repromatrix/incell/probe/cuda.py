@@ -7,11 +7,13 @@ import os
 import re
 import uuid
 from ctypes import byref, c_int, c_size_t, c_uint32, c_uint64, c_void_p
-from typing import Any
 
-from . import libraries as probe_libraries
-from .native import Unusable, ask_int, open_first, read_text, text_of
+from ..observed import Device, ObservedStack
+from . import libraries
+from .files import read_text
+from .native import SUCCESS, TEXT_BYTES, WRONG_VALUES, Unusable, ask_int, open_first, text_of
 
+# By CUresult.
 _CAUSES = {
     2: "its memory is full",
     34: "the libcuda that was loaded is a stub for linking, not a driver. Take the stubs folder off LD_LIBRARY_PATH",
@@ -31,9 +33,21 @@ _CAUSES = {
     ),
     999: "the driver failed without a reason. See the kernel log; after a suspend, reload the nvidia_uvm module",
 }
-_NO_JIT = (221, 223)  # the compiler is absent, or switched off
-_CAPABILITY_ATTRIBUTES = (75, 76)
+
+# From cuda.h.
+_ERROR_JIT_COMPILER_NOT_FOUND = 221
+_ERROR_JIT_COMPILATION_DISABLED = 223
+_ATTRIBUTE_CAPABILITY_MAJOR = 75
+_ATTRIBUTE_CAPABILITY_MINOR = 76
+_UUID_BYTES = 16
+_NVML_VERSION_BYTES = 80
+
+_DRIVER_VERSION = re.compile(r"\b\d{3,}(\.\d+)+")  # 580.95.05
+_LIBCUDA_VERSION = re.compile(r"\.so\.(\d{3,}(\.\d+)+)$")  # libcuda.so.580.95.05
+
 _THREADS = 64
+_FILL_VALUE = 7
+# out[thread] = thread * 3 + 1
 _KERNEL = b"""
 .version 6.0
 .target sm_50
@@ -56,55 +70,129 @@ def start() -> None:
     _call("cuInit", 0)
 
 
-def devices() -> list[dict[str, Any]]:
-    return [_describe(index) for index in range(ask_int(_driver(), "cuDeviceGetCount") or 0)]
+def devices() -> list[Device]:
+    count = ask_int(_libcuda(), "cuDeviceGetCount") or 0
+    return [_describe(_device_handle(index)) for index in range(count)]
+
+
+def _device_handle(index: int) -> c_int:
+    handle = c_int()
+    _call("cuDeviceGet", byref(handle), index)
+    return handle
+
+
+def _describe(handle: c_int) -> Device:
+    name = ctypes.create_string_buffer(TEXT_BYTES)
+    _call("cuDeviceGetName", name, len(name), handle)
+    memory = c_size_t()
+    _call("cuDeviceTotalMem_v2", byref(memory), handle)
+    major = _attribute(handle, _ATTRIBUTE_CAPABILITY_MAJOR)
+    minor = _attribute(handle, _ATTRIBUTE_CAPABILITY_MINOR)
+    return {"name": text_of(name), "arch": f"sm_{major}{minor}", "memory": memory.value, "uuid": _uuid(handle)}
+
+
+def _attribute(handle: c_int, attribute: int) -> int:
+    value = c_int()
+    _call("cuDeviceGetAttribute", byref(value), attribute, handle)
+    return value.value
+
+
+def _uuid(handle: c_int) -> str | None:
+    buffer = ctypes.create_string_buffer(_UUID_BYTES)
+    if _libcuda().cuDeviceGetUuid(buffer, handle) != SUCCESS:
+        return None
+    return f"GPU-{uuid.UUID(bytes=buffer.raw)}"
 
 
 def prove(index: int) -> None:
-    context, module, kernel, memory = c_void_p(), c_void_p(), c_void_p(), c_uint64()
+    """Have the GPU write some values, and check them."""
+    context = c_void_p()
+    _call("cuDevicePrimaryCtxRetain", byref(context), _device_handle(index))
+    _call("cuCtxSetCurrent", context)
+
     values = (c_uint32 * _THREADS)()
     size = c_size_t(ctypes.sizeof(values))
-    _call("cuDevicePrimaryCtxRetain", byref(context), _device(index))
-    _call("cuCtxSetCurrent", context)
+    memory = c_uint64()
     _call("cuMemAlloc_v2", byref(memory), size)
-    if _call("cuModuleLoadData", byref(module), _KERNEL, allow=_NO_JIT):
-        _call("cuMemsetD32_v2", memory, 7, c_size_t(_THREADS))
-        expected = [7] * _THREADS
-    else:
-        _call("cuModuleGetFunction", byref(kernel), module, b"prove")
-        parameters = (c_void_p * 1)(ctypes.addressof(memory))
-        _call("cuLaunchKernel", kernel, 1, 1, 1, _THREADS, 1, 1, 0, None, parameters, None)
-        expected = [number * 3 + 1 for number in range(_THREADS)]
+
+    expected = _write_values(memory)
     _call("cuCtxSynchronize")
     _call("cuMemcpyDtoH_v2", values, memory, size)
     if list(values) != expected:
-        raise Unusable("a small kernel ran and gave wrong values")
+        raise Unusable(WRONG_VALUES)
 
 
-def versions() -> dict[str, str | None]:
-    runtime = _major_minor(ask_int(probe_libraries.handle("cudart"), "cudaRuntimeGetVersion"))
+def _write_values(memory: c_uint64) -> list[int]:
+    """Start our kernel or, where the driver cannot compile it, a plain fill. Return what the memory should hold."""
+    module = c_void_p()
+    status = _libcuda().cuModuleLoadData(byref(module), _KERNEL)
+    if status in (_ERROR_JIT_COMPILER_NOT_FOUND, _ERROR_JIT_COMPILATION_DISABLED):
+        _call("cuMemsetD32_v2", memory, _FILL_VALUE, c_size_t(_THREADS))
+        return [_FILL_VALUE] * _THREADS
+    _check("cuModuleLoadData", status)
+
+    kernel = c_void_p()
+    _call("cuModuleGetFunction", byref(kernel), module, b"prove")
+    _launch(kernel, memory)
+    return [thread * 3 + 1 for thread in range(_THREADS)]
+
+
+def _launch(kernel: c_void_p, memory: c_uint64) -> None:
+    grid = (1, 1, 1)
+    block = (_THREADS, 1, 1)
+    shared_bytes = 0
+    stream = None
+    parameters = (c_void_p * 1)(ctypes.addressof(memory))
+    extra_options = None
+    _call("cuLaunchKernel", kernel, *grid, *block, shared_bytes, stream, parameters, extra_options)
+
+
+def versions() -> ObservedStack:
+    runtime = _major_minor(ask_int(libraries.handle("cudart"), "cudaRuntimeGetVersion"))
     return {
         "cuda": runtime,
         "cudart": runtime,
-        "driver": kernel_driver(),
+        "driver": _kernel_driver(),
         "libcuda": _libcuda_version(),
-        "driver_cuda": _major_minor(ask_int(probe_libraries.handle("libcuda"), "cuDriverGetVersion")),
+        "driver_cuda": _major_minor(ask_int(libraries.handle("libcuda"), "cuDriverGetVersion")),
     }
 
 
-def kernel_driver() -> str | None:
-    """The kernel's word comes first: NVML refuses to start when the two differ. WSL2 has only NVML."""
-    said = read_text("/sys/module/nvidia/version") or read_text("/proc/driver/nvidia/version")
-    match = re.search(r"\b\d{3,}(\.\d+)+", said)
-    if match:
-        return match[0]
-    nvml, text = open_first(["libnvidia-ml.so.1"]), ctypes.create_string_buffer(80)
-    if nvml is None or nvml.nvmlInit_v2() != 0 or nvml.nvmlSystemGetDriverVersion(text, len(text)) != 0:
+def _major_minor(code: int | None) -> str | None:
+    """Return "12.4" for 12040."""
+    if not code:
         return None
-    return text_of(text)
+    major, rest = divmod(code, 1000)
+    return f"{major}.{rest // 10}"
 
 
-def _driver() -> ctypes.CDLL:
+def _kernel_driver() -> str | None:
+    # Ask the kernel first, because NVML refuses to start when the two differ. WSL2 has only NVML.
+    text = read_text("/sys/module/nvidia/version") or read_text("/proc/driver/nvidia/version")
+    match = _DRIVER_VERSION.search(text)
+    return match[0] if match else _driver_by_nvml()
+
+
+def _driver_by_nvml() -> str | None:
+    nvml = open_first(["libnvidia-ml.so.1"])
+    if nvml is None or nvml.nvmlInit_v2() != SUCCESS:
+        return None
+    version = ctypes.create_string_buffer(_NVML_VERSION_BYTES)
+    if nvml.nvmlSystemGetDriverVersion(version, len(version)) != SUCCESS:
+        return None
+    return text_of(version)
+
+
+def _libcuda_version() -> str | None:
+    """Return the version in the name of the mapped file. No function gives it."""
+    path = libraries.file_in_use("libcuda")
+    if path is None:
+        return None
+    match = _LIBCUDA_VERSION.search(os.path.basename(path))
+    return match[1] if match else None
+
+
+def _libcuda() -> ctypes.CDLL:
     library = open_first(["libcuda.so.1"])
     if library is None:
         raise Unusable(
@@ -114,50 +202,31 @@ def _driver() -> ctypes.CDLL:
     return library
 
 
-def _call(function: str, *arguments: Any, allow: tuple[int, ...] = ()) -> int:
-    status: int = getattr(_driver(), function)(*arguments)
-    if status == 0 or status in allow:
-        return status
-    if status not in _CAUSES:
-        text = ctypes.c_char_p()
-        _driver().cuGetErrorString(status, byref(text))
-        raise Unusable(f"CUDA error {status} from {function}: {(text.value or b'unknown').decode(errors='replace')}")
-    libcuda, driver = _libcuda_version(), kernel_driver()
-    cause = _CAUSES[status].format(
+def _call(function_name: str, *arguments: object) -> None:
+    function = getattr(_libcuda(), function_name)
+    _check(function_name, function(*arguments))
+
+
+def _check(function_name: str, status: int) -> None:
+    if status == SUCCESS:
+        return
+    if status in _CAUSES:
+        raise Unusable(f"CUDA error {status}: {_known_cause(status)}")
+    raise Unusable(f"CUDA error {status} from {function_name}: {_error_string(status)}")
+
+
+def _known_cause(status: int) -> str:
+    libcuda = _libcuda_version()
+    driver = _kernel_driver()
+    return _CAUSES[status].format(
         libcuda=f"libcuda {libcuda}" if libcuda else "the libcuda that was loaded",
         driver=f"kernel driver {driver}" if driver else "the kernel driver",
     )
-    raise Unusable(f"CUDA error {status}: {cause}")
 
 
-def _device(index: int) -> c_int:
-    device = c_int()
-    _call("cuDeviceGet", byref(device), index)
-    return device
-
-
-def _describe(index: int) -> dict[str, Any]:
-    device, memory, major, minor = _device(index), c_size_t(), c_int(), c_int()
-    name, identity = ctypes.create_string_buffer(256), ctypes.create_string_buffer(16)
-    _call("cuDeviceGetName", name, len(name), device)
-    _call("cuDeviceTotalMem_v2", byref(memory), device)
-    for value, attribute in zip((major, minor), _CAPABILITY_ATTRIBUTES):
-        _call("cuDeviceGetAttribute", byref(value), attribute, device)
-    has_uuid = _driver().cuDeviceGetUuid(identity, device) == 0
-    return {
-        "name": text_of(name),
-        "arch": f"sm_{major.value}{minor.value}",
-        "memory": memory.value,
-        "uuid": f"GPU-{uuid.UUID(bytes=identity.raw)}" if has_uuid else None,
-    }
-
-
-def _libcuda_version() -> str | None:
-    """No call returns it. The file that is mapped is named for it: libcuda.so.580.95.05."""
-    path = probe_libraries.in_use(probe_libraries.mapped()).get("libcuda", "")
-    match = re.search(r"\.so\.(\d{3,}(\.\d+)+)$", os.path.basename(path))
-    return match[1] if match else None
-
-
-def _major_minor(code: int | None) -> str | None:
-    return f"{code // 1000}.{code % 1000 // 10}" if code else None
+def _error_string(status: int) -> str:
+    text = ctypes.c_char_p()
+    _libcuda().cuGetErrorString(status, byref(text))
+    if not text.value:
+        return "unknown"
+    return text.value.decode(errors="replace")

@@ -1,17 +1,22 @@
 """Whether a process has really used a GPU, judged from outside by what it has mapped."""
 
-from __future__ import annotations
+from .files import read_text
 
-from .native import read_text
-
-_KFD_DOORBELL = 3  # the top two bits of the offset say what a mapping of /dev/kfd is
+# The top two bits of its offset say what a mapping of /dev/kfd is.
+_KFD_KIND_SHIFT = 62
+_KFD_DOORBELL = 3
 
 
 def uses_gpu(pid: int) -> bool:
-    """Asking whether there is a GPU opens the device files too. These mappings come only with a context or a queue."""
-    for line in read_text(f"/proc/{pid}/maps").splitlines():
-        if line.endswith(("/dev/nvidia-uvm", "/dev/dxg")):
+    """Whether the process has a GPU context or queue. Open device files do not count: asking for a GPU opens them."""
+    for mapping in read_text(f"/proc/{pid}/maps").splitlines():
+        if mapping.endswith(("/dev/nvidia-uvm", "/dev/dxg")):
             return True
-        if line.endswith("/dev/kfd") and int(line.split()[2], 16) >> 62 == _KFD_DOORBELL:
+        if mapping.endswith("/dev/kfd") and _is_doorbell(mapping):
             return True
     return False
+
+
+def _is_doorbell(mapping: str) -> bool:
+    _addresses, _permissions, offset, *_ = mapping.split()
+    return int(offset, 16) >> _KFD_KIND_SHIFT == _KFD_DOORBELL

@@ -6,11 +6,13 @@ import ctypes
 import os
 import re
 from ctypes import byref, c_int, c_size_t, c_uint32, c_void_p
-from typing import Any
 
-from . import libraries as probe_libraries
-from .native import Unusable, ask_int, read_text, text_of
+from ..observed import Device, ObservedStack
+from . import libraries
+from .files import read_text
+from .native import SUCCESS, TEXT_BYTES, WRONG_VALUES, Unusable, ask_int, text_of
 
+# By hipError_t.
 _CAUSES = {
     2: "its memory is full",
     35: "the amdgpu driver is too old for this ROCm",
@@ -20,12 +22,17 @@ _CAUSES = {
     ),
     209: "this ROCm has no kernels for this card",
 }
-_DEVICE_TO_HOST = 2
-_COUNT, _PATTERN = 64, 0x12345678
+_MEMCPY_DEVICE_TO_HOST = 2
+_PROPERTIES_BYTES = 16 * 1024
+_FILL_COUNT = 64
+_FILL_VALUE = 0x12345678
+
+_ARCH = re.compile(rb"gfx[0-9a-f]{3,4}")
+_RELEASE = re.compile(r"\d+(\.\d+)+")  # the 6.0.2 of 6.0.2-115
 
 
 def is_chosen() -> bool:
-    """For a cell that names no vendor and has no torch: only AMD cards are shown through this variable."""
+    """Whether the cell was given AMD cards. Only those are shown through this variable."""
     return bool(os.environ.get("ROCR_VISIBLE_DEVICES"))
 
 
@@ -33,74 +40,92 @@ def start() -> None:
     _call("hipGetDeviceCount", byref(c_int()))
 
 
-def devices() -> list[dict[str, Any]]:
-    return [_describe(index) for index in range(ask_int(_runtime(), "hipGetDeviceCount") or 0)]
+def devices() -> list[Device]:
+    count = ask_int(_runtime(), "hipGetDeviceCount") or 0
+    return [_describe(index) for index in range(count)]
 
 
-def prove(index: int) -> None:
-    """HIP has no portable code to load, and a runtime image has no compiler. Its fill is a kernel of its own."""
-    memory, values = c_void_p(), (c_uint32 * _COUNT)()
-    size = c_size_t(ctypes.sizeof(values))
-    _call("hipSetDevice", index)
-    _call("hipMalloc", byref(memory), size)
-    _call("hipMemsetD32", memory, _PATTERN, c_size_t(_COUNT))
-    _call("hipDeviceSynchronize")
-    _call("hipMemcpy", values, memory, size, _DEVICE_TO_HOST)
-    _call("hipFree", memory)
-    if list(values) != [_PATTERN] * _COUNT:
-        raise Unusable("a small kernel ran and gave wrong values")
-
-
-def versions() -> dict[str, str | None]:
-    code = ask_int(probe_libraries.handle("hip"), "hipRuntimeGetVersion")
-    if not code:
-        return {"driver": kernel_driver()}
-    release = f"{code // 10**7}.{code // 10**5 % 100}"
-    return {"driver": kernel_driver(), "hip": f"{release}.{code % 10**5}", "rocm": _installed_release() or release}
-
-
-def kernel_driver() -> str | None:
-    """The driver that comes with the kernel has no version of its own."""
-    return read_text("/sys/module/amdgpu/version").strip() or None
-
-
-def arch_behind_zluda(index: int) -> str | None:
-    runtime = probe_libraries.handle("hip")
-    return None if runtime is None else _arch(runtime, index)
-
-
-def _runtime() -> ctypes.CDLL:
-    library = probe_libraries.handle("hip")
-    if library is None:
-        raise Unusable("libamdhip64, ROCm's runtime, cannot be loaded. Install ROCm, or set ROCM_PATH")
-    return library
-
-
-def _call(function: str, *arguments: Any) -> None:
-    status = getattr(_runtime(), function)(*arguments)
-    if status != 0:
-        raise Unusable(f"HIP error {status}: {_CAUSES.get(status, function + ' failed')}")
-
-
-def _describe(index: int) -> dict[str, Any]:
-    name, memory = ctypes.create_string_buffer(256), c_size_t()
+def _describe(index: int) -> Device:
+    name = ctypes.create_string_buffer(TEXT_BYTES)
     _call("hipDeviceGetName", name, len(name), index)
+    memory = c_size_t()
     _call("hipDeviceTotalMem", byref(memory), index)
     return {"name": text_of(name), "arch": _arch(_runtime(), index), "memory": memory.value, "uuid": None}
 
 
 def _arch(runtime: ctypes.CDLL, index: int) -> str | None:
-    """The layout of hipDeviceProp_t changes between releases, so look for the name anywhere in a roomy buffer."""
-    properties = ctypes.create_string_buffer(16384)
-    if runtime.hipGetDeviceProperties(properties, index) != 0:
+    # The layout of hipDeviceProp_t changes between releases, so look for the name anywhere in a roomy buffer.
+    properties = ctypes.create_string_buffer(_PROPERTIES_BYTES)
+    if runtime.hipGetDeviceProperties(properties, index) != SUCCESS:
         return None
-    match = re.search(rb"gfx[0-9a-f]{3,4}", properties.raw)
+    match = _ARCH.search(properties.raw)
     return match[0].decode() if match else None
 
 
+def arch_behind_zluda(index: int) -> str | None:
+    runtime = libraries.handle("hip")
+    if runtime is None:
+        return None
+    return _arch(runtime, index)
+
+
+def prove(index: int) -> None:
+    """Have the GPU fill some memory, and check it.
+
+    HIP has no portable code to load, and a runtime image has no compiler. Its fill is a kernel of its own.
+    """
+    values = (c_uint32 * _FILL_COUNT)()
+    size = c_size_t(ctypes.sizeof(values))
+    memory = c_void_p()
+    _call("hipSetDevice", index)
+    _call("hipMalloc", byref(memory), size)
+    _call("hipMemsetD32", memory, _FILL_VALUE, c_size_t(_FILL_COUNT))
+    _call("hipDeviceSynchronize")
+    _call("hipMemcpy", values, memory, size, _MEMCPY_DEVICE_TO_HOST)
+    _call("hipFree", memory)
+    if list(values) != [_FILL_VALUE] * _FILL_COUNT:
+        raise Unusable(WRONG_VALUES)
+
+
+def versions() -> ObservedStack:
+    code = ask_int(libraries.handle("hip"), "hipRuntimeGetVersion")
+    if not code:
+        return {"driver": kernel_driver()}
+    # 60032831 is 6.0.32831.
+    major, rest = divmod(code, 10_000_000)
+    minor, build = divmod(rest, 100_000)
+    return {
+        "driver": kernel_driver(),
+        "hip": f"{major}.{minor}.{build}",
+        "rocm": _installed_release() or f"{major}.{minor}",
+    }
+
+
+def kernel_driver() -> str | None:
+    """Return amdgpu's version. The driver that comes with the kernel has none of its own."""
+    return read_text("/sys/module/amdgpu/version").strip() or None
+
+
 def _installed_release() -> str | None:
-    """ROCm's patch level is only in a file, taken from the installation whose runtime is loaded."""
-    runtime = probe_libraries.in_use(probe_libraries.mapped())["hip"]
-    installation = os.path.dirname(os.path.dirname(runtime))
-    match = re.match(r"\d+(\.\d+)+", read_text(os.path.join(installation, ".info", "version")))
+    """Return the release of the ROCm whose runtime is loaded. Its patch level is only in a file."""
+    runtime_file = libraries.file_in_use("hip")
+    if runtime_file is None:
+        return None
+    installation = os.path.dirname(os.path.dirname(runtime_file))
+    match = _RELEASE.match(read_text(os.path.join(installation, ".info", "version")))
     return match[0] if match else None
+
+
+def _runtime() -> ctypes.CDLL:
+    library = libraries.handle("hip")
+    if library is None:
+        raise Unusable("libamdhip64, ROCm's runtime, cannot be loaded. Install ROCm, or set ROCM_PATH")
+    return library
+
+
+def _call(function_name: str, *arguments: object) -> None:
+    function = getattr(_runtime(), function_name)
+    status = function(*arguments)
+    if status != SUCCESS:
+        cause = _CAUSES.get(status, f"{function_name} failed")
+        raise Unusable(f"HIP error {status}: {cause}")

@@ -1,95 +1,156 @@
-"""What is really in this cell. Call it in a process of its own: on a GPU cell it opens the GPUs."""
+"""Fills in the observed stack. Call it in a process of its own: on a GPU cell it opens the GPUs."""
 
 from __future__ import annotations
 
 import platform
-from typing import Any
+from typing import Protocol
 
-from . import _UNKNOWN_UNTIL_SEEN
-from . import cuda as probe_cuda
-from . import hip as probe_hip
-from . import libraries as probe_libraries
-from . import packages as probe_packages
-from . import pytorch as probe_torch
-from .fingerprints import fingerprints
-from .native import Unusable
+from ..observed import Device, ObservedStack
+from . import _UNKNOWN_UNTIL_SEEN, cuda, hip, libraries, packages, pytorch, swaps, versions
+from .native import Unusable, Vendor
+from .pytorch import Torch
 
 
-def observe(gpus: int, vendor: str | None) -> dict[str, Any]:
-    """`vendor` is "cuda", "rocm" or None for either. With no `gpus`, no driver is loaded and no GPU is touched."""
-    observed: dict[str, Any] = dict.fromkeys(_UNKNOWN_UNTIL_SEEN)
-    observed.update(python=platform.python_version(), machine=platform.machine())
-    observed.update(gpus=0, devices=[], torch_archs=[], zluda=False, cublas_mixed=False)
+class Driver(Protocol):
+    """A vendor's module. The first three raise `Unusable` if the driver or a GPU does not work."""
+
+    def start(self) -> None: ...
+    def devices(self) -> list[Device]: ...
+    def prove(self, index: int) -> None: ...
+    def versions(self) -> ObservedStack: ...
+
+
+_DRIVERS: dict[Vendor, Driver] = {Vendor.CUDA: cuda, Vendor.ROCM: hip}
+
+
+def observe(gpus: int, vendor: str | None) -> ObservedStack:
+    """Return what is in this cell. With no `gpus`, no driver is loaded and no GPU is touched.
+
+    `vendor` is "cuda", "rocm" or None for either.
+    """
+    stack = _empty_stack()
     torch = None
     try:
-        torch = probe_torch.load()
+        torch = pytorch.load()
         if torch is not None:
-            observed.update(probe_torch.describe(torch))
+            stack.update(pytorch.describe(torch))
         if gpus:
-            _observe_gpus(observed, torch, vendor)
+            _observe_gpus(stack, torch, Vendor(vendor) if vendor else None)
     except Unusable as problem:
-        observed["unusable"] = str(problem)
+        stack["unusable"] = str(problem)
 
-    packages = probe_packages.installed()
-    loaded = probe_libraries.mapped()
-    if not gpus:
-        loaded.pop("libcuda", None)  # some builds map it on import, but it is no part of a CPU stack
-    in_use = probe_libraries.in_use(loaded)
-    observed.update(probe_libraries.versions(in_use))
-    if torch is not None and not observed["nccl"]:
-        observed["nccl"] = probe_torch.built_in_nccl(torch)
-    observed["libraries"] = {name: sorted({*loaded.get(name, ()), path}) for name, path in in_use.items()}
-    observed["library_path"] = probe_libraries.offered_by_library_path(observed["libraries"])
-    preloaded = probe_libraries.preloaded()
-    observed["not_preloaded"] = [entry for entry, file in preloaded if not file]
-    observed["providers"] = probe_packages.providers(packages, in_use)
-    observed.update(probe_libraries.stray_cublas(in_use, observed["providers"]))
-    accounted_for = {name for name, providers in observed["providers"].items() if providers}
-    accounted_for |= probe_packages.bundled_with_torch(packages, in_use)
-    if observed["libcuda"]:  # NVIDIA makes one build of each version; ZLUDA's has no version
-        accounted_for.add("libcuda")
-    observed["fingerprints"] = fingerprints(in_use, accounted_for, [file for _, file in preloaded])
-    observed["packages"] = {name: package.version for name, package in sorted(packages.items())}
-    return observed
+    installed = packages.installed()
+    in_use = _observe_libraries(stack, torch, has_gpus=bool(gpus))
+    _observe_origins(stack, in_use, installed)
+    stack["packages"] = {name: installed[name].version for name in sorted(installed)}
+    return stack
 
 
-def _observe_gpus(observed: dict[str, Any], torch: Any, vendor: str | None) -> None:
-    """Fills `observed` as it goes, so that a GPU which fails its proof is still described."""
-    if torch is not None:
-        runtimes = probe_torch.runtimes(torch)
-        observed.update(runtimes)
-        vendor = probe_torch.require_vendor(observed["torch"], runtimes, vendor)
-    elif vendor is None:
-        vendor = "rocm" if probe_hip.is_chosen() else "cuda"
+def _empty_stack() -> ObservedStack:
+    return {
+        **_UNKNOWN_UNTIL_SEEN,
+        "python": platform.python_version(),
+        "machine": platform.machine(),
+        "gpus": 0,
+        "devices": [],
+        "torch_archs": [],
+        "zluda": False,
+        "cublas_mixed": False,
+    }
 
-    driver = probe_cuda if vendor == "cuda" else probe_hip
+
+def _observe_gpus(stack: ObservedStack, torch: Torch | None, wanted: Vendor | None) -> None:
+    """Describe and prove each GPU. `stack` is filled step by step, so that a GPU which fails is still described."""
     if torch is None:
-        probe_libraries.load_defaults(vendor)
+        vendor = wanted or _vendor_of_visible_cards()
+        libraries.load_defaults(vendor)
+    else:
+        runtimes = pytorch.runtimes(torch)
+        stack["cuda"] = runtimes.cuda
+        stack["rocm"] = runtimes.rocm
+        vendor = pytorch.require_vendor(torch, wanted)
+
+    driver = _DRIVERS[vendor]
     try:
         driver.start()
-        devices = driver.devices() if torch is None else probe_torch.devices(torch)
-        _record_devices(observed, devices)
+        devices = driver.devices() if torch is None else pytorch.devices(torch)
+        _record_devices(stack, devices)
         for index, device in enumerate(devices):
-            try:
-                if torch is None:
-                    driver.prove(index)
-                else:
-                    probe_torch.prove(torch, index, device)
-            except Unusable as problem:
-                raise Unusable(f"GPU {index} ({device['name']}) cannot be used: {problem}") from None
+            _prove(driver, torch, index, device)
     finally:
-        observed.update({name: value for name, value in driver.versions().items() if not observed.get(name)})
-        if observed["zluda"]:  # what it says of NVIDIA's driver is made up
-            observed.update(driver=probe_hip.kernel_driver(), libcuda=None)
+        _record_driver_versions(stack, driver.versions())
 
 
-def _record_devices(observed: dict[str, Any], devices: list[dict[str, Any]]) -> None:
+def _vendor_of_visible_cards() -> Vendor:
+    return Vendor.ROCM if hip.is_chosen() else Vendor.CUDA
+
+
+def _record_devices(stack: ObservedStack, devices: list[Device]) -> None:
     if not devices:
         raise Unusable("the driver started, but shows this cell no GPU")
-    observed["zluda"] = any(device["name"].endswith("[ZLUDA]") for device in devices)
-    if observed["zluda"]:
+    stack["zluda"] = any(device["name"].endswith("[ZLUDA]") for device in devices)
+    if stack["zluda"]:
         for index, device in enumerate(devices):
-            device["arch"] = probe_hip.arch_behind_zluda(index)
-    observed.update(gpus=len(devices), devices=devices)
-    for field, key in (("gpu", "name"), ("arch", "arch")):
-        observed[field] = ", ".join(sorted({device[key] for device in devices if device[key]})) or None
+            device["arch"] = hip.arch_behind_zluda(index)
+    stack["gpus"] = len(devices)
+    stack["devices"] = devices
+    stack["gpu"] = _distinct([device["name"] for device in devices])
+    stack["arch"] = _distinct([device["arch"] for device in devices])
+
+
+def _distinct(values: list[str | None]) -> str | None:
+    known = {value for value in values if value}
+    return ", ".join(sorted(known)) or None
+
+
+def _prove(driver: Driver, torch: Torch | None, index: int, device: Device) -> None:
+    try:
+        if torch is None:
+            driver.prove(index)
+        else:
+            pytorch.prove(torch, index, device)
+    except Unusable as problem:
+        raise Unusable(f"GPU {index} ({device['name']}) cannot be used: {problem}") from None
+
+
+def _record_driver_versions(stack: ObservedStack, reported: ObservedStack) -> None:
+    # The CUDA or ROCm that torch was built with comes before what the loaded runtime says.
+    reported["cuda"] = stack["cuda"] or reported.get("cuda")
+    reported["rocm"] = stack["rocm"] or reported.get("rocm")
+    stack.update(reported)
+    if stack["zluda"]:  # what it says of NVIDIA's driver is made up
+        stack["driver"] = hip.kernel_driver()
+        stack["libcuda"] = None
+
+
+def _observe_libraries(stack: ObservedStack, torch: Torch | None, has_gpus: bool) -> dict[str, str]:
+    """Record each GPU library's version and files, and return the file in use for each."""
+    mapped = libraries.mapped()
+    if not has_gpus:
+        mapped.pop("libcuda", None)  # some builds map it on import, but it is no part of a CPU stack
+    in_use = libraries.in_use(mapped)
+
+    stack.update(versions.of_libraries(in_use))
+    if torch is not None and not stack["nccl"]:
+        stack["nccl"] = pytorch.built_in_nccl(torch)
+    stack["libraries"] = {name: sorted({*mapped[name], path}) for name, path in in_use.items()}
+    return in_use
+
+
+def _observe_origins(stack: ObservedStack, in_use: dict[str, str], installed: dict[str, packages.Package]) -> None:
+    """Record where each library came from: a package, or a swap of the user's."""
+    stack["library_path"] = swaps.taken_from_library_path(stack["libraries"])
+    preloads = swaps.preloads()
+    stack["not_preloaded"] = [preload.entry for preload in preloads if not preload.file]
+    stack["providers"] = packages.providers(installed, in_use)
+
+    if versions.is_cublas_mixed(in_use, stack["providers"]):
+        stack["cublas"] = versions.in_file_name(in_use["cublas"])
+        stack["cublas_mixed"] = True
+
+    accounted_for = {name for name, providers in stack["providers"].items() if providers}
+    accounted_for |= packages.bundled_with_torch(installed, in_use)
+    if stack["libcuda"]:  # NVIDIA makes one build of each version, while ZLUDA's has no version
+        accounted_for.add("libcuda")
+    preloaded_files = [preload.file for preload in preloads]
+    stack["fingerprints"] = swaps.fingerprints(in_use, accounted_for, preloaded_files)

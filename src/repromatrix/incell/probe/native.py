@@ -1,11 +1,20 @@
-"""Small helpers for calling C libraries and reading the kernel's files."""
+"""Calling the GPU vendors' C libraries."""
 
 from __future__ import annotations
 
 import ctypes
-import os
-import re
-from typing import Any, Iterable
+from collections.abc import Iterable
+
+from ..wire import TextEnum
+
+SUCCESS = 0
+TEXT_BYTES = 256  # room for a name or a version
+WRONG_VALUES = "a small kernel ran and gave wrong values"
+
+
+class Vendor(TextEnum):
+    CUDA = "cuda"
+    ROCM = "rocm"
 
 
 class Unusable(Exception):
@@ -13,6 +22,7 @@ class Unusable(Exception):
 
 
 def open_first(names: Iterable[str]) -> ctypes.CDLL | None:
+    """Return the first of the libraries that loads."""
     for name in names:
         try:
             return ctypes.CDLL(name)
@@ -21,35 +31,15 @@ def open_first(names: Iterable[str]) -> ctypes.CDLL | None:
     return None
 
 
-def loader_list(variable: str) -> list[str]:
-    """The files that LD_PRELOAD or LD_AUDIT names."""
-    return re.findall(r"[^: ]+", os.environ.get(variable, ""))
-
-
-def ask_int(library: ctypes.CDLL | None, function: str, *before: Any) -> int | None:
-    """For the many functions that return a status and write an int to their last argument."""
-    call = getattr(library, function, None)
-    value = ctypes.c_int()
-    return value.value if call is not None and call(*before, ctypes.byref(value)) == 0 else None
+def ask_int(library: ctypes.CDLL | None, function_name: str, *arguments: int) -> int | None:
+    """Call a function that returns a status and writes an int to its last argument. Return that int, if it worked."""
+    function = getattr(library, function_name, None)
+    if function is None:
+        return None
+    answer = ctypes.c_int()
+    status = function(*arguments, ctypes.byref(answer))
+    return answer.value if status == SUCCESS else None
 
 
 def text_of(buffer: ctypes.Array[ctypes.c_char]) -> str:
     return buffer.value.decode(errors="replace").strip()
-
-
-def read_text(path: str) -> str:
-    """Empty when the file cannot be read."""
-    try:
-        with open(path, encoding="utf-8", errors="replace") as file:
-            return file.read()
-    except OSError:
-        return ""
-
-
-def file_identity(path: str) -> tuple[int, int] | None:
-    """Installers link files, so one file has many paths."""
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return status.st_dev, status.st_ino

@@ -4,117 +4,175 @@ from __future__ import annotations
 
 import re
 import warnings
-from typing import Any
+from typing import Any, NamedTuple
 
-from .native import Unusable
+from ..observed import Device, ObservedStack
+from .native import WRONG_VALUES, Unusable, Vendor
 
-_VENDOR_NAMES = {"cuda": "CUDA", "rocm": "ROCm"}
+Torch = Any  # the module, of any release
+
+_VENDOR_NAMES = {Vendor.CUDA: "CUDA", Vendor.ROCM: "ROCm"}
+_ROCM_TAG = re.compile(r"\+rocm(\d+(?:\.\d+)+)")  # 2.5.1+rocm6.2.4
+_PROOF_VALUES = 64
+
+# What torch's errors say, by cause.
+_NO_KERNELS = ("no kernel image", "invalid device function", "NoBinaryForGpu")
+_OLD_DRIVER = ("driver on your system is too old", "driver version is insufficient")
+_TAKEN = ("out of memory", "busy or unavailable")
 
 
-def load() -> Any:
-    """None when torch is not installed."""
+class Runtimes(NamedTuple):
+    """The CUDA or the ROCm that torch was built with. A CPU build has neither."""
+
+    cuda: str | None = None
+    rocm: str | None = None
+
+
+def load() -> Torch | None:
+    """Import torch. Return None if it is not installed."""
     try:
         import torch
     except Exception as error:
         if isinstance(error, ModuleNotFoundError) and error.name == "torch":
             return None
         raise Unusable(f"torch cannot be imported: {type(error).__name__}: {_first_line(error)}") from None
-    return torch if hasattr(torch, "__version__") else None  # a bare folder of that name imports too
+    if not hasattr(torch, "__version__"):  # a bare folder of that name imports too
+        return None
+    return torch
 
 
-def describe(torch: Any) -> dict[str, Any]:
-    version, built_for = str(torch.__version__), runtimes(torch)
-    if built_for["rocm"]:
-        build = f"rocm{built_for['rocm']}"
-    elif built_for["cuda"]:
-        build = "cu" + "".join(built_for["cuda"].split(".")[:2])
-    else:
-        build = "cpu"
-    flags = getattr(getattr(torch, "_C", None), "_cuda_getArchFlags", None)  # unlike get_arch_list, it opens no GPU
-    return {
-        "torch": version if "+" in version else f"{version}+{build}",
-        "build": build,
-        "torch_archs": (flags() or "").split() if flags else [],
-    }
+def describe(torch: Torch) -> ObservedStack:
+    return {"torch": _tagged_version(torch), "build": _build(torch), "torch_archs": _archs(torch)}
 
 
-def runtimes(torch: Any) -> dict[str, str | None]:
-    """The CUDA or ROCm that it was built with."""
-    about = getattr(torch, "version", None)
-    hip = getattr(about, "hip", None)
+def _tagged_version(torch: Torch) -> str:
+    version = str(torch.__version__)
+    if "+" in version:
+        return version
+    return f"{version}+{_build(torch)}"
+
+
+def _build(torch: Torch) -> str:
+    built_with = runtimes(torch)
+    if built_with.rocm:
+        return f"rocm{built_with.rocm}"
+    if built_with.cuda:
+        return "cu" + _major_minor(built_with.cuda).replace(".", "")
+    return "cpu"
+
+
+def _archs(torch: Torch) -> list[str]:
+    get_flags = _native_function(torch, "_cuda_getArchFlags")  # unlike get_arch_list, it opens no GPU
+    if not get_flags:
+        return []
+    flags: str = get_flags() or ""
+    return flags.split()
+
+
+def runtimes(torch: Torch) -> Runtimes:
+    version_module = getattr(torch, "version", None)
+    hip = getattr(version_module, "hip", None)
     if not hip:
-        return {"cuda": getattr(about, "cuda", None), "rocm": None}
-    tag = re.search(r"\+rocm(\d+(?:\.\d+)+)", str(torch.__version__))
+        return Runtimes(cuda=getattr(version_module, "cuda", None))
+    tag = _ROCM_TAG.search(str(torch.__version__))
+    if tag:
+        return Runtimes(rocm=tag[1])
     # HIP's third number counts builds: it is not ROCm's patch level.
-    return {"cuda": None, "rocm": tag[1] if tag else getattr(about, "rocm", None) or ".".join(hip.split(".")[:2])}
+    return Runtimes(rocm=getattr(version_module, "rocm", None) or _major_minor(hip))
 
 
-def built_in_nccl(torch: Any) -> str | None:
-    """Older builds link NCCL statically, so that no file of it is mapped."""
-    if not hasattr(getattr(torch, "_C", None), "_nccl_version"):
+def built_in_nccl(torch: Torch) -> str | None:
+    """Return the version of an NCCL that is linked statically, as in older builds, so that no file of it is mapped."""
+    if _native_function(torch, "_nccl_version") is None:
         return None
     version = torch.cuda.nccl.version()
-    return ".".join(map(str, version[:3])) if isinstance(version, tuple) else None
+    if not isinstance(version, tuple):
+        return None
+    return ".".join(str(number) for number in version[:3])
 
 
-def require_vendor(version: str, built_for: dict[str, str | None], wanted: str | None) -> str:
-    vendor = next((name for name in _VENDOR_NAMES if built_for[name]), None)
-    if vendor is None:
+def require_vendor(torch: Torch, wanted: Vendor | None) -> Vendor:
+    """Return whose GPUs torch was built for. Raise `Unusable` if those are not the cell's."""
+    version = _tagged_version(torch)
+    built_with = runtimes(torch)
+    if not built_with.cuda and not built_with.rocm:
         raise Unusable(
             f"torch {version} is a CPU build, which cannot use a GPU. "
             "Install a CUDA or ROCm build, or hide the GPUs by setting CUDA_VISIBLE_DEVICES to nothing"
         )
-    if wanted not in (None, vendor):
-        raise Unusable(f"torch {version} is a {_VENDOR_NAMES[vendor]} build, not a {_VENDOR_NAMES[str(wanted)]} one")
+    vendor = Vendor.CUDA if built_with.cuda else Vendor.ROCM
+    if wanted is not None and wanted != vendor:
+        raise Unusable(f"torch {version} is a {_VENDOR_NAMES[vendor]} build, not a {_VENDOR_NAMES[wanted]} one")
     return vendor
 
 
-def devices(torch: Any) -> list[dict[str, Any]]:
+def devices(torch: Torch) -> list[Device]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
             torch.cuda.init()
             # torch.cuda.device_count() may answer from NVML, which counts GPUs that the runtime cannot open.
-            found = [torch.cuda.get_device_properties(index) for index in range(torch._C._cuda_getDeviceCount())]
+            count = torch._C._cuda_getDeviceCount()
+            all_properties = [torch.cuda.get_device_properties(index) for index in range(count)]
         except Exception as error:
-            raise Unusable(_explain(torch, error, None)) from None
-    return [_device(torch, properties) for properties in found]
+            raise Unusable(_explain(torch, error, arch=None)) from None
+    return [_device(torch, properties) for properties in all_properties]
 
 
-def prove(torch: Any, index: int, device: dict[str, Any]) -> None:
-    """torch's own kernels and no BLAS call: a fault in cuBLAS is for the repros to find."""
+def _device(torch: Torch, properties: Any) -> Device:
+    uuid = getattr(properties, "uuid", None)
+    return {
+        "name": properties.name,
+        "arch": _arch(torch, properties),
+        "memory": properties.total_memory,
+        "uuid": uuid and f"GPU-{uuid}",
+    }
+
+
+def _arch(torch: Torch, properties: Any) -> str | None:
+    if not getattr(torch.version, "hip", None):
+        return f"sm_{properties.major}{properties.minor}"
+    full_name: str = getattr(properties, "gcnArchName", "")  # gfx90a:sramecc+:xnack-
+    arch, _, _ = full_name.partition(":")
+    return arch or None
+
+
+def prove(torch: Torch, index: int, device: Device) -> None:
+    """Run a few of torch's own kernels. None calls BLAS: a fault in cuBLAS is for the repros to find."""
     try:
-        got = (torch.arange(64, device=f"cuda:{index}") * 3 + 1).tolist()
+        numbers = torch.arange(_PROOF_VALUES, device=f"cuda:{index}")
+        computed = (numbers * 3 + 1).tolist()
     except Exception as error:
         raise Unusable(_explain(torch, error, device["arch"])) from None
-    if got != [number * 3 + 1 for number in range(64)]:
-        raise Unusable("a small kernel ran and gave wrong values")
+    expected = [number * 3 + 1 for number in range(_PROOF_VALUES)]
+    if computed != expected:
+        raise Unusable(WRONG_VALUES)
 
 
-def _device(torch: Any, properties: Any) -> dict[str, Any]:
-    if getattr(torch.version, "hip", None):
-        arch = getattr(properties, "gcnArchName", "").partition(":")[0] or None
-    else:
-        arch = f"sm_{properties.major}{properties.minor}"
-    uuid = getattr(properties, "uuid", None)
-    return {"name": properties.name, "arch": arch, "memory": properties.total_memory, "uuid": uuid and f"GPU-{uuid}"}
-
-
-def _explain(torch: Any, error: Exception, arch: str | None) -> str:
-    said, about = _first_line(error), describe(torch)
-    if re.search("no kernel image|invalid device function|NoBinaryForGpu", said):
+def _explain(torch: Torch, error: Exception, arch: str | None) -> str:
+    complaint = _first_line(error)
+    version = _tagged_version(torch)
+    if any(phrase in complaint for phrase in _NO_KERNELS):
+        archs = " ".join(_archs(torch))
+        return f"torch {version} has no kernels for this card ({arch}); it has {archs}. Install a build that covers it"
+    if any(phrase in complaint for phrase in _OLD_DRIVER):
         return (
-            f"torch {about['torch']} has no kernels for this card ({arch}); it has {' '.join(about['torch_archs'])}. "
-            "Install a build that covers it"
-        )
-    if re.search("driver on your system is too old|driver version is insufficient", said):
-        return (
-            f"the NVIDIA driver is too old for torch {about['torch']} (CUDA error 35). "
+            f"the NVIDIA driver is too old for torch {version} (CUDA error 35). "
             "Upgrade the driver, or install a build for an older CUDA"
         )
-    if re.search("out of memory|busy or unavailable", said):
-        return f"it is full, or another process holds it alone ({said})"
-    return f"torch says: {said}"
+    if any(phrase in complaint for phrase in _TAKEN):
+        return f"it is full, or another process holds it alone ({complaint})"
+    return f"torch says: {complaint}"
+
+
+def _native_function(torch: Torch, name: str) -> Any:
+    """Return a function of `torch._C`, or None if this build lacks it."""
+    native_module = getattr(torch, "_C", None)
+    return getattr(native_module, name, None)
+
+
+def _major_minor(version: str) -> str:
+    return ".".join(version.split(".")[:2])
 
 
 def _first_line(error: Exception) -> str:

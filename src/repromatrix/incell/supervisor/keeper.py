@@ -1,4 +1,4 @@
-"""The parent of one repro: it holds the repro's process tree together, and says how the repro ended."""
+"""The parent of one job. It holds the job's process tree together, and says how the job ended."""
 
 from __future__ import annotations
 
@@ -7,14 +7,21 @@ import os
 import resource
 import signal
 from collections.abc import Iterable
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from .. import processes
-from ..channel import Message, emit
+from ..channel import OUTPUT_PIPE, STDERR, STDIN, STDOUT, EventKind, emit
+from .job_folder import working_folder
+
+if TYPE_CHECKING:
+    from ..messages import Job
+
+_POLL_SECONDS = 0.5
+_HIGHEST_OOM_SCORE = "1000"
 
 
-def fork_kept(job: Message, close: Iterable[int] = ()) -> int:
-    """Starts a keeper and, under it, the process for `job`. Returns 0 in that process, else the keeper's id."""
+def fork_kept(job: Job, close: Iterable[int] = ()) -> int:
+    """Start a keeper and, under it, the job's process. Return 0 in the job's process, and the keeper's id here."""
     keeper = os.fork()
     if keeper:
         return keeper
@@ -23,49 +30,71 @@ def fork_kept(job: Message, close: Iterable[int] = ()) -> int:
             os.close(descriptor)
         os.setsid()
         processes.adopt_orphans()
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
-        _redirect_output(job)
-        emit(job, "kept", pid=os.getpid())
+        usual_mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+        _redirect_streams(job)
+        emit(job, {"kind": EventKind.KEEPER_STARTED, "pid": os.getpid()})
+
         child = os.fork()
         if child:
             _keep(job, child)
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        _move_in(job)
+
+        signal.pthread_sigmask(signal.SIG_SETMASK, usual_mask)
+        _prepare_job_process(job)
+        emit(job, {"kind": EventKind.JOB_STARTED, "pid": os.getpid()})
     except BaseException:
         os._exit(1)  # never fall back into the caller's loop
     return 0
 
 
-def _redirect_output(job: Message) -> None:
-    nothing, output = os.open(os.devnull, os.O_RDONLY), os.open(job["folder"] + "/output", os.O_WRONLY)
-    for source, target in ((nothing, 0), (output, 1), (output, 2)):
-        os.dup2(source, target)
+def _redirect_streams(job: Job) -> None:
+    nothing = os.open(os.devnull, os.O_RDONLY)
+    output = os.open(os.path.join(job["folder"], OUTPUT_PIPE), os.O_WRONLY)
+    os.dup2(nothing, STDIN)
+    os.dup2(output, STDOUT)
+    os.dup2(output, STDERR)
     os.close(nothing)
     os.close(output)
 
 
-def _keep(job: Message, child: int) -> NoReturn:
-    while True:
-        pid, status, usage = os.wait4(-1, os.WNOHANG)
-        if pid == child:
-            break
-        if not pid and not signal.sigtimedwait([signal.SIGCHLD], 0.5) and not processes.live_parent(job["supervisor"]):
-            processes.kill_below(os.getpid())
-            os._exit(1)
+def _keep(job: Job, child: int) -> NoReturn:
+    status, usage = _wait_for(child, job["supervisor"])
     if processes.has_children():
         processes.kill_below(os.getpid())
         processes.reap()
-    code = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
-    emit(job, "exit", code=code, peak=usage.ru_maxrss * 1024)
+    peak_memory = usage.ru_maxrss * processes.KILOBYTE
+    emit(job, {"kind": EventKind.JOB_EXITED, "code": _exit_code(status), "peak_memory": peak_memory})
     os._exit(0)
 
 
-def _move_in(job: Message) -> None:
+def _wait_for(child: int, supervisor: int) -> tuple[int, resource.struct_rusage]:
+    """Return the child's status and usage. If the supervisor dies first, kill everything and exit."""
+    while True:
+        pid, status, usage = os.wait4(-1, os.WNOHANG)
+        if pid == child:
+            return status, usage
+        if pid:  # an adopted orphan
+            continue
+        woken = signal.sigtimedwait([signal.SIGCHLD], _POLL_SECONDS)
+        if not woken and not processes.is_running(supervisor):
+            processes.kill_below(os.getpid())
+            os._exit(1)
+
+
+def _exit_code(status: int) -> int:
+    """Do what os.waitstatus_to_exitcode does from Python 3.9 on."""
+    if os.WIFSIGNALED(status):
+        return -os.WTERMSIG(status)
+    return os.WEXITSTATUS(status)
+
+
+def _prepare_job_process(job: Job) -> None:
     os.setpgid(0, 0)
-    os.chdir(job["folder"] + "/work")
+    os.chdir(working_folder(job))
     os.environ.update(job["environ"])
-    resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
+
+    _, hard_limit = resource.getrlimit(resource.RLIMIT_CORE)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, hard_limit))
+
     # If the host runs out of memory, the kernel should take a repro and not the run.
     with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:
-        score.write("1000")
-    emit(job, "started", pid=os.getpid())
+        score.write(_HIGHEST_OOM_SCORE)

@@ -1,4 +1,4 @@
-"""The first process of a cell. It takes jobs on standard input and answers on standard output.
+"""The supervisor's loop. It takes jobs on standard input and answers on standard output.
 
 When its input closes, as it does even if the host is killed, it ends everything below it and exits.
 """
@@ -7,22 +7,31 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-import json
 import os
 import select
 import signal
 import sys
 import time
+from typing import TYPE_CHECKING
 
-from .. import processes, workspace
-from ..channel import Message, Reader, send
+from .. import ENTRY, processes
+from ..channel import STDERR, STDIN, Reader
 from ..scratch import scratch_folder
+from ..wire import JobDefaults, JobKind, Request, Role, Setup, StopReason
+from ..workspace import Workspace, make_workspace, prepend
+from .job_folder import make_job_folder
 from .keeper import fork_kept
-from .watch import Watch, XdistWatch
-from .zygote_handle import ENTRY, Zygote, start_zygotes
+from .watch import Watch
+from .xdist_watch import XdistWatch
+from .zygote_handle import ZygoteHandle, start_zygotes
 
-TICK_SECONDS = 0.2
-LONGEST_IMPORT = 600
+if TYPE_CHECKING:
+    from ..messages import Job, SetupMessage
+
+TICK_SECONDS = 0.2  # how often the limits are checked
+LONGEST_IMPORT_SECONDS = 600
+LONGEST_EXIT_SECONDS = 1.5
+_CANNOT_EXECUTE = 127
 
 
 def main() -> None:
@@ -31,122 +40,176 @@ def main() -> None:
         signal.signal(number, lambda *_: sys.exit(1))
     with scratch_folder() as scratch:
         try:
-            with contextlib.suppress(BrokenPipeError):
+            with contextlib.suppress(BrokenPipeError):  # the host is gone
                 Supervisor(scratch).serve()
         finally:
-            processes.kill_below(os.getpid(), patience=1.5)
+            processes.kill_below(os.getpid(), patience=LONGEST_EXIT_SECONDS)
             processes.reap()
 
 
 class Supervisor:
+    # These come from the setup, which the host sends before any job.
+    _workspace: Workspace
+    _defaults: JobDefaults
+
     def __init__(self, scratch: str) -> None:
         self._scratch = scratch
-        self._host = Reader(0)
+        self._host: Reader[SetupMessage | Request] = Reader(STDIN)
         self._watches: list[Watch] = []
-        self._numbers = itertools.count()
-        self._python = sys.executable
-        self._environ = dict(os.environ)
-        self._shared: Message = {}
-        self._zygotes: list[Zygote] = []
+        self._zygotes: list[ZygoteHandle] = []
+        self._folder_numbers = itertools.count()
 
     def serve(self) -> None:
         next_tick = time.monotonic() + TICK_SECONDS
         while not self._host.closed:
-            self._wait(max(0.0, next_tick - time.monotonic()))
-            for message in self._host.take():
-                if "setup" in message:
-                    self._set_up(message["setup"])
-                else:
-                    self._start(message)
+            self._wait_until(next_tick)
+            self._read_host()
             self._follow_zygotes()
             for watch in self._watches:
                 watch.read()
             if time.monotonic() >= next_tick:
-                self._enforce()
+                self._enforce_limits()
                 next_tick = time.monotonic() + TICK_SECONDS
-            for watch in [watch for watch in self._watches if watch.ended]:
-                self._finish(watch)
+            self._finish_ended_jobs()
 
-    def _wait(self, seconds: float) -> None:
-        poll = select.poll()
+    def _wait_until(self, deadline: float) -> None:
+        """Sleep until the deadline, or until there is something to read."""
         replies = [zygote.replies.descriptor for zygote in self._zygotes if zygote.alive]
-        for descriptor in [0, *replies, *self._job_pipes()]:
+        poll = select.poll()
+        for descriptor in [self._host.descriptor, *replies, *self._job_pipes()]:
             poll.register(descriptor, select.POLLIN)
-        poll.poll(seconds * 1000)
+        milliseconds = max(0.0, deadline - time.monotonic()) * 1000
+        poll.poll(milliseconds)
 
     def _job_pipes(self) -> list[int]:
-        return [pipe for watch in self._watches for pipe in (watch.output, watch.events.descriptor)]
+        pipes = []
+        for watch in self._watches:
+            pipes += watch.pipes
+        return pipes
 
-    def _set_up(self, setup: Message) -> None:
-        self._python, self._environ = workspace.set_up(self._scratch, setup)
-        self._shared = {**setup["jobs"], "supervisor": os.getpid()}
+    def _read_host(self) -> None:
+        for message in self._host.take():
+            if "kind" in message:
+                self._start(message)
+            else:
+                self._set_up(message["setup"])
+
+    def _set_up(self, setup: Setup) -> None:
+        self._workspace = make_workspace(self._scratch, setup)
+        self._defaults = setup["jobs"]
         if setup["fork"]:
-            self._zygotes = start_zygotes(self._python, self._environ, self._shared)
+            self._zygotes = start_zygotes(self._workspace, self._defaults)
 
-    def _zygote_for(self, job: Message) -> Zygote:
-        return self._zygotes[-1 if job.get("uses_lazy_parts") else 0]
+    def _start(self, request: Request) -> None:
+        job = self._make_job(request)
+        job_file = make_job_folder(job)
+        zygote = self._zygote_for(request)
 
-    def _start(self, request: Message) -> None:
-        folder = os.path.join(self._scratch, str(next(self._numbers)))
-        job = {**self._shared, **request, "folder": folder}
-        job["environ"] = {} if job["keep_tmpdir"] else {"TMPDIR": folder + "/tmp"}
-        job["fork"] = job["fork"] and bool(self._zygotes) and self._zygote_for(job).alive
-        # A fork does not pay for the imports, so neither does a new interpreter's time limit.
-        import_seconds = max([job.get("start_seconds", 0), *(zygote.import_seconds for zygote in self._zygotes)])
-        timeout = job["timeout"] + (0 if job["fork"] else import_seconds)
-        watch = (XdistWatch if job["kind"] == "xdist" else Watch)(job, timeout, lambda message: send(1, message))
+        timeout = job["timeout"]
+        if zygote is None:
+            # A fork's time limit does not pay for the imports, so neither does a new interpreter's.
+            timeout += self._import_seconds(request)
+
+        watch_class = XdistWatch if job["kind"] == JobKind.XDIST else Watch
+        watch = watch_class(request, job, zygote, timeout)
         self._watches.append(watch)
-        with open(folder + "/job.json", "w") as file:
-            json.dump(job, file)
-        if job["fork"]:
-            self._zygote_for(job).request(file.name)
+        if zygote is None:
+            watch.keeper = self._start_fresh(job, job_file, request.get("site_folders", []))
         else:
-            watch.keeper = self._start_fresh(job, file.name)
+            zygote.request(job_file)
 
-    def _start_fresh(self, job: Message, job_file: str) -> int:
-        ours = [pipe for zygote in self._zygotes for pipe in zygote.our_ends]
-        keeper = fork_kept(job, close=ours + self._job_pipes())
-        if not keeper:
-            try:
-                environ = {**self._environ, **job["environ"]}
-                workspace.prepend(environ, "PYTHONPATH", job.get("site_folders", []))
-                os.execve(self._python, [self._python, ENTRY, "fresh", job_file], environ)
-            except OSError as error:
-                os.write(2, f"{error}\n".encode())
-            finally:
-                os._exit(127)
-        return keeper
+    def _make_job(self, request: Request) -> Job:
+        defaults = self._defaults
+        folder = os.path.join(self._scratch, str(next(self._folder_numbers)))
+        environ = {}
+        if not defaults["keep_tmpdir"]:
+            environ["TMPDIR"] = f"{folder}/tmp"
+        return {
+            **defaults,
+            "id": request["id"],
+            "kind": request["kind"],
+            "paths": request.get("paths", []),
+            "tests": request.get("tests", []),
+            "timeout": request.get("timeout", defaults["timeout"]),
+            "memory": request.get("memory", defaults["memory"]),
+            "run_only_test": request.get("run_only_test", False),
+            "workers": request.get("workers", 1),
+            "folder": folder,
+            "environ": environ,
+            "supervisor": os.getpid(),
+        }
+
+    def _zygote_for(self, request: Request) -> ZygoteHandle | None:
+        """Return the zygote to fork, or None if the job needs a new interpreter."""
+        if not request["fork"] or not self._zygotes:
+            return None
+        zygote = self._zygotes[-1] if request.get("uses_lazy_parts") else self._zygotes[0]
+        return zygote if zygote.alive else None
+
+    def _import_seconds(self, request: Request) -> float:
+        measurements = [zygote.import_seconds for zygote in self._zygotes]
+        return max([request.get("start_seconds", 0), *measurements])
+
+    def _start_fresh(self, job: Job, job_file: str, site_folders: list[str]) -> int:
+        """Start a job in a new interpreter, and return its keeper's process id."""
+        our_pipes = self._job_pipes()
+        for zygote in self._zygotes:
+            our_pipes += zygote.our_ends
+        keeper = fork_kept(job, close=our_pipes)
+        if keeper:
+            return keeper
+        # This is the job's process, which must never return to the supervisor's loop.
+        try:
+            environ = {**self._workspace.environ, **job["environ"]}
+            prepend(environ, "PYTHONPATH", site_folders)
+            python = self._workspace.python
+            os.execve(python, [python, ENTRY, Role.FRESH, job_file], environ)
+        except OSError as error:
+            os.write(STDERR, f"{error}\n".encode())
+        finally:
+            os._exit(_CANNOT_EXECUTE)
 
     def _follow_zygotes(self) -> None:
-        """A job whose zygote died, or never gets through its imports, starts again in a new interpreter."""
         for zygote in self._zygotes:
             zygote.read()
         for watch in self._watches:
-            if not watch.keeper and not self._zygote_for(watch.job).alive:
-                watch.read()
-                if not watch.keeper:
-                    watch.refresh, watch.ended = "torch could not be imported ahead of it", True
-            elif not watch.keeper and time.monotonic() - watch.attempt.started > LONGEST_IMPORT:
-                processes.send_signal(filter(None, [self._zygote_for(watch.job).pid]), signal.SIGKILL)
+            if watch.zygote is not None and not watch.keeper:
+                _check_waiting_job(watch, watch.zygote)
 
-    def _enforce(self) -> None:
+    def _enforce_limits(self) -> None:
         processes.reap()
-        if any(watch.keeper and time.monotonic() - watch.attempt.started > TICK_SECONDS for watch in self._watches):
-            snapshot = processes.Snapshot()
-            for watch in self._watches:
-                watch.enforce(snapshot)
+        # Reading all of /proc is slow, and most jobs end within their first tick.
+        if not any(watch.keeper and watch.attempt.seconds > TICK_SECONDS for watch in self._watches):
+            return
+        snapshot = processes.Snapshot()
+        for watch in self._watches:
+            watch.enforce(snapshot)
 
-    def _finish(self, watch: Watch) -> None:
-        self._watches.remove(watch)
-        if watch.attempt.stopped == "parent":
-            self._kill_strays()
-        if watch.refresh:
-            self._start({**watch.job, "fork": False, "refreshed": watch.refresh})
-        else:
-            watch.report(forked=watch.job["fork"], refreshed=watch.job.get("refreshed"))
-        watch.close()
+    def _finish_ended_jobs(self) -> None:
+        ended = [watch for watch in self._watches if watch.ended]
+        for watch in ended:
+            self._watches.remove(watch)
+            if watch.attempt.stopped == StopReason.PARENT:
+                self._kill_strays()
+            if watch.why_abandoned:
+                self._start({**watch.request, "fork": False, "refreshed": watch.why_abandoned})
+            else:
+                watch.report()
+            watch.close()
 
     def _kill_strays(self) -> None:
-        """A repro that killed its keeper is now a child of this process."""
-        spare = [watch.keeper for watch in self._watches] + [zygote.pid for zygote in self._zygotes]
-        processes.kill_below(os.getpid(), spare)
+        """Kill any repro that killed its keeper, and so became a child of this process."""
+        keepers = [watch.keeper for watch in self._watches]
+        zygotes = [zygote.pid for zygote in self._zygotes]
+        processes.kill_below(os.getpid(), spare=keepers + zygotes)
+
+
+def _check_waiting_job(watch: Watch, zygote: ZygoteHandle) -> None:
+    """Move a job to a new interpreter if its zygote died, or never gets through its imports."""
+    if not zygote.alive:
+        watch.read()  # the zygote may have forked just before it died
+        if not watch.keeper:
+            watch.why_abandoned = "torch could not be imported ahead of it"
+            watch.ended = True
+    elif watch.attempt.seconds > LONGEST_IMPORT_SECONDS:
+        zygote.kill()

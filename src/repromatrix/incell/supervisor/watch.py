@@ -1,146 +1,144 @@
-"""Follows one job from its start to the message that tells the host how it ended."""
+"""Follows one job from its start to the report that tells the host how it ended."""
 
 from __future__ import annotations
 
 import contextlib
-import ctypes
 import os
 import shutil
 import signal
 import time
-from typing import Callable
+from typing import TYPE_CHECKING, TypedDict
 
 from .. import processes
-from ..channel import Message, Reader
-from ..workspace import make_job_folder
-from .attempt import LOG_HEAD, LOG_TAIL, Attempt
+from ..channel import EVENTS_PIPE, OUTPUT_PIPE, READ_BYTES, STDOUT, EventKind, Reader, send
+from ..wire import Collection, Finding, Observation, Report, Request, StopReason
+from .attempt import Attempt
+from .zygote_handle import ZygoteHandle
 
-PUNCH_HOLE = 3  # FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE
+if TYPE_CHECKING:
+    from ..messages import Event, Job, JobExited
+
 READS_PER_TURN = 32  # a flood of output must not starve the other jobs
 STUCK_SECONDS = 20  # past this, a killed process is held by the kernel, as on a wedged GPU
 
 
+class _Details(TypedDict, total=False):
+    """The parts of a `Report` that come from the job's events."""
+
+    began: bool
+    code: int
+    finding: Finding
+    observation: Observation
+    collection: Collection
+    selected: int
+    pytest_status: int
+
+
 class Watch:
-    def __init__(self, job: Message, timeout: float, tell_host: Callable[[Message], None]) -> None:
-        make_job_folder(job["folder"], job["root"])
+    def __init__(self, request: Request, job: Job, zygote: ZygoteHandle | None, timeout: float) -> None:
+        self.request = request
         self.job = job
+        self.zygote = zygote  # None for a job in a new interpreter
         self.attempt = Attempt(job, timeout)
-        self.keeper = 0
-        self.refresh: str | None = None  # why the fork was abandoned
+        self.keeper = 0  # its process id, once it has started
+        self.why_abandoned: str | None = None  # set if the job must start again in a new interpreter
         self.ended = False
-        self.events = Reader(self._make_pipe("events"))
-        self.output = self._make_pipe("output")
-        self._tell_host = tell_host
-        self._details: Message = {}
+        self._events: Reader[Event] = Reader(self._open_pipe(EVENTS_PIPE))
+        self._output = self._open_pipe(OUTPUT_PIPE)
+        self._details: _Details = {}
         self._stopped_at: float | None = None
 
+    @property
+    def pipes(self) -> list[int]:
+        return [self._output, self._events.descriptor]
+
+    def _open_pipe(self, name: str) -> int:
+        # For writing too, so that the pipe does not read as closed between one writer and the next.
+        return os.open(os.path.join(self.job["folder"], name), os.O_RDWR | os.O_NONBLOCK)
+
     def read(self) -> None:
-        for event in self.events.take():
-            self.handle(event.pop("event"), event)
+        for event in self._events.take():
+            self._handle(event)
         with contextlib.suppress(BlockingIOError):
             for _ in range(READS_PER_TURN):
-                self.attempt.log.add(os.read(self.output, 1 << 16))
+                self.attempt.log.add(os.read(self._output, READ_BYTES))
 
-    def handle(self, name: str, event: Message) -> None:
-        if name == "kept":
+    def _handle(self, event: Event) -> None:
+        if event["kind"] == EventKind.KEEPER_STARTED:
             self.keeper = event["pid"]
-        elif name == "started":
+        elif event["kind"] == EventKind.JOB_STARTED:
             self.attempt.begin(event["pid"])
-        elif name == "gpu":
+        elif event["kind"] == EventKind.GPU_USED:
             self.attempt.used_gpu = True
-        elif name == "refresh":
-            self.refresh = event["reason"]
+        elif event["kind"] == EventKind.FORK_ABANDONED:
+            self.why_abandoned = event["reason"]
             processes.kill_below(self.keeper)
-        elif name == "exit":
-            if event["peak"] > self.job["memory"] and not self.attempt.stopped:
-                self.attempt.stopped = "memory"
-            self._details["code"], self.ended = event["code"], True
-        elif name == "began":
-            self._details["began"] = True
-        elif name == "selected":
-            self._details.setdefault("selected", event["count"])
-        elif name == "returned":
-            self._details.setdefault("pytest_status", event["status"])
+        elif event["kind"] == EventKind.JOB_EXITED:
+            self._check_peak_memory(event)
+            self._details["code"] = event["code"]
+            self.ended = True
         else:
-            self._details.setdefault(name, event)
+            self._keep_for_report(event)
+
+    def _keep_for_report(self, event: Event) -> None:
+        """Keep the first event of each kind. A repro's forks and xdist's workers may send it again."""
+        if event["kind"] == EventKind.PYTHON_BEGAN:
+            self._details["began"] = True
+        elif event["kind"] == EventKind.OBSERVED:
+            self._details.setdefault("observation", event["observation"])
+        elif event["kind"] == EventKind.COLLECTED:
+            self._details.setdefault("collection", event["collection"])
+        elif event["kind"] == EventKind.SELECTED:
+            self._details.setdefault("selected", event["count"])
+        elif event["kind"] == EventKind.CONCLUDED:
+            self._details.setdefault("finding", event["finding"])
+        elif event["kind"] == EventKind.PYTEST_RETURNED:
+            self._details.setdefault("pytest_status", event["status"])
+
+    def _check_peak_memory(self, event: JobExited) -> None:
+        """Catch a job that passed its limit between two ticks."""
+        if event["peak_memory"] > self.job["memory"] and not self.attempt.stopped:
+            self.attempt.stopped = StopReason.MEMORY
 
     def enforce(self, snapshot: processes.Snapshot) -> None:
         if not self.keeper or self.ended:
             return
-        if processes.live_parent(self.keeper) is None:
-            self.read()  # it may have ended in good order a moment ago
-            if not self.ended:
-                self.attempt.stopped, self.ended = "parent", True
+        if not processes.is_running(self.keeper):
+            self._end_without_keeper()
             return
-        self.enforce_limits(snapshot)
+        self._enforce_limits(snapshot)
         if self.attempt.stopped:
-            processes.send_signal([self.keeper], signal.SIGCONT)
-            self._stopped_at = self._stopped_at or time.monotonic()
-            self.ended = time.monotonic() - self._stopped_at > STUCK_SECONDS
+            self._await_exit()
 
-    def enforce_limits(self, snapshot: processes.Snapshot) -> None:
+    def _enforce_limits(self, snapshot: processes.Snapshot) -> None:
         self.attempt.enforce(snapshot.below(self.keeper))
 
-    def report(self, **details: object) -> None:
+    def _end_without_keeper(self) -> None:
+        self.read()  # the keeper may have ended in good order a moment ago
+        if not self.ended:
+            self.attempt.stopped = StopReason.PARENT
+            self.ended = True
+
+    def _await_exit(self) -> None:
+        """Let the keeper report a job that was stopped, but do not wait for ever."""
+        processes.send_signal([self.keeper], signal.SIGCONT)  # the repro may have suspended it
+        if self._stopped_at is None:
+            self._stopped_at = time.monotonic()
+        self.ended = time.monotonic() - self._stopped_at > STUCK_SECONDS
+
+    def report(self) -> None:
+        """Tell the host how the job ended."""
         self.read()
-        self._tell_host(self.attempt.summary(**self._details, **details, job=self.job["id"], ended=True))
+        report: Report = {
+            **self.attempt.report(),
+            **self._details,
+            "forked": self.zygote is not None,
+            "refreshed": self.request.get("refreshed"),
+            "ended": True,
+        }
+        send(STDOUT, report)
 
     def close(self) -> None:
-        os.close(self.events.descriptor)
-        os.close(self.output)
+        for pipe in self.pipes:
+            os.close(pipe)
         shutil.rmtree(self.job["folder"], ignore_errors=True)
-
-    def _make_pipe(self, name: str) -> int:
-        path = os.path.join(self.job["folder"], name)
-        os.mkfifo(path)
-        return os.open(path, os.O_RDWR | os.O_NONBLOCK)
-
-
-class XdistWatch(Watch):
-    """The limits apply to each test on its worker, and to the job as a whole only while no test is running."""
-
-    def __init__(self, job: Message, timeout: float, tell_host: Callable[[Message], None]) -> None:
-        super().__init__(job, timeout * 2 + 60, tell_host)
-        self._cases: dict[int, _Case] = {}
-
-    def handle(self, name: str, event: Message) -> None:
-        if name == "case-started":
-            self._cases[event["pid"]] = _Case(self.job, event)
-        elif name in ("case-ended", "worker-died"):
-            case = self._cases.pop(event.pop("pid"), None)
-            if case:
-                case.drain()
-                os.close(case.output)
-                self._tell_host(case.summary(**event, job=self.job["id"], test=case.test))
-            self.attempt.restart_clock()
-        elif name == "exit":
-            super().handle(name, {**event, "peak": 0})
-        else:
-            super().handle(name, event)
-
-    def enforce_limits(self, snapshot: processes.Snapshot) -> None:
-        for pid, case in self._cases.items():
-            case.drain()
-            case.enforce([pid, *snapshot.below(pid)])
-        if all(processes.live_parent(pid) is None for pid in self._cases):
-            self.attempt.enforce_time(snapshot.below(self.keeper))
-        else:
-            self.attempt.restart_clock()
-
-
-class _Case(Attempt):
-    def __init__(self, job: Message, event: Message) -> None:
-        super().__init__(job, job["timeout"])
-        self.begin(event["pid"])
-        self.test = event["test"]
-        self.output = os.open(event["output"], os.O_RDWR)
-        os.unlink(event["output"])
-
-    def drain(self) -> None:
-        size, position = os.fstat(self.output).st_size, os.lseek(self.output, 0, os.SEEK_CUR)
-        while position < size and (data := os.read(self.output, 1 << 20)):
-            self.log.add(data)
-            position += len(data)
-        # Keeps a flood off the disk. Truncating would lose whatever the test writes meanwhile.
-        if position > LOG_HEAD + LOG_TAIL:
-            processes.libc.fallocate(self.output, PUNCH_HOLE, ctypes.c_int64(0), ctypes.c_int64(position))

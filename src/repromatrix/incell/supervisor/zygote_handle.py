@@ -5,30 +5,38 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import signal
 import subprocess
+from typing import TYPE_CHECKING
 
-from .. import FOLDER
-from ..channel import Message, Reader, send
+from .. import ENTRY, processes
+from ..channel import Reader, send
+from ..wire import JobDefaults, Role
+from ..workspace import Workspace
 
-ENTRY = os.path.join(FOLDER, "entry.py")
+if TYPE_CHECKING:
+    from ..messages import ZygotePipes, ZygoteReply, ZygoteSetup
 
 
-class Zygote:
+class ZygoteHandle:
     def __init__(self) -> None:
-        their_requests, self._requests = os.pipe()
-        replies, their_replies = os.pipe()
-        self.their_ends = (their_requests, their_replies)
-        self.replies = Reader(replies)
-        self.our_ends = (self._requests, replies)
-        self.pid = 0
+        their_requests, our_requests = os.pipe()
+        our_replies, their_replies = os.pipe()
+        self.their_pipes: ZygotePipes = {"requests": their_requests, "replies": their_replies}
+        self.their_ends = [their_requests, their_replies]
+        self.our_ends = [our_requests, our_replies]
+        self.replies: Reader[ZygoteReply] = Reader(our_replies)
+        self.pid = 0  # until it is known
         self.import_seconds = 0.0
+        self._requests = our_requests
 
     @property
     def alive(self) -> bool:
         return not self.replies.closed
 
     def request(self, job_file: str) -> None:
-        with contextlib.suppress(BrokenPipeError):  # `read` will show that it is gone
+        """Ask for a fork that does the job."""
+        with contextlib.suppress(BrokenPipeError):  # `read` will show that the zygote is gone
             send(self._requests, {"job_file": job_file})
 
     def read(self) -> None:
@@ -36,17 +44,34 @@ class Zygote:
             self.pid = reply["pid"]
             self.import_seconds = reply["import_seconds"]
 
+    def kill(self) -> None:
+        if self.pid:
+            processes.send_signal([self.pid], signal.SIGKILL)
 
-def start_zygotes(python: str, environ: dict[str, str], settings: Message) -> list[Zygote]:
-    zygotes = [Zygote() for _ in range(2 if settings["lazy_parts"] else 1)]
-    pipes = [zygote.their_ends for zygote in zygotes]
-    passed = [descriptor for ends in pipes for descriptor in ends]
-    nowhere = subprocess.DEVNULL
-    command = [python, ENTRY, "zygote", json.dumps({**settings, "pipes": pipes})]
+
+def start_zygotes(workspace: Workspace, defaults: JobDefaults) -> list[ZygoteHandle]:
+    """Start the zygote. Return the plain one, followed by the lazy one if some repro needs it."""
+    plain = ZygoteHandle()
+    zygotes = [plain]
+    setup: ZygoteSetup = {"jobs": defaults, "plain": plain.their_pipes, "lazy": None}
+    if defaults["lazy_parts"]:
+        lazy = ZygoteHandle()
+        zygotes.append(lazy)
+        setup["lazy"] = lazy.their_pipes
+
+    their_ends = []
+    for zygote in zygotes:
+        their_ends += zygote.their_ends
     process = subprocess.Popen(
-        command, stdin=nowhere, stdout=nowhere, stderr=nowhere, pass_fds=passed, env=environ, cwd=settings["root"]
+        [workspace.python, ENTRY, Role.ZYGOTE, json.dumps(setup)],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        pass_fds=their_ends,
+        env=workspace.environ,
+        cwd=defaults["root"],
     )
-    zygotes[0].pid = process.pid
-    for descriptor in passed:
+    plain.pid = process.pid
+    for descriptor in their_ends:
         os.close(descriptor)
     return zygotes

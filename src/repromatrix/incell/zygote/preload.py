@@ -7,214 +7,182 @@ have noticed, the fork is abandoned and the repro starts again in a new interpre
 from __future__ import annotations
 
 import copy
-import ctypes
-import importlib
 import os
-import resource
 import sys
-import sysconfig
-import traceback
 import warnings
-from collections.abc import Iterable
-from importlib.machinery import EXTENSION_SUFFIXES, ModuleSpec
+from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any, Callable, NoReturn
 
-from .. import FOLDER
-from ..processes import libc
-from ..workspace import modules_in
-
-STANDARD_LIBRARY = os.path.dirname(os.__file__)
-STANDARD_EXTENSIONS = os.path.join(STANDARD_LIBRARY, "lib-dynload")
-TEST_RUNNER_VARIABLES = (b"PYTEST_", b"COV_CORE_", b"LINES=", b"COLUMNS=")  # readline sets the last two
+from ..job.shadows import modules_in, top_level
+from . import origins
+from .process_state import process_state
+from .tiers import Tier, Tiers
 
 
 class Preloaded:
-    """An import finder and loader for the hidden modules. A tier is all that one `load` brought in."""
+    """An import finder and loader for the hidden modules."""
 
     def __init__(self) -> None:
-        self._tiers: dict[str, dict[str, ModuleType]] = {}
-        self._hidden: dict[str, str] = {}  # module name: its tier
-        self._native: set[str] = set()
-        self._names: set[str] = set()
-        self._path = set(sys.path)
-        self._warned = False
-        self._start_state: dict[str, Any] = {}
+        self._tiers = Tiers()
+        self._native_packages: set[str] = set()  # the preloaded ones that have extension modules
+        self._imported_packages: set[str] = set()  # all that the zygote has, the standard library's too
+        self._zygote_path = set(sys.path)
+        self._torch_warns = False
+        self._state_at_fork: dict[str, object] = {}
         self._abandon: Callable[[str], NoReturn] = sys.exit
 
-    def has(self, tier: str) -> bool:
-        return tier in self._tiers
+    # In the zygote.
 
-    def load(self, tier: str, bring_in: Callable[[], object]) -> None:
-        self._show(list(self._hidden))
-        before = set(sys.modules)
-        with warnings.catch_warnings(record=True) as raised:
-            bring_in()
-            filters = list(warnings.filters)
-        warnings.filters[:] = filters  # type: ignore[index]
-        self._warned |= tier == "torch" and bool(raised)
-        added = {name: module for name, module in sys.modules.items() if name not in before}
-        installed = {top for top in map(_top, added) if _is_installed(sys.modules.get(top))}
-        self._tiers[tier] = {name: module for name, module in added.items() if _top(name) in installed}
-        self._native |= {_top(name) for name, module in self._tiers[tier].items() if _is_extension(module)}
-        self._path.update(sys.path)
-        self._names = set(map(_top, sys.modules)) - {"__main__"}
-        self._hide_all()
+    def has(self, tier: Tier) -> bool:
+        return tier in self._tiers.modules
+
+    def load(self, tier: Tier, do_imports: Callable[[], object]) -> None:
+        """Call `do_imports`, and hide the modules of installed packages that it adds."""
+        self._show(list(self._tiers.hidden))
+        names_before = set(sys.modules)
+        has_warned = _call_recording_warnings(do_imports)
+        if tier == Tier.TORCH:
+            self._torch_warns = has_warned
+
+        modules = _installed_modules_since(names_before)
+        self._tiers.modules[tier] = modules
+        for name, module in modules.items():
+            if origins.is_extension(module):
+                self._native_packages.add(top_level(name))
+        self._zygote_path.update(sys.path)
+        self._imported_packages = {top_level(name) for name in sys.modules} - {"__main__"}
+        self._tiers.hide_all()
+
+    # In a fork.
 
     def watch(self, abandon: Callable[[str], NoReturn]) -> None:
-        """Called in the fork, before anything of the repro's runs."""
+        """Start serving and checking the repro's imports. Call it before anything of the repro's runs."""
         self._abandon = abandon
-        self._start_state = _process_state()
+        self._state_at_fork = process_state()
         self._reseed()
         sys.meta_path.insert(0, self)
         sys.addaudithook(self._audit)
 
-    def _show_tier(self, tier: str) -> None:
-        self._show(self._tiers.get(tier, ()))
+    def _reseed(self) -> None:
+        """Give this fork a random state of its own, as a new interpreter would have."""
+        torch_generator = origins.attributes(self._tiers.find("torch")).get("default_generator")
+        numpy_generator = self._tiers.find("numpy.random")
+        for generator in (torch_generator, numpy_generator):
+            if generator is not None:
+                generator.seed()
 
     def show_pytest(self) -> None:
-        """With the plain Python packages that it may share with torch, such as typing_extensions."""
-        self._show([name for name in self._tiers.get("torch", ()) if _top(name) not in {"torch", *self._native}])
-        self._show([name for name in self._tiers.get("pytest", ()) if _top(name) != "torch"])
+        """Show pytest, with the plain Python packages that it may share with torch, such as typing_extensions."""
+        stay_hidden = {"torch", *self._native_packages}
+        self._show_tier(Tier.TORCH, except_for=stay_hidden)
+        self._show_tier(Tier.PYTEST, except_for={"torch"})
+
+    # The import system calls these three.
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        if name not in self._hidden:
+        tier = self._tiers.hidden.get(name)
+        if tier is None:
             return None
-        spec = copy.copy(_spec(self._tiers[self._hidden[name]][name])) or ModuleSpec(name, None)
-        spec.name, spec.loader = name, self  # type: ignore[assignment]
+        own_spec = origins.spec_of(self._tiers.modules[tier][name])
+        spec = copy.copy(own_spec) or ModuleSpec(name, None)
+        spec.name = name
+        spec.loader = self  # type: ignore[assignment]  # importlib.abc, which has Loader, is slow to import
         return spec
 
     def create_module(self, spec: ModuleSpec) -> None:
         return None
 
     def exec_module(self, placeholder: ModuleType) -> None:
+        """Replace the placeholder with the preloaded module, and show what a real import would bring with it."""
         name = placeholder.__name__
         sys.modules.pop(name, None)
-        tier, top = self._hidden[name], _top(name)
+        tier = self._tiers.hidden[name]
+        package = top_level(name)
         self.refuse_shadows()
         if name == "torch":
             self._refuse_changes()
-            self._show_tier("torch")
-        elif top == "torch":
-            tiers = list(self._tiers)
-            for needed in tiers[: tiers.index(tier) + 1]:  # each builds on those before it
-                if needed == tier or needed != "pytest":
-                    self._show_tier(needed)
+            self._show_tier(Tier.TORCH)
+        elif package == "torch":
+            self._show_part_of_torch(tier)
         else:
-            if top in self._native:
-                self._refuse_native_code(top)
-            self._show([one for one in self._tiers[tier] if _top(one) == top or _top(one) not in self._native])
+            if package in self._native_packages:
+                self._refuse_native_code(package)
+            self._show_tier(tier, except_for=self._native_packages - {package})
 
-    def _reseed(self) -> None:
-        """Forks inherit one random state, where new interpreters would each have their own."""
-        torch_generator = _attributes(self._module("torch")).get("default_generator")
-        for generator in (torch_generator, self._module("numpy.random")):
-            if generator is not None:
-                generator.seed()
+    # Showing hidden modules.
 
-    def _hide_all(self) -> None:
-        for tier, modules in self._tiers.items():
-            for name, module in modules.items():
-                parent, _, child = name.rpartition(".")
-                # `torch.utils.checkpoint` must stay an AttributeError for a repro that never imports it.
-                if parent not in modules and _attributes(self._module(parent)).get(child) is module:
-                    del _attributes(self._module(parent))[child]
-                sys.modules.pop(name, None)
-                self._hidden[name] = tier
+    def _show_part_of_torch(self, tier: Tier) -> None:
+        """Show a tier, and the earlier parts of torch that it builds on."""
+        for earlier_tier in self._tiers.modules:
+            if earlier_tier == tier:
+                break
+            if earlier_tier != Tier.PYTEST:
+                self._show_tier(earlier_tier)
+        self._show_tier(tier)
 
-    def _show(self, names: Iterable[str]) -> None:
+    def _show_tier(self, tier: Tier, except_for: set[str] | None = None) -> None:
+        names = self._tiers.names_in(tier)
+        if except_for:
+            names = [name for name in names if top_level(name) not in except_for]
+        self._show(names)
+
+    def _show(self, names: list[str]) -> None:
         for name in names:
-            if name in self._hidden:
-                if name in sys.modules:
-                    self._abandon(f"it replaces the module {name}")
-                modules = self._tiers[self._hidden.pop(name)]
-                sys.modules[name] = modules[name]
-                parent, _, child = name.rpartition(".")
-                if parent not in modules:
-                    _attributes(self._module(parent)).setdefault(child, modules[name])
+            if name not in self._tiers.hidden:
+                continue
+            if name in sys.modules:
+                self._abandon(f"it replaces the module {name}")
+            self._tiers.show(name)
 
-    def _module(self, name: str) -> ModuleType | None:
-        return next((modules[name] for modules in self._tiers.values() if name in modules), None)
-
-    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "ctypes.dlopen" and arguments[0]:
-            self._refuse_native_code(os.path.basename(arguments[0]))
-        elif event == "import" and arguments[1] and not _is_standard(arguments[1]):
-            self._refuse_native_code(_top(arguments[0]))
-
-    def _refuse_native_code(self, name: str) -> None:
-        if "torch" in self._hidden and _called_by_user_code():  # not by a pytest plugin, about its own business
-            self._abandon(f"it loads {name} before torch")
-
-    def _refuse_changes(self) -> None:
-        for what, value in _process_state().items():
-            if value != self._start_state[what]:
-                self._abandon(f"it changes {what} before importing torch")
-        if self._warned and any(rule[0] == "error" for rule in warnings.filters):
-            self._abandon("it turns warnings into errors, and importing torch warns")
+    # Reasons to abandon the fork.
 
     def refuse_shadows(self) -> None:
         for folder in sys.path:
-            for name in modules_in(folder, self._names) if folder not in self._path else ():
+            if folder in self._zygote_path:
+                continue
+            for name in modules_in(folder, among=self._imported_packages):
                 self._abandon(f"its own module {name} has the name of a preloaded one")
 
+    def _refuse_changes(self) -> None:
+        for part, value in process_state().items():
+            if value != self._state_at_fork[part]:
+                self._abandon(f"it changes {part} before importing torch")
+        if self._torch_warns and _some_warnings_are_errors():
+            self._abandon("it turns warnings into errors, and importing torch warns")
 
-def import_all(*names: str) -> None:
-    for name in names:
-        importlib.import_module(name)
+    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        """Notice native code as it is loaded. Python calls this for every audit event, so it must stay cheap."""
+        if event == "ctypes.dlopen":
+            library = arguments[0]
+            if library:
+                self._refuse_native_code(os.path.basename(library))
+        elif event == "import":
+            name, extension_file, *_ = arguments  # the file is given only for an extension module
+            if extension_file and not origins.is_standard(extension_file):
+                self._refuse_native_code(top_level(name))
 
-
-def _process_state() -> dict[str, Any]:
-    # From libc, so that os.putenv and native code are seen too.
-    table = ctypes.POINTER(ctypes.c_char_p).in_dll(libc, "environ")
-    variables: set[bytes] = set()
-    index = 0
-    while table and table[index]:
-        variables.add(table[index])
-        index += 1
-    limits = (resource.RLIMIT_AS, resource.RLIMIT_DATA, resource.RLIMIT_NPROC, resource.RLIMIT_STACK)
-    return {
-        "the environment": {variable for variable in variables if not variable.startswith(TEST_RUNNER_VARIABLES)},
-        "the dlopen flags": sys.getdlopenflags(),
-        "the CPU affinity": os.sched_getaffinity(0),
-        "resource limits": [resource.getrlimit(limit) for limit in limits],
-    }
-
-
-def is_library(path: str) -> bool:
-    return path.startswith(("<frozen", STANDARD_LIBRARY, FOLDER)) or "-packages/" in path
+    def _refuse_native_code(self, name: str) -> None:
+        # What a pytest plugin loads for its own purposes does not count.
+        if "torch" in self._tiers.hidden and origins.called_by_user_code():
+            self._abandon(f"it loads {name} before torch")
 
 
-def _called_by_user_code() -> bool:
-    return not all(is_library(frame.f_code.co_filename) for frame, _ in traceback.walk_stack(sys._getframe()))
+def _call_recording_warnings(function: Callable[[], object]) -> bool:
+    """Call a function, and return whether it warned. The warning filters that it sets stay in force."""
+    with warnings.catch_warnings(record=True) as raised:
+        function()
+        filters = list(warnings.filters)
+    warnings.filters[:] = filters  # type: ignore[index]
+    return bool(raised)
 
 
-def _top(name: str) -> str:
-    return name.partition(".")[0]
+def _some_warnings_are_errors() -> bool:
+    return any(action == "error" for action, *_ in warnings.filters)
 
 
-def _attributes(module: object) -> dict[str, Any]:
-    # Not getattr: torch puts objects in sys.modules that make up any attribute they are asked for.
-    try:
-        attributes: dict[str, Any] = object.__getattribute__(module, "__dict__")
-    except AttributeError:
-        return {}
-    return attributes
-
-
-def _spec(module: object) -> ModuleSpec | None:
-    return _attributes(module).get("__spec__")
-
-
-def _is_standard(path: str) -> bool:
-    inside = path.startswith((STANDARD_LIBRARY, sysconfig.get_config_var("DESTSHARED") or STANDARD_EXTENSIONS))
-    return inside and "-packages/" not in path
-
-
-def _is_installed(module: object) -> bool:
-    spec = _spec(module)
-    return spec is not None and spec.has_location and not _is_standard(spec.origin or "")
-
-
-def _is_extension(module: object) -> bool:
-    return str(_attributes(module).get("__file__")).endswith(tuple(EXTENSION_SUFFIXES))
+def _installed_modules_since(names_before: set[str]) -> dict[str, ModuleType]:
+    added = {name: module for name, module in sys.modules.items() if name not in names_before}
+    packages = {top_level(name) for name in added}
+    installed = {package for package in packages if origins.is_installed(sys.modules.get(package))}
+    return {name: module for name, module in added.items() if top_level(name) in installed}
