@@ -69,7 +69,7 @@ class Cuda(Runtime):
         return self.check_version(declared, observed.get("cuda"))
 
     def _at_written_precision(self, actual: str, wanted: str, fields: Fields) -> tuple[Numbers, Numbers]:
-        if "torch" in fields and len(versions.parts(actual)) == 2:
+        if wanted.count(".") > 1 and len(versions.parts(actual)) == 2 and "torch" in fields:
             wanted = versions.minor_of(wanted)  # a build of torch has no third part, so 12.4.1 can only mean 12.4
         return super()._at_written_precision(actual, wanted, fields)
 

@@ -1,11 +1,15 @@
+import itertools
 import operator
-import random
+import typing
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from repromatrix.backends import BACKENDS
 from repromatrix.errors import InputError
-from repromatrix.incell import probe
-from repromatrix.matrix.conditions.compare import gpu_matches
+from repromatrix.incell.observed import ObservedStack
+from repromatrix.matrix.axes.gpus import gpu_matches
 from repromatrix.matrix.conditions.parse import parse_condition
 
 GPU = {
@@ -71,9 +75,10 @@ CPU = {"torch": "2.10.0+cpu", "gpus": "0"}
         ({"zluda": True}, False, False),
     ],
 )
-def test_on_an_observed_stack(condition, on_gpu, on_cpu):
+def test_a_condition_is_judged_on_an_observed_stack(condition, on_gpu, on_cpu):
     parsed = parse_condition(condition, any_field=True)
-    assert (parsed.holds(GPU), parsed.holds(CPU)) == (on_gpu, on_cpu)
+    assert parsed.holds(GPU) == on_gpu
+    assert parsed.holds(CPU) == on_cpu
     assert parse_condition(str(parsed), any_field=True) == parsed
 
 
@@ -97,7 +102,7 @@ def test_on_an_observed_stack(condition, on_gpu, on_cpu):
         ({"env.CONF": "a:1,b:2"}, {"env.CONF": "a:1,b:2"}, True),
     ],
 )
-def test_on_declared_values(condition, declared, holds):
+def test_a_condition_is_judged_on_declared_values(condition, declared, holds):
     assert parse_condition(condition).holds(declared) is holds
 
 
@@ -124,7 +129,7 @@ def test_unmet_names_only_the_terms_that_fail():
         (" , ", "empty"),
     ],
 )
-def test_refused(condition, advice):
+def test_a_bad_condition_is_refused_with_advice(condition, advice):
     with pytest.raises(InputError) as raised:
         parse_condition(condition)
     assert advice in str(raised.value)
@@ -143,43 +148,84 @@ def test_refused(condition, advice):
         ("", "NVIDIA H100", "sm_90", False),
     ],
 )
-def test_gpu_words(wanted, name, arch, matches):
+def test_a_gpu_matches_by_whole_words_of_its_name_or_architecture(wanted, name, arch, matches):
     assert gpu_matches(wanted, name, arch) is matches
 
 
-def test_any_comparison_is_that_of_the_written_parts():
-    rng = random.Random(2)
-    operators = {"=": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
-    for _ in range(500):
-        have = [rng.choice([1, 2, 10]) for _ in range(3)]
-        want = [rng.choice([1, 2, 10]) for _ in range(rng.randint(1, 3))]
-        axis = rng.choice(["driver", "packages.x", "rocblas"])
-        for op, name in operators.items():
-            written = op + ".".join(map(str, want))
-            condition = parse_condition(axis + written, any_field=True)
-            assert condition == parse_condition({axis: written}, any_field=True)
-            assert condition.holds({axis: ".".join(map(str, have))}) == getattr(operator, name)(have[: len(want)], want)
-            assert condition.holds({}) == (op == "!=")
+OPERATORS = {
+    "=": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+PART = st.sampled_from([1, 2, 10])
 
 
-def test_any_text_is_refused_or_means_what_it_prints():
-    rng = random.Random(3)
-    axes = ["torch", "cuda", "gpu", "driver", "env.A", "arch", "rocm", "cpu", ""]
-    operators = ["=", "!=", "<", ">=", "", "=<"]
-    values = ["2.5", "12", "sm_90", "nightly", "null", "cpu", "rocm6.1", "2.3..2.6", "2.5+cu118", "é", "..", "", "'"]
-    accepted = 0
-    for _ in range(4000):
-        pieces = [rng.choice(axes) + rng.choice(operators) + rng.choice(values) for _ in range(rng.randint(1, 2))]
-        try:
-            condition = parse_condition(rng.choice(",|").join(pieces), any_field=True)
-        except InputError:
-            continue
-        again = parse_condition(str(condition), any_field=True)
-        assert [again.holds(GPU), again.holds(CPU)] == [condition.holds(GPU), condition.holds(CPU)]
-        accepted += 1
-    assert accepted > 100
+def dotted(parts):
+    return ".".join(map(str, parts))
+
+
+@given(
+    axis=st.sampled_from(["driver", "packages.x", "rocblas"]),
+    have=st.lists(PART, min_size=3, max_size=3),
+    want=st.lists(PART, min_size=1, max_size=3),
+)
+def test_versions_are_compared_as_far_as_they_were_written(axis, have, want):
+    for op, compare in OPERATORS.items():
+        written = op + dotted(want)
+        condition = parse_condition(axis + written, any_field=True)
+        assert condition == parse_condition({axis: written}, any_field=True)
+        assert condition.holds({axis: dotted(have)}) == compare(have[: len(want)], want)
+        assert condition.holds({}) == (op == "!=")
+
+
+NAMES = ["torch", "cuda", "gpu", "driver", "env.A", "arch", "rocm", "cpu", ""]
+SIGNS = ["=", "!=", "<", ">=", "", "=<"]
+VALUES = ["2.5", "12", "sm_90", "nightly", "null", "cpu", "rocm6.1", "2.3..2.6", "2.5+cu118", "é", "..", "", "'"]
+PIECES = ["".join(piece) for piece in itertools.product(NAMES, SIGNS, VALUES)]
+
+
+def parsed_or_none(text):
+    try:
+        return parse_condition(text, any_field=True)
+    except InputError:
+        return None
+
+
+ACCEPTED = [piece for piece in PIECES if parsed_or_none(piece)]
+
+
+def assert_means_what_it_prints(condition):
+    printed = parse_condition(str(condition), any_field=True)
+    assert printed.holds(GPU) == condition.holds(GPU)
+    assert printed.holds(CPU) == condition.holds(CPU)
+
+
+def test_any_comparison_is_refused_or_means_what_it_prints():
+    assert len(ACCEPTED) > 100
+    for text in ACCEPTED:
+        assert_means_what_it_prints(parsed_or_none(text))
+
+
+@given(first=st.sampled_from(ACCEPTED), seconds=st.lists(st.sampled_from(PIECES), min_size=10, max_size=10))
+def test_any_two_comparisons_are_refused_or_mean_what_they_print(first, seconds):
+    for second, joiner in itertools.product(seconds, ",|"):
+        if condition := parsed_or_none(first + joiner + second):
+            assert_means_what_it_prints(condition)
 
 
 def test_a_condition_may_name_every_field_that_the_probe_gives():
-    given = {*probe._UNKNOWN_UNTIL_SEEN} - {"unusable"}  # a cell with that one never runs
-    assert {parse_condition(name, any_field=True).axes[0] for name in given} == given
+    for name, kind in typing.get_type_hints(ObservedStack).items():
+        is_text = kind in (str, str | None)
+        if is_text and name != "unusable":  # a cell with that one never runs
+            assert parse_condition(name, any_field=True).axes == (name,)
+
+
+def test_a_condition_may_name_any_backend_in_the_registry(monkeypatch):
+    with pytest.raises(InputError, match="Write local or docker or apptainer"):
+        parse_condition("backend=toy", any_field=True)
+
+    monkeypatch.setitem(BACKENDS, "toy", "nowhere:Toy")
+    assert parse_condition("backend=toy", any_field=True).holds({"backend": "toy"})

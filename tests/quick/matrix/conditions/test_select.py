@@ -26,7 +26,7 @@ CELLS = [
         (["cuda!=12.8"], [0, 1, 4]),
     ],
 )
-def test_selects_in_the_order_of_the_matrix(selectors, expected):
+def test_cells_are_selected_in_the_order_of_the_matrix(selectors, expected):
     assert select_cells(CELLS, selectors) == [CELLS[index] for index in expected]
 
 
