@@ -2,17 +2,29 @@
 
 import ast
 import functools
+import importlib.util
 import sys
 
 import pytest
 from support.paths import REPOSITORY
 
+from repromatrix.cli import COMMANDS
 from repromatrix.repros.header import dependencies_of, tomllib
 
 SOURCE = REPOSITORY / "src" / "repromatrix"
+MOST_MODULES = 13  # in one folder, besides its __init__.py
+
 # Every package may import these. The registry of backends holds only names, and the wire only types.
-SHARED = ("errors", "bundled", "__version__", "incell.wire", "incell.observed")
-REGISTRY = ("backends.AUTO", "backends.BACKENDS", "backends.backend_choices")
+SHARED = (
+    "errors",
+    "bundled",
+    "__version__",
+    "incell.wire",
+    "incell.observed",
+    "backends.AUTO",
+    "backends.BACKENDS",
+    "backends.backend_choices",
+)
 FOUNDATION = {"util", "matrix", "stack", "results"}
 MAY_IMPORT = {
     "util": set(),
@@ -31,34 +43,62 @@ MAY_IMPORT = {
 
 
 @functools.cache
+def imports_in(file):
+    """Return what the file imports, as whole dotted names. A relative one keeps its leading dots."""
+    names = set()
+    for node in ast.walk(ast.parse(file.read_bytes())):
+        if isinstance(node, ast.Import):
+            names.update(alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            start = "." * node.level
+            if node.module:
+                start += f"{node.module}."
+            names.update(start + alias.name for alias in node.names)
+    return names
+
+
 def imports_of(package):
-    """Whole dotted names, with the dots of relative ones."""
     names = set()
     for file in (SOURCE / package).rglob("*.py"):
-        for node in ast.walk(ast.parse(file.read_bytes())):
-            if isinstance(node, ast.Import):
-                names |= {alias.name for alias in node.names}
-            elif isinstance(node, ast.ImportFrom):
-                start = "." * node.level + (f"{node.module}." if node.module else "")
-                names |= {start + alias.name for alias in node.names}
+        names |= imports_in(file)
     return names
 
 
 def test_every_package_has_its_place():
-    assert {file.parent.name for file in SOURCE.glob("*/__init__.py")} == {*MAY_IMPORT, "incell"}
+    packages = {file.parent.name for file in SOURCE.glob("*/__init__.py")}
+    assert packages == {*MAY_IMPORT, "incell"}
 
 
 @pytest.mark.parametrize("package", MAY_IMPORT)
 def test_imports_go_one_way(package):
-    ours = [name.removeprefix("repromatrix.") for name in imports_of(package) if name.startswith("repromatrix.")]
-    used = {name.partition(".")[0] for name in ours if not name.startswith((*SHARED, *REGISTRY))}
+    used = set()
+    for name in imports_of(package):
+        assert not name.startswith(".")
+        top, _, inner = name.partition(".")
+        if top == "repromatrix" and not inner.startswith(SHARED):
+            used.add(inner.partition(".")[0])
     assert used - MAY_IMPORT[package] == {package}
-    assert not [name for name in imports_of(package) if name.startswith("..")]
 
 
-def test_what_runs_in_a_cell_stands_alone():
+def test_no_folder_has_more_than_about_a_dozen_modules():
+    for marker in SOURCE.rglob("__init__.py"):
+        modules = {file.stem.rstrip("_") for file in marker.parent.glob("[!_]*.py")}
+        if marker.parent.name == "cli":
+            modules -= set(COMMANDS)
+        assert len(modules) <= MOST_MODULES, marker.parent
+
+
+def test_what_runs_in_a_cell_needs_only_the_standard_library_and_pytest():
     outside = {name.partition(".")[0] for name in imports_of("incell")} - sys.stdlib_module_names
     assert outside <= {"", "pytest", "_pytest", "xdist", "torch", "numpy"}
+
+
+def test_what_runs_in_a_cell_imports_nothing_from_above_its_folder():
+    for file in (SOURCE / "incell").rglob("*.py"):
+        package = ".".join(file.parent.relative_to(SOURCE).parts)
+        for name in imports_in(file):
+            if name.startswith("."):
+                assert importlib.util.resolve_name(name, package).startswith("incell.")
 
 
 def test_what_runs_in_a_cell_has_the_grammar_of_python_3_8():
@@ -68,5 +108,6 @@ def test_what_runs_in_a_cell_has_the_grammar_of_python_3_8():
 
 
 def test_the_noxfile_asks_for_the_projects_dependencies():
-    project = tomllib.loads((REPOSITORY / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-    assert dependencies_of((REPOSITORY / "noxfile.py").read_text(encoding="utf-8")) == project["dependencies"]
+    pyproject = tomllib.loads((REPOSITORY / "pyproject.toml").read_text(encoding="utf-8"))
+    noxfile = (REPOSITORY / "noxfile.py").read_text(encoding="utf-8")
+    assert dependencies_of(noxfile) == pyproject["project"]["dependencies"]
