@@ -51,8 +51,8 @@ def _running_python(version: str) -> str | None:
 def _pyenv_python(version: str) -> str | None:
     """Return the newest that pyenv has installed, whether or not it is selected.
 
-    uv and python-discovery both see only the selected ones. Selecting each version in turn for python-discovery works,
-    but it starts pyenv's shim and the Python behind it, which makes `plan` several times slower.
+    uv and python-discovery both see only the selected ones. Selecting the others for python-discovery would mean
+    running pyenv and then each Python, while the names of the folders already give the answer.
     """
     root = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
     suitable = []
