@@ -2,53 +2,107 @@
 
 from __future__ import annotations
 
-import importlib
+import logging
 from pathlib import Path
 
 import click
 
-from repromatrix.cli.options import format_option, results_option
-from repromatrix.errors import InputError
+from repromatrix.cli.options import format_option, print_document, results_option
+from repromatrix.errors import ExitCode, InputError
+from repromatrix.results.records import Run
 from repromatrix.results.store import find_run
 
-DOCUMENTS = {"markdown": "markdown", "json": "json_", "junit": "junit", "csv": "csv_"}  # format: its module
+log = logging.getLogger(__name__)
+
+
+# Each format is imported only when it is asked for: JSON, say, should not wait for what Markdown needs.
+
+
+def _markdown(run: Run) -> str:
+    from repromatrix.report.formats import markdown
+
+    return markdown.render(run)
+
+
+def _json(run: Run) -> str:
+    from repromatrix.report.formats import json_
+
+    return json_.render(run)
+
+
+def _junit(run: Run) -> str:
+    from repromatrix.report.formats import junit
+
+    return junit.render(run)
+
+
+def _csv(run: Run) -> str:
+    from repromatrix.report.formats import csv_
+
+    return csv_.render(run)
+
+
+TABLE = "table"
+DOCUMENTS = {"markdown": _markdown, "json": _json, "junit": _junit, "csv": _csv}
+SITE = "html"
 
 
 @click.command("report")
 @click.argument("reference", metavar="[RUN]", required=False)
 @results_option
-@format_option("table", *DOCUMENTS, "html")
+@format_option(TABLE, *DOCUMENTS, SITE)
 @click.option("-o", "--output", type=click.Path(path_type=Path), help="A file to write; for html, the site's folder.")
-def command(reference: str | None, results: Path, output_format: str, output: Path | None) -> int:
+def command(reference: str | None, results: Path, output_format: str, output: Path | None) -> ExitCode:
     """Print a run in any format, or write the site.
 
     RUN is a run's id, its folder or a results folder. The default is the last run, finished or not.
     """
-    if output_format == "html" and output is None:
-        raise InputError("the site is a folder of files. Say where it goes: --format html -o site")
-    if output_format != "html" and output is not None and output.is_dir():
-        raise InputError(f"{output} is a folder. Give -o a file's name, or add --format html to write the site.")
+    _check_output(output_format, output)
     run = find_run(results, reference)
-    home = run.folder.parent.parent if run.folder else results
+    log.debug("read run %s from %s", run.header.run, run.folder)
+    if run.folder:
+        results = run.folder.parent.parent  # RUN may lie in another results folder, and so do its logs
 
-    if output is not None and output_format == "html":
-        from repromatrix.report.site import write_site
+    if output is None:
+        _print(run, results, output_format)
+    elif output_format == SITE:
+        _write_site(run, output)
+    else:
+        _write_file(run, results, output_format, output)
+    return ExitCode.OK
 
-        write_site(run, output)
-        click.echo(f"Wrote {output / 'index.html'}", err=True)
-        return 0
-    if output_format == "table":
+
+def _check_output(output_format: str, output: Path | None) -> None:
+    if output_format == SITE:
+        if output is None:
+            raise InputError("the site is a folder of files. Say where it goes: --format html -o site")
+    elif output is not None and output.is_dir():
+        raise InputError(f"{output} is a folder. Give -o a file's name, or add --format html to write the site.")
+
+
+def _print(run: Run, results: Path, output_format: str) -> None:
+    if output_format == TABLE:
         from repromatrix.report.formats import terminal
 
-        if output is None:
-            terminal.print_run(run, home)
-            return 0
-        text = click.unstyle(terminal.render(run, home)) + "\n"
+        terminal.print_run(run, results)
     else:
-        text = importlib.import_module(f"repromatrix.report.formats.{DOCUMENTS[output_format]}").render(run)
-    if output is None:
-        click.echo(text.encode(errors="replace"), nl=False)  # documents are UTF-8, whatever the terminal is
+        print_document(DOCUMENTS[output_format](run))
+
+
+def _write_file(run: Run, results: Path, output_format: str, path: Path) -> None:
+    if output_format == TABLE:
+        from repromatrix.report.formats import terminal
+
+        text = terminal.render(run, results) + "\n"
     else:
-        output.parent.mkdir(parents=True, exist_ok=True)
-        output.write_text(text, encoding="utf-8", errors="replace")
-    return 0
+        text = DOCUMENTS[output_format](run)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding="utf-8", errors="replace")
+    log.debug("wrote %s to %s", output_format, path)
+
+
+def _write_site(run: Run, folder: Path) -> None:
+    from repromatrix.report.site import write_site
+
+    write_site(run, folder)
+    click.echo(f"Wrote {folder / 'index.html'}", err=True)

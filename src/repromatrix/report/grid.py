@@ -1,4 +1,4 @@
-"""A run arranged as repros against stacks: what every format is drawn from."""
+"""A run arranged as repros against stacks. Every format is drawn from it."""
 
 from __future__ import annotations
 
@@ -8,15 +8,18 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
-from repromatrix.report.headings import Axes, in_words, observed_axes
-from repromatrix.report.marks import Mark, roll_up, state_of, tally
+from repromatrix.report.grouping import group
+from repromatrix.report.headings import UNCONFIRMED, Axes, in_words, observed_axes
+from repromatrix.report.marks import LEGEND, NOT_RUN, SOME_UNMEASURED, Mark, State, Total, roll_up, state_of, tally
 from repromatrix.results.merge import rerun_arguments
-from repromatrix.results.records import CellRecord, Result, Run
+from repromatrix.results.records import CellRecord, Result, Run, Status
 from repromatrix.util.text import count, natural
 
 SIMULATED = "SIMULATED: this run stages a fault. It says nothing about any real stack."
 UNFINISHED = "This run is unfinished: it is still going, or was stopped."
-_quoted = lru_cache(maxsize=16384)(shlex.quote)
+UNCONFIRMED_KEY = f"{UNCONFIRMED} marks what was declared, but could not be confirmed."
+
+_quoted = lru_cache(maxsize=16384)(shlex.quote)  # the site has a command for every result
 
 
 @dataclass(eq=False)
@@ -25,89 +28,161 @@ class Column:
 
     cell: CellRecord
     axes: Axes
-    results: dict[str, Result] = field(default_factory=dict)
+    results: dict[str, Result] = field(default_factory=dict)  # by repro
 
     @cached_property
     def heading(self) -> str:
         return in_words(self.axes)
 
-    @cached_property
-    def file_marks(self) -> dict[str, Mark]:
-        files = defaultdict(list)
-        for result in self.results.values():
-            files[result.file].append(result)
-        return {file: roll_up(cases) for file, cases in files.items()}
-
     def mark(self, file: str) -> Mark:
-        return self.file_marks.get(file) or roll_up([])
+        """Return the mark for all of a file's cases."""
+        return self._file_marks.get(file, NOT_RUN)
+
+    @cached_property
+    def _file_marks(self) -> dict[str, Mark]:
+        by_file = group(self.results.values(), lambda result: result.file)
+        return {file: roll_up(cases) for file, cases in by_file.items()}
 
 
 class Grid:
     def __init__(self, run: Run) -> None:
         self.run = run
-        with_results = {(result.cell, result.stack) for result in run.results}
-        ran = [cell for cell in run.cells if cell.status == "ran" or (cell.id, cell.stack) in with_results]
-        self.columns = [Column(cell, axes) for cell, axes in zip(ran, observed_axes(ran), strict=True)]
+        self.columns = _empty_columns(run)
         self._by_stack = {(column.cell.id, column.cell.stack): column for column in self.columns}
-        self.results = [result for result in run.results if (result.cell, result.stack) in self._by_stack]
-        cases: dict[str, dict[str, None]] = defaultdict(dict)
-        for result in self.results:
-            self.column_of(result).results[result.repro] = result
-            cases[result.file][result.repro] = None
-        # Sorted, because results are stored in the order in which they happened to land.
-        self.files = {file: sorted(cases[file], key=natural) for file in sorted(cases, key=natural)}
-        self.not_run = [cell for cell in run.cells if cell.status == "not-run" and cell.selected]
-        self.not_selected = [cell for cell in run.cells if not cell.selected]
-        self.errors = [cell for cell in run.cells if cell.status == "error"]
+        self._rerun_arguments = rerun_arguments(run)
+
+        self.results: list[Result] = []  # those that have a column
+        for result in run.results:
+            column = self._by_stack.get((result.cell, result.stack))
+            if column is not None:
+                column.results[result.repro] = result
+                self.results.append(result)
+        self.files = _repros_by_file(self.results)
         self.states = Counter(map(state_of, run.results))
+
+        self.not_run = [cell for cell in run.cells if cell.selected and cell.status == Status.NOT_RUN]
+        self.not_selected = [cell for cell in run.cells if not cell.selected]
+        self.errors = [cell for cell in run.cells if cell.status == Status.ERROR]
         self.planned = len({cell.id for cell in run.cells})
         self.measured = len({result.cell for result in run.results if result.measured})
-        self._arguments = rerun_arguments(run)
 
     def column_of(self, result: Result) -> Column:
         return self._by_stack[result.cell, result.stack]
 
     @cached_property
     def shared(self) -> Axes:
-        """The rows that every heading has alike, said once instead. Torch, or else the runtime, always stays."""
-        first = self.columns[0].axes if self.columns else {}
-        alike = [label for label in first if all(column.axes[label] == first[label] for column in self.columns)]
-        kept = "torch" if "torch" in first else "runtime"
-        return {label: first[label] for label in alike if label != kept}
+        """The axes on which all columns agree. They are printed once, rather than in every heading."""
+        if not self.columns:
+            return {}
+        first = self.columns[0].axes
+        always_in_heading = "torch" if "torch" in first else "runtime"
+        shared = {}
+        for label, value in first.items():
+            all_agree = all(column.axes[label] == value for column in self.columns)
+            if all_agree and label != always_in_heading:
+                shared[label] = value
+        return shared
 
     @cached_property
     def labels(self) -> list[str]:
-        return [label for label in (self.columns[0].axes if self.columns else ()) if label not in self.shared]
+        """The axes that the table's headings show."""
+        if not self.columns:
+            return []
+        return [label for label in self.columns[0].axes if label not in self.shared]
+
+    def short_heading(self, column: Column) -> str:
+        """Return a column's heading without the shared axes."""
+        return in_words({label: column.axes[label] for label in self.labels})
 
     @cached_property
     def folder(self) -> str:
         """What every file's path starts with, such as "repro/"."""
-        folder = posixpath.commonpath([posixpath.dirname(file).lstrip("/") for file in self.files] or [""]) + "/"
-        return folder if all(file.startswith(folder) for file in self.files) else ""
+        if not self.files:
+            return ""
+        # commonpath refuses a mixture of absolute and relative paths.
+        folders = [posixpath.dirname(file).lstrip("/") for file in self.files]
+        folder = posixpath.commonpath(folders) + "/"
+        if all(file.startswith(folder) for file in self.files):
+            return folder
+        return ""
 
-    def short_heading(self, column: Column) -> str:
-        return in_words({label: column.axes[label] for label in self.labels})
+    @property
+    def has_unconfirmed_axes(self) -> bool:
+        return any(column.cell.unconfirmed for column in self.columns)
 
-    def rerun(self, cell: str, repro: str | None = None) -> str:
-        repros = [f"./{repro}" if repro.startswith("-") else repro] if repro else []
-        arguments = self._arguments.get(cell, self.run.header.rerun)
-        return " ".join(map(_quoted, ["repromatrix", "run", *repros, "--cells", cell, *arguments]))
+    @property
+    def key(self) -> str:
+        """Sentences that explain the files' marks, for only those kinds that the table holds."""
+        marks: set[Mark] = set()
+        for column in self.columns:
+            marks.update(map(column.mark, self.files))
+        sentences = []
+        if any(mark.measured for mark in marks):
+            sentences.append("Counts are of a file's measured cases.")
+        if any(mark.incomplete for mark in marks):
+            sentences.append(f"{SOME_UNMEASURED} Others were not measured.")
+        if any(mark.state is State.NO_GPU for mark in marks):
+            sentences.append(f'"No GPU": {LEGEND[State.NO_GPU].meaning}.')
+        return " ".join(sentences)
+
+    def rerun(self, cell_id: str, repro: str | None = None) -> str:
+        """Return the command that runs a cell again, or one repro on it."""
+        words = []
+        if repro:
+            looks_like_a_flag = repro.startswith("-")
+            words.append(f"./{repro}" if looks_like_a_flag else repro)
+        words += ["--cells", cell_id]
+        words += self._rerun_arguments.get(cell_id, self.run.header.rerun)
+        return "repromatrix run " + " ".join(map(_quoted, words))
 
     @property
     def notices(self) -> list[str]:
         """What a reader must know before believing anything else."""
-        return [SIMULATED] * self.run.header.simulated + [UNFINISHED] * (self.run.finished is None)
+        notices = []
+        if self.run.header.simulated:
+            notices.append(SIMULATED)
+        if self.run.finished is None:
+            notices.append(UNFINISHED)
+        return notices
 
     @property
     def coverage(self) -> str:
         return f"{self.measured:,} of {count(self.planned, 'cell')} measured"
 
     @property
-    def tally(self) -> list[tuple[str, str]]:
-        return tally(self.states, len(self.errors))
+    def tally(self) -> list[Total]:
+        return tally(self.states, cell_errors=len(self.errors))
 
     @property
     def closing_line(self) -> str:
-        caveats = ["SIMULATED"] * self.run.header.simulated + ["unfinished"] * (self.run.finished is None)
-        phrases = [phrase for _, phrase in self.tally] + ["nothing was measured"] * (not self.measured)
-        return f"{self.coverage}{''.join(f' ({caveat})' for caveat in caveats)}: {', '.join(phrases)}."
+        """Such as "2 of 3 cells measured (unfinished): 1 known failure, 7 passed."."""
+        coverage = self.coverage
+        if self.run.header.simulated:
+            coverage += " (SIMULATED)"
+        if self.run.finished is None:
+            coverage += " (unfinished)"
+        phrases = [total.phrase for total in self.tally]
+        if not self.measured:
+            phrases.append("nothing was measured")
+        return f"{coverage}: {', '.join(phrases)}."
+
+
+def _empty_columns(run: Run) -> list[Column]:
+    """Return a column for each cell that ran, or that gave some results before its error."""
+    with_results = {(result.cell, result.stack) for result in run.results}
+    cells = []
+    for cell in run.cells:
+        if cell.status == Status.RAN or (cell.id, cell.stack) in with_results:
+            cells.append(cell)
+    headings = observed_axes(cells)
+    return [Column(cell, axes) for cell, axes in zip(cells, headings, strict=True)]
+
+
+def _repros_by_file(results: list[Result]) -> dict[str, list[str]]:
+    """Return each file's repros. Both are sorted, because results are stored in the order in which they ended."""
+    one_for_each_repro = {result.repro: result for result in results}
+    repros = defaultdict(list)
+    for result in one_for_each_repro.values():
+        repros[result.file].append(result.repro)
+    files = sorted(repros, key=natural)
+    return {file: sorted(repros[file], key=natural) for file in files}

@@ -1,27 +1,28 @@
-"""What is said under the table, in the terminal and in Markdown alike."""
+"""The notes under the table, which the terminal and Markdown formats both print."""
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
 
+from repromatrix.incell.wire import Outcome
 from repromatrix.report.grid import Grid
+from repromatrix.report.grouping import group
 from repromatrix.report.headings import declared_in_words
-from repromatrix.report.marks import mark_of
-from repromatrix.results.records import CellRecord, Result
+from repromatrix.report.marks import State, mark_of
+from repromatrix.results.records import XFAIL, CellRecord, Result, Run
 from repromatrix.results.store import read_log
 from repromatrix.triage.explain import explain, roll_up
 from repromatrix.util.text import count, shorten, some, tail
 
 MOST_NOTES = 40  # in one section
-MOST_EXCERPTS = 8
+MOST_EXCERPTS = 8  # in one section
+MOST_CELLS_NAMED = 6
+MOST_FILES_NAMED = 4
 EXCERPT_LINES = 12
 MESSAGE_LENGTH = 400
-
-Item = TypeVar("Item")
-Key = TypeVar("Key", bound=Hashable)
+KNOWN_MESSAGE_LENGTH = 150
+NO_REASON = "no reason given"
 
 
 @dataclass
@@ -29,149 +30,225 @@ class Note:
     title: str
     lines: list[str] = field(default_factory=list)
     link: str | None = None
-    excerpt: str | None = None
+    excerpt: str | None = None  # the log's last lines
     log: str | None = None  # relative to the results folder
     command: str | None = None
 
 
 @dataclass
 class Section:
+    """A titled list of notes. It keeps the first MOST_NOTES, and counts the rest."""
+
     title: str
     notes: list[Note]
-    loud: bool = False
-    brief: bool = False  # each note reads on from its title
+    loud: bool = False  # its notes are about what fails the run
+    brief: bool = False  # each note's text follows its title on the same line
     left_out: int = 0
 
     def __post_init__(self) -> None:
-        self.left_out += max(len(self.notes) - MOST_NOTES, 0)
+        self.left_out += len(self.notes[MOST_NOTES:])
         self.notes = self.notes[:MOST_NOTES]
 
     @property
     def ending(self) -> str:
+        """The sentence that stands for the notes left out."""
         return f"And {self.left_out:,} more: `repromatrix report --format html -o site` shows every one."
 
 
 def sections(grid: Grid) -> list[Section]:
-    """Quiet ones first, so that in a terminal what needs attention ends up beside the prompt."""
-    every = [_unmeasured(grid, "not-run", "Repros not run"), _unmeasured(grid, "skip", "Skipped")]
-    every += [_warnings(grid), _rules(grid), _known(grid), _cell_errors(grid), _new_failures(grid)]
-    return [section for section in every if section.notes]
-
-
-def group(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return groups
+    """Return the sections that have notes. Loud ones are last, so that in a terminal they end up by the prompt."""
+    every_section = [
+        _unmeasured(grid, Outcome.NOT_RUN, "Repros not run"),
+        _unmeasured(grid, Outcome.SKIP, "Skipped"),
+        _warnings(grid),
+        _rules(grid),
+        _known_issues(grid),
+        _cell_errors(grid),
+        _new_failures(grid),
+    ]
+    return [section for section in every_section if section.notes]
 
 
 def cell_warnings(cell: CellRecord) -> list[str]:
-    unconfirmed = [f"{axis} {cell.declared.get(axis, '')} is declared, but unconfirmed" for axis in cell.unconfirmed]
-    return [*cell.warnings, *unconfirmed]
+    """Return a cell's warnings, with one more for each unconfirmed axis."""
+    warnings = list(cell.warnings)
+    for axis in cell.unconfirmed:
+        declared = cell.declared.get(axis, "")
+        warnings.append(f"{axis} {declared} is declared, but unconfirmed")
+    return warnings
 
 
-def _unmeasured(grid: Grid, outcome: str, title: str) -> Section:
-    reasons = group((result for result in grid.results if result.outcome == outcome), lambda result: result.message)
-    notes = [
-        Note(shorten(reason, MESSAGE_LENGTH) or "no reason given", [_where(grid, results)])
-        for reason, results in sorted(reasons.items())
-    ]
+def log_excerpt(run: Run, log: str | None, lines: int = EXCERPT_LINES) -> str:
+    """Return the last lines of a stored log, or nothing if there is none."""
+    return tail(read_log(run, log) or "", lines)
+
+
+def _unmeasured(grid: Grid, outcome: Outcome, title: str) -> Section:
+    results = [result for result in grid.results if result.outcome == outcome]
+    by_reason = group(results, lambda result: result.message)
+    notes = []
+    for reason in sorted(by_reason):
+        note_title = shorten(reason, MESSAGE_LENGTH) or NO_REASON
+        notes.append(Note(note_title, [_where(grid, by_reason[reason])]))
     return Section(title, notes, brief=True)
 
 
 def _warnings(grid: Grid) -> Section:
-    cells = group(((text, cell.id) for cell in grid.run.cells for text in cell_warnings(cell)), lambda pair: pair[0])
-    notes = [Note(text, [some(list(dict.fromkeys(id for _, id in pairs)), 6)]) for text, pairs in cells.items()]
+    cell_ids = defaultdict(list)
+    for cell in grid.run.cells:
+        for warning in cell_warnings(cell):
+            cell_ids[warning].append(cell.id)
+    notes = []
+    for warning, ids in cell_ids.items():
+        distinct_ids = list(dict.fromkeys(ids))
+        notes.append(Note(warning, [some(distinct_ids, MOST_CELLS_NAMED)]))
     return Section("Warnings", notes)
 
 
 def _rules(grid: Grid) -> Section:
-    new = {result.repro for result in grid.results if result.is_new}
-    # A known issue comes with its own workaround, so its rule is enough.
-    explanations = [
-        one if one.repro in new else replace(one, workarounds=(), next_cell=None)
-        for one in (explain(grid.run) if len(grid.columns) > 1 else ())
-    ]
-    notes = [
-        Note(one.repro, [sentence for sentence in (one.rule, one.workaround, one.next_cell) if sentence])
-        for one in sorted(roll_up(explanations), key=lambda one: one.workaround is None)
-    ]
-    return Section("Where it fails", notes)
+    title = "Where it fails"
+    if len(grid.columns) <= 1:
+        return Section(title, [])
 
+    newly_failing = {result.repro for result in grid.results if result.is_new}
+    explanations = []
+    for explanation in explain(grid.run):
+        if explanation.repro not in newly_failing:
+            # A known issue comes with its own workaround, so its rule is enough.
+            explanation = replace(explanation, workarounds=(), next_cell=None)
+        explanations.append(explanation)
 
-def _known(grid: Grid) -> Section:
-    concerned = (result for result in grid.results if (result.failed and result.known) or result.not_reproduced)
+    workarounds_first = sorted(roll_up(explanations), key=lambda explanation: explanation.workaround is None)
     notes = []
-    for issue, results in sorted(group(concerned, lambda result: result.known or result.not_reproduced or "").items()):
-        entry = grid.run.header.known_issues.get(issue, {})
-        lines = []
-        if failures := [result for result in results if result.failed]:
-            lines += [_where(grid, failures)]
-            lines += [shorten(min(failure.message for failure in failures), 150)] * (issue != "xfail")
-        if passes := [result for result in results if not result.failed]:
-            lines += [f"Did not reproduce: {_where(grid, passes)}"]
-        if entry.get("workaround"):
-            lines += [f"Workaround: {entry['workaround']}"]
-        notes.append(Note(issue, lines, link=entry.get("link")))
+    for explanation in workarounds_first:
+        sentences = [explanation.rule, explanation.workaround, explanation.next_cell]
+        notes.append(Note(explanation.repro, list(filter(None, sentences))))
+    return Section(title, notes)
+
+
+def _known_issues(grid: Grid) -> Section:
+    by_issue = defaultdict(list)
+    for result in grid.results:
+        if result.known and result.failed:
+            by_issue[result.known].append(result)
+        elif result.not_reproduced:
+            by_issue[result.not_reproduced].append(result)
+    notes = [_known_issue(grid, issue, by_issue[issue]) for issue in sorted(by_issue)]
     return Section("Known issues", notes)
 
 
+def _known_issue(grid: Grid, issue: str, results: list[Result]) -> Note:
+    entry = grid.run.header.known_issues.get(issue, {})
+    failures = [result for result in results if result.failed]
+    passes = [result for result in results if not result.failed]
+
+    lines = []
+    if failures:
+        lines.append(_where(grid, failures))
+    if failures and issue != XFAIL:  # xfails have nothing in common, so no one message stands for them
+        message = min(failure.message for failure in failures)
+        lines.append(shorten(message, KNOWN_MESSAGE_LENGTH))
+    if passes:
+        lines.append(f"Did not reproduce: {_where(grid, passes)}")
+    if workaround := entry.get("workaround"):
+        lines.append(f"Workaround: {workaround}")
+    return Note(issue, lines, link=entry.get("link"))
+
+
 def _cell_errors(grid: Grid) -> Section:
-    notes = [
-        Note(f"ERROR {cell.id}", [f"declared: {declared_in_words(cell) or 'nothing'}", cell.reason or ""], log=cell.log)
-        for cell in grid.errors
-    ]
-    for note, cell in zip(notes[:MOST_NOTES], grid.errors, strict=False):
-        note.command = grid.rerun(cell.id)
+    notes = []
+    for cell in grid.errors:
+        declared = declared_in_words(cell) or "nothing"
+        lines = [f"declared: {declared}", cell.reason or ""]
+        notes.append(Note(f"ERROR {cell.id}", lines, log=cell.log, command=grid.rerun(cell.id)))
     _add_excerpts(grid, notes)
     return Section("Cell errors", notes, loud=True)
 
 
 def _new_failures(grid: Grid) -> Section:
-    place = {column: number for number, column in enumerate(grid.columns)}
-    failures = sorted(
-        (one for one in grid.results if one.is_new), key=lambda one: (one.repro, place[grid.column_of(one)])
-    )
+    failures = _new_failures_in_table_order(grid)
+    repeats = _count_repeats(failures)
     # When there are too many to print, one of each kind comes before a second of any.
+    by_priority = sorted(range(len(failures)), key=lambda index: repeats[index])
+    shown = sorted(by_priority[:MOST_NOTES])
+
+    notes = []
+    first_of_each_kind = []
+    for index in shown:
+        note = _failure(grid, failures[index])
+        notes.append(note)
+        if repeats[index] == 0:
+            first_of_each_kind.append(note)
+    _add_excerpts(grid, first_of_each_kind)
+    return Section(_failures_title(grid), notes, loud=True, left_out=len(failures) - len(notes))
+
+
+def _new_failures_in_table_order(grid: Grid) -> list[Result]:
+    position = {column: index for index, column in enumerate(grid.columns)}
+    failures = [result for result in grid.results if result.is_new]
+    return sorted(failures, key=lambda result: (result.repro, position[grid.column_of(result)]))
+
+
+def _count_repeats(failures: list[Result]) -> list[int]:
+    """Return, for each failure, how many before it have the same file and message."""
     seen: Counter[tuple[str, str]] = Counter()
-    turns = []
-    for number, failure in enumerate(failures):
-        turns.append((seen[failure.file, failure.message], number))
-        seen[failure.file, failure.message] += 1
-    shown = sorted((number, turn) for turn, number in sorted(turns)[:MOST_NOTES])
-    notes = [_failure(grid, failures[number]) for number, _ in shown]
-    _add_excerpts(grid, [note for note, (_, turn) in zip(notes, shown, strict=True) if turn == 0])
-    kinds = ["new failures"] * bool(grid.states["new"]) + ["errors"] * bool(grid.states["error"])
-    return Section(" and ".join(kinds).capitalize(), notes, loud=True, left_out=len(failures) - len(notes))
+    repeats = []
+    for failure in failures:
+        kind = (failure.file, failure.message)
+        repeats.append(seen[kind])
+        seen[kind] += 1
+    return repeats
+
+
+def _failures_title(grid: Grid) -> str:
+    if not grid.states[State.ERROR]:
+        return "New failures"
+    if not grid.states[State.NEW]:
+        return "Errors"
+    return "New failures and errors"
 
 
 def _failure(grid: Grid, result: Result) -> Note:
-    lines = [f"on {grid.column_of(result).heading}", shorten(result.message, MESSAGE_LENGTH)]
-    if result.outcome == "flaky":
-        lines.append(f"It passed {result.passes} of {result.runs} runs.")
-    link = None
+    note = Note(
+        title=f"{mark_of(result).word} {result.repro}",
+        lines=[f"on {grid.column_of(result).heading}", shorten(result.message, MESSAGE_LENGTH)],
+        log=result.log,
+        command=grid.rerun(result.cell, result.repro),
+    )
+    if result.outcome == Outcome.FLAKY:
+        note.lines.append(f"It passed {result.passes} of {result.runs} runs.")
     if result.looks_like:
         entry = grid.run.header.known_issues.get(result.looks_like, {})
-        lines.append(f"Looks like {result.looks_like}, which is not known on this stack.")
-        lines += [f"Its workaround: {entry['workaround']}"] if entry.get("workaround") else []
-        link = entry.get("link")
-    title = f"{mark_of(result).word} {result.repro}"
-    return Note(title, lines, link, log=result.log, command=grid.rerun(result.cell, result.repro))
+        note.link = entry.get("link")
+        note.lines.append(f"Looks like {result.looks_like}, which is not known on this stack.")
+        if workaround := entry.get("workaround"):
+            note.lines.append(f"Its workaround: {workaround}")
+    return note
 
 
 def _add_excerpts(grid: Grid, notes: list[Note]) -> None:
     for note in notes[:MOST_EXCERPTS]:
-        note.excerpt = tail(read_log(grid.run, note.log) or "", EXCERPT_LINES)
+        note.excerpt = log_excerpt(grid.run, note.log)
 
 
 def _where(grid: Grid, results: list[Result]) -> str:
-    files = group({result.repro: result.file for result in results}.items(), lambda pair: pair[1])
-    names = [
-        file if len(cases) == len(grid.files[file]) else f"{file} ({count(len(cases), 'case')})"
-        for file, cases in sorted(files.items())
-    ]
+    """Return the results' files and stacks, such as "a.py, test_b.py (3 cases) on 2 of 5 stacks"."""
+    files = _name_files(grid, results)
     columns = {grid.column_of(result) for result in results}
     if len(columns) == len(grid.columns):
-        return some(names, 4)
-    share = f"{len(columns):,} of {len(grid.columns):,} stacks"
-    return f"{some(names, 4)} on {grid.short_heading(columns.pop()) if len(columns) == 1 else share}"
+        return files
+    if len(columns) == 1:
+        return f"{files} on {grid.short_heading(columns.pop())}"
+    return f"{files} on {len(columns):,} of {len(grid.columns):,} stacks"
+
+
+def _name_files(grid: Grid, results: list[Result]) -> str:
+    repros = defaultdict(set)
+    for result in results:
+        repros[result.file].add(result.repro)
+    names = []
+    for file in sorted(repros):
+        cases = len(repros[file])
+        is_whole_file = cases == len(grid.files[file])
+        names.append(file if is_whole_file else f"{file} ({count(cases, 'case')})")
+    return some(names, MOST_FILES_NAMED)

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import json
-from typing import Any
+from collections.abc import Mapping
 
-from repromatrix.results.records import FORMAT, Run
+from repromatrix.results.records import FORMAT, CellRecord, Run
 from repromatrix.results.store import as_dict
 
 
-def document(run: Run) -> dict[str, Any]:
+def document(run: Run) -> dict[str, object]:
     header = run.header
     return {
         "format": FORMAT,
@@ -18,17 +18,27 @@ def document(run: Run) -> dict[str, Any]:
         "finished": run.finished,
         "simulated": header.simulated,
         "known_issues": header.known_issues,
-        "cells": [{name: value for name, value in as_dict(cell).items() if name != "named"} for cell in run.cells],
+        "cells": [_published(cell) for cell in run.cells],
         "results": [as_dict(result) for result in run.results],
     }
 
 
 def render(run: Run) -> str:
-    """One line for each cell and result: quick to write at any size, and kind to grep and diff."""
+    """Return the document with a line for each cell and result, which is quick to write and suits grep and diff."""
+    members = []
+    for key, value in document(run).items():
+        members.append(f'  "{key}": {_dump(value)}')
+    return "{\n" + ",\n".join(members) + "\n}\n"
 
-    def spelt(value: object) -> str:
-        if isinstance(value, list) and value:
-            return "[\n    " + ",\n    ".join(map(json.dumps, value)) + "\n  ]"
+
+def _published(cell: CellRecord) -> Mapping[str, object]:
+    fields = as_dict(cell)
+    del fields["named"]
+    return fields
+
+
+def _dump(value: object) -> str:
+    if not isinstance(value, list) or not value:
         return json.dumps(value)
-
-    return "{\n" + ",\n".join(f'  "{key}": {spelt(value)}' for key, value in document(run).items()) + "\n}\n"
+    items = ",\n    ".join(map(json.dumps, value))
+    return f"[\n    {items}\n  ]"

@@ -1,70 +1,79 @@
-"""A run as GitHub's Markdown: compatibility.md, a job summary, a comment."""
+"""A run as GitHub's Markdown, for compatibility.md, a job summary or a comment."""
 
 from __future__ import annotations
 
 import html
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from repromatrix.report.formats.terminal_table import key_in_words
-from repromatrix.report.grid import Grid
-from repromatrix.report.headings import UNCONFIRMED, declared_in_words, in_words
-from repromatrix.report.marks import STATES, Mark
+from repromatrix.report.formats.markdown_text import escape, join_blocks, link, table
+from repromatrix.report.grid import UNCONFIRMED_KEY, Grid
+from repromatrix.report.headings import declared_in_words, in_words
+from repromatrix.report.marks import LEGEND, Mark, State
 from repromatrix.report.notes import Note, Section, sections
 from repromatrix.results.records import Run
-from repromatrix.util.text import count, moment, one_line, printable, web_link
+from repromatrix.util.text import count, moment, printable
 
 MOST_COLUMNS = 8  # past this, the longer side of the table runs down the page
-
-# An underscore inside a word is not markup, and most file names have one.
-_MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
-_STARTS_A_BLOCK = re.compile(r"^(?=[-+#=]|\d+[.)](?:\s|$))(\d*)(.)")
 
 
 def render(run: Run) -> str:
     grid = Grid(run)
-    blocks = [
-        "# Compatibility",
-        *(f"> **{notice}**" for notice in grid.notices),
-        f"{escape(moment(run.header.started))}. {grid.closing_line}",
-        *_results(grid),
-        *_not_run(grid),
-    ]
-    for section in sorted(sections(grid), key=lambda section: not section.loud):
+    blocks = ["# Compatibility"]
+    blocks += [f"> **{notice}**" for notice in grid.notices]
+    blocks.append(f"{escape(moment(run.header.started))}. {grid.closing_line}")
+    if grid.files:
+        blocks += [_results_table(grid), _key(grid)]
+    blocks += _not_run(grid)
+    loud_first = sorted(sections(grid), key=lambda section: not section.loud)
+    for section in loud_first:
         blocks += _section(section)
-    return "\n\n".join(filter(None, blocks)) + "\n"
+    return join_blocks(blocks)
 
 
-def escape(text: str) -> str:
-    """Text that stays text, in a table, a list or a paragraph."""
-    escaped = _MARKUP.sub(r"\\\g<0>", html.escape(one_line(text).strip(), quote=False))
-    return _STARTS_A_BLOCK.sub(r"\1\\\2", escaped)
+def _results_table(grid: Grid) -> str:
+    files = [escape(file) for file in grid.files]
+    headings = [escape(grid.short_heading(column)) for column in grid.columns]
+    rows = []
+    if len(headings) > max(MOST_COLUMNS, len(files)):
+        for heading, column in zip(headings, grid.columns, strict=True):
+            marks = [_mark(column.mark(file)) for file in grid.files]
+            rows.append([heading, *marks])
+        return table(["Stack", *files], rows)
+
+    for name, file in zip(files, grid.files, strict=True):
+        marks = [_mark(column.mark(file)) for column in grid.columns]
+        rows.append([name, *marks])
+    return table(["Repro", *headings], rows)
 
 
-def _results(grid: Grid) -> Iterator[str]:
-    if not grid.files:
-        return
-    marks = [[column.mark(file) for column in grid.columns] for file in grid.files]
-    rows = [["Repro", *(escape(grid.short_heading(column)) for column in grid.columns)]]
-    rows += [[escape(file), *map(_said, row)] for file, row in zip(grid.files, marks, strict=True)]
-    if len(grid.columns) > max(MOST_COLUMNS, len(grid.files)):
-        rows[0][0] = "Stack"
-        rows = [list(row) for row in zip(*rows, strict=True)]
-    yield _table(rows)
-    key = [key_in_words([mark for row in marks for mark in row])]
+def _mark(mark: Mark) -> str:
+    text = mark.text.replace("*", r"\*")
+    if mark.state in (State.SKIP, State.NOT_RUN):
+        return text
+    if mark.state in (State.NEW, State.ERROR):
+        text = f"**{text}**"
+    return f"{LEGEND[mark.state].symbol} {text}"
+
+
+def _key(grid: Grid) -> str:
+    sentences = []
     if grid.shared:
-        key.insert(0, f"Every stack: {in_words(grid.shared)}.")
-    if any(column.cell.unconfirmed for column in grid.columns):
-        key.append(f"{UNCONFIRMED} marks what was declared, but could not be confirmed.")
-    yield escape(" ".join(key))
+        sentences.append(f"Every stack: {in_words(grid.shared)}.")
+    sentences.append(grid.key)
+    if grid.has_unconfirmed_axes:
+        sentences.append(UNCONFIRMED_KEY)
+    return escape(" ".join(sentences))
 
 
 def _not_run(grid: Grid) -> Iterator[str]:
     if grid.not_run or grid.not_selected:
         yield "## Not run"
     if grid.not_run:
-        rows = [[cell.id, declared_in_words(cell), f"not run: {cell.reason}"] for cell in grid.not_run]
-        yield _table([["Cell", "Declared", "Reason"], *([escape(text) for text in row] for row in rows)])
+        rows = []
+        for cell in grid.not_run:
+            row = [cell.id, declared_in_words(cell), f"not run: {cell.reason}"]
+            rows.append([escape(entry) for entry in row])
+        yield table(["Cell", "Declared", "Reason"], rows)
     if grid.not_selected:
         yield f"{count(len(grid.not_selected), 'cell')} not selected."
 
@@ -73,33 +82,37 @@ def _section(section: Section) -> Iterator[str]:
     yield f"## {section.title}"
     if section.loud:
         for note in section.notes:
-            yield f"### {escape(note.title)}"
-            yield "\n".join(f"- {line}" for line in _lines(note))
-            yield from (f"<pre>\n{_verbatim(text)}\n</pre>" for text in (note.excerpt, note.command) if text)
+            yield from _subsection(note)
     else:
-        between = ": " if section.brief else "\n  - "
-        yield "\n".join(between.join([f"- {escape(note.title)}", *_lines(note)]) for note in section.notes)
+        items = [_list_item(note, brief=section.brief) for note in section.notes]
+        yield "\n".join(items)
     if section.left_out:
         yield section.ending
+
+
+def _subsection(note: Note) -> Iterator[str]:
+    yield f"### {escape(note.title)}"
+    yield "\n".join(f"- {line}" for line in _lines(note))
+    if note.excerpt:
+        yield _preformatted(note.excerpt)
+    if note.command:
+        yield _preformatted(note.command)
+
+
+def _list_item(note: Note, *, brief: bool) -> str:
+    separator = ": " if brief else "\n  - "
+    return "- " + separator.join([escape(note.title), *_lines(note)])
 
 
 def _lines(note: Note) -> list[str]:
     lines = [escape(line) for line in note.lines if line.strip()]
     if note.link:
-        lines.append(f"<{printable(note.link)}>" if web_link(note.link) else escape(note.link))
-    return lines + ([f"Log: {escape(note.log)}"] if note.log else [])
+        lines.append(link(note.link))
+    if note.log:
+        lines.append(f"Log: {escape(note.log)}")
+    return lines
 
 
-def _verbatim(text: str) -> str:
-    return html.escape(printable(text), quote=False)
-
-
-def _said(mark: Mark) -> str:
-    text = mark.text.replace("*", r"\*")
-    if mark.state in ("skip", "not-run"):
-        return text
-    return f"{STATES[mark.state].symbol} " + (f"**{text}**" if mark.state in ("new", "error") else text)
-
-
-def _table(rows: Sequence[Sequence[str]]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in (rows[0], ["---"] * len(rows[0]), *rows[1:]))
+def _preformatted(text: str) -> str:
+    escaped = html.escape(printable(text), quote=False)
+    return f"<pre>\n{escaped}\n</pre>"

@@ -2,84 +2,131 @@
 
 from __future__ import annotations
 
-import os
-import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import click
 
-from repromatrix.report.formats.terminal_table import paint, table, wrap
+from repromatrix.errors import ExitCode
+from repromatrix.report.formats.terminal_screen import BOLD, LOUD, PLAIN, QUIET, STATE_STYLES, Screen
+from repromatrix.report.formats.terminal_table import table
 from repromatrix.report.grid import Grid
-from repromatrix.report.notes import Note, Section, group, sections
+from repromatrix.report.grouping import group
+from repromatrix.report.marks import State
+from repromatrix.report.notes import NO_REASON, Note, Section, sections
 from repromatrix.results.records import Run
 from repromatrix.util.text import count, one_line, shorten, some
 
-PIPED_WIDTH = 80
+PIPE = Screen()
 WIDEST_PROSE = 100
-MOST_LISTED = 25
-ID_MARGIN = 25  # leaves a usual reason room on the same line
+MOST_CELLS_LISTED = 25
+WIDEST_ID_MARGIN = 25  # leaves a usual reason room on the same line
+INDENT = 2
+TAB_WIDTH = 4
+EXCERPT_PREFIX = "    | "
 
 
 def print_run(run: Run, results: Path) -> None:
-    at_terminal = sys.stdout.isatty()
-    width = max(shutil.get_terminal_size().columns, 60) if at_terminal else PIPED_WIDTH
-    colour = at_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
-    text = render(run, results, width)
-    click.echo(text.encode(encoding, "backslashreplace").decode(encoding), color=colour)
+    screen = Screen.of_stdout()
+    # Without `file`, click would write UTF-8 to a stream that asks for ASCII.
+    click.echo(render(run, results, screen), file=sys.stdout)
 
 
-def render(run: Run, results: Path | None = None, width: int = PIPED_WIDTH) -> str:
-    """With colour codes, which `click.echo` and `click.unstyle` drop. Only commands, paths and links pass `width`."""
+def render(run: Run, results: Path = Path(), screen: Screen = PIPE) -> str:
+    """Return the report. Only commands, paths and links are wider than the screen, so that they can be copied."""
     grid = Grid(run)
-    prose = min(width, WIDEST_PROSE)
-    state = {0: "pass", 1: "new"}.get(run.exit_code(), "known") if run.finished else "known"
-    blocks = [
-        [paint(line, "new") for notice in grid.notices for line in wrap(notice, prose)],
-        list(table(grid, width)),
-        list(_not_run(grid, prose)),
-        *(list(_section(section, results, prose)) for section in sections(grid)),
-        wrap(f"{count(len(grid.not_selected), 'cell')} not selected.", prose) if grid.not_selected else [],
-        [click.style(paint(line, state), bold=True) for line in wrap(grid.closing_line, prose)],
+    prose = replace(screen, width=min(screen.width, WIDEST_PROSE))
+    blocks: list[Iterable[str]] = [
+        _notices(grid, prose),
+        table(grid, screen),
+        _not_run(grid, results, prose),
+        *[_section(section, results, prose) for section in sections(grid)],
+        _not_selected(grid, prose),
+        prose.wrap(grid.closing_line, _closing_style(run)),
     ]
-    return "\n\n".join("\n".join(block).rstrip() for block in blocks if block)
+    paragraphs = ["\n".join(lines).rstrip("\n") for lines in blocks]
+    return "\n\n".join(filter(None, paragraphs))
 
 
-def _not_run(grid: Grid, width: int) -> Iterator[str]:
-    """A line for each cell, or when they are many, for each reason."""
+def _notices(grid: Grid, screen: Screen) -> Iterator[str]:
+    for notice in grid.notices:
+        yield from screen.wrap(notice, LOUD)
+
+
+def _closing_style(run: Run) -> str:
+    """Return green for a success, red for a failure, and yellow for a run that is neither."""
+    exit_code = run.exit_code()
+    if not run.finished or exit_code == ExitCode.NOTHING_MEASURED:
+        state = State.KNOWN
+    elif exit_code == ExitCode.OK:
+        state = State.PASS
+    else:
+        state = State.NEW
+    return f"{BOLD} {STATE_STYLES[state]}"
+
+
+def _not_selected(grid: Grid, screen: Screen) -> Iterator[str]:
+    if grid.not_selected:
+        yield from screen.wrap(f"{count(len(grid.not_selected), 'cell')} not selected.")
+
+
+def _not_run(grid: Grid, results: Path, screen: Screen) -> Iterator[str]:
+    """Yield a line for each cell that did not run or, when they are many, a note for each reason."""
+    if not grid.not_run:
+        return
     title = f"Not run: {count(len(grid.not_run), 'cell')}"
-    reasons = group(grid.not_run, lambda cell: cell.reason or "no reason given")
-    if len(grid.not_run) > MOST_LISTED:
-        notes = [Note(reason, [some([cell.id for cell in cells], MOST_LISTED)]) for reason, cells in reasons.items()]
-        yield from _section(Section(title, notes), None, width)
-    elif grid.not_run:
-        yield click.style(title, bold=True)
-        margin = min(max(len(cell.id) for cell in grid.not_run) + 2, ID_MARGIN)
-        for reason, cells in reasons.items():
-            for cell in cells:
-                yield from wrap(f"{cell.id + '  ':<{margin}}{reason}", width, "  ", " " * margin)
+    by_reason = group(grid.not_run, lambda cell: cell.reason or NO_REASON)
+
+    if len(grid.not_run) > MOST_CELLS_LISTED:
+        notes = []
+        for reason, cells in by_reason.items():
+            ids = [cell.id for cell in cells]
+            notes.append(Note(reason, [some(ids, MOST_CELLS_LISTED)]))
+        yield from _section(Section(title, notes), results, screen)
+        return
+
+    yield screen.paint(title, BOLD)
+    labels = {cell.id: f"{cell.id}  " for cell in grid.not_run}
+    widest_label = max(map(len, labels.values()))
+    margin = min(widest_label, WIDEST_ID_MARGIN)
+    for reason, cells in by_reason.items():
+        for cell in cells:
+            yield from screen.wrap(f"{labels[cell.id]:{margin}}{reason}", indent=INDENT, hanging=margin)
 
 
-def _section(section: Section, results: Path | None, width: int) -> Iterator[str]:
-    yield paint(section.title, "new") if section.loud else click.style(section.title, bold=True)
-    for number, note in enumerate(section.notes):
-        if section.brief:
-            yield from wrap(f"{note.title}: {' '.join(note.lines)}", width, "  ", "  ")
-            continue
-        if section.loud and number:
+def _section(section: Section, results: Path, screen: Screen) -> Iterator[str]:
+    yield screen.paint(section.title, LOUD if section.loud else BOLD)
+    for index, note in enumerate(section.notes):
+        if section.loud and index > 0:
             yield ""
-        yield from (paint(line, "new") if section.loud else line for line in wrap(note.title, width, "  "))
-        for text in note.lines:
-            yield from (line if section.loud else paint(line, "quiet") for line in wrap(text, width, "    "))
-        if note.link:
-            yield paint(f"    {one_line(note.link)}", "quiet")
-        for line in note.excerpt.split("\n") if note.excerpt else ():
-            yield paint(f"    | {shorten(line.expandtabs(4), width - 6)}".rstrip(), "quiet")
-        if note.log:
-            yield f"    log: {one_line(str((results or Path()) / note.log))}"
-        if note.command:
-            yield f"    rerun: {one_line(note.command)}"
+        if section.brief:
+            yield from screen.wrap(f"{note.title}: {' '.join(note.lines)}", indent=INDENT, hanging=INDENT)
+        else:
+            yield from _note(note, screen, loud=section.loud)
+            yield from _evidence(note, results, screen)
     if section.left_out:
-        yield from wrap(section.ending, width, "  ")
+        yield from screen.wrap(section.ending, indent=INDENT)
+
+
+def _note(note: Note, screen: Screen, *, loud: bool) -> Iterator[str]:
+    title_style = LOUD if loud else PLAIN
+    line_style = PLAIN if loud else QUIET
+    yield from screen.wrap(note.title, title_style, indent=INDENT)
+    for line in note.lines:
+        yield from screen.wrap(line, line_style, indent=2 * INDENT)
+    if note.link:
+        yield screen.paint(f"    {one_line(note.link)}", QUIET)
+
+
+def _evidence(note: Note, results: Path, screen: Screen) -> Iterator[str]:
+    if note.excerpt:
+        room = screen.width - len(EXCERPT_PREFIX)
+        for line in note.excerpt.split("\n"):
+            quoted = EXCERPT_PREFIX + shorten(line.expandtabs(TAB_WIDTH), room)
+            yield screen.paint(quoted.rstrip(), QUIET)
+    if note.log:
+        yield f"    log: {one_line(str(results / note.log))}"
+    if note.command:
+        yield f"    rerun: {one_line(note.command)}"

@@ -1,145 +1,194 @@
-"""The table at a terminal's width: in words while the stacks fit side by side, and else one line for each stack."""
+"""The table at a terminal's width: in words while the stacks fit side by side, and otherwise a line for each stack."""
 
 from __future__ import annotations
 
-import re
-import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-import click
-
-from repromatrix.report.grid import Grid
-from repromatrix.report.headings import UNCONFIRMED, in_words
-from repromatrix.report.marks import SOME_UNMEASURED, STATES, Mark
+from repromatrix.report.formats.terminal_screen import BOLD, STATE_STYLES, Screen
+from repromatrix.report.grid import UNCONFIRMED_KEY, Column, Grid
+from repromatrix.report.headings import in_words
+from repromatrix.report.marks import LEGEND, SOME_UNMEASURED, Mark, State
 from repromatrix.util.text import count, one_line, shorten
 
+GAP = "  "  # between columns
 NARROWEST_NAMES = 24
 FILES_IN_A_BAND = 12
-STYLES = {"new": "red", "error": "magenta", "pass": "green", "known": "yellow", "no-gpu": "cyan"}
-_KEPT_TOGETHER = re.compile(r"(\b(?:torch|driver|CUDA|ROCm|Python)(?= \d)|(?:, |\()\d+) ")
+LETTER_WIDTH = 3  # of a file's column, when each stack has a line
 
 
-def table(grid: Grid, width: int) -> Iterator[str]:
+def table(grid: Grid, screen: Screen) -> Iterator[str]:
     if not grid.files:
         return
-    names = {file: one_line(file.removeprefix(grid.folder)) for file in grid.files}
-    corner = one_line(grid.folder) or "repro"
-    beside = _side_by_side(grid, names, corner, width)
-    yield from beside or _stack_by_stack(grid, names, corner, width)
+    yield from _side_by_side(grid, screen) or _stack_by_stack(grid, screen)
     if grid.shared:
-        yield from wrap(f"{'Every stack' if len(grid.columns) > 1 else 'On'}: {in_words(grid.shared)}.", width)
-    if any(column.cell.unconfirmed for column in grid.columns):
-        yield f"{UNCONFIRMED} marks what was declared, but could not be confirmed."
+        subject = "Every stack" if len(grid.columns) > 1 else "On"
+        yield from screen.wrap(f"{subject}: {in_words(grid.shared)}.")
+    if grid.has_unconfirmed_axes:
+        yield UNCONFIRMED_KEY
 
 
-def wrap(text: str, width: int, indent: str = "", hanging: str = "") -> list[str]:
-    glued = _KEPT_TOGETHER.sub("\\g<1>\0", one_line(text))
-    lines = textwrap.wrap(
-        glued, width, initial_indent=indent, subsequent_indent=indent + hanging, break_on_hyphens=False
-    )
-    return [line.replace("\0", " ") for line in lines]
+def _corner(grid: Grid) -> str:
+    """Return the title of the files' names."""
+    return one_line(grid.folder) or "repro"
 
 
-def paint(text: str, state: str) -> str:
-    return click.style(
-        text, fg=STYLES.get(state), bold=state in ("new", "error") or None, dim=state not in STYLES or None
-    )
+def _name(grid: Grid, file: str) -> str:
+    return one_line(file.removeprefix(grid.folder))
 
 
-def _side_by_side(grid: Grid, names: dict[str, str], corner: str, width: int) -> list[str] | None:
-    from rich.cells import cell_len
+def _heading(grid: Grid, column: Column) -> list[str]:
+    return [one_line(column.axes[label]) for label in grid.labels]
 
-    headings = [[one_line(column.axes[label]) for label in grid.labels] for column in grid.columns]
-    marks = [[column.mark(file) for file in names] for column in grid.columns]
-    widths = [
-        max(*map(cell_len, heading), *(len(mark.text) for mark in column))
-        for heading, column in zip(headings, marks, strict=True)
-    ]
-    labels = [one_line(label) for label in grid.labels]
-    wanted = max(map(cell_len, (f"{corner} ", *names.values(), *labels)))
-    first = min(wanted, width - sum(widths) - 2 * len(widths))
-    if first < min(wanted, NARROWEST_NAMES):
+
+# A column for each stack. Every `run` prints this, so it uses only rich.cells: rich.table and tabulate each take
+# several times as long to import, and tabulate does not know the width of a wide character.
+
+
+def _side_by_side(grid: Grid, screen: Screen) -> list[str] | None:
+    """Return the table's lines, or None if the stacks leave too little room for the files' names."""
+    from rich.cells import set_cell_size
+
+    widths = [_column_width(grid, column) for column in grid.columns]
+    names_width = _names_width(grid, room=screen.width - sum(widths) - len(GAP) * len(widths))
+    if names_width is None:
         return None
 
-    def padded(text: str, to: int) -> str:
-        return text + " " * (to - cell_len(text))
-
-    def name(text: str) -> str:
-        room = first
-        while cell_len(shorten(text, room)) > first:
-            room -= 1
-        return shorten(text, room)
-
     lines = []
-    for row, label in enumerate(labels):
-        values = [padded(heading[row], to) for heading, to in zip(headings, widths, strict=True)]
-        lines.append(name(label).rjust(first) + "  " + click.style("  ".join(values).rstrip(), bold=True))
-    lines.append("  ".join([name(f"{corner} ").ljust(first, "-"), *("-" * to for to in widths)]))
-    for row, file in enumerate(names.values()):
-        said = [
-            paint(column[row].text, column[row].state) + " " * (to - len(column[row].text))
-            for column, to in zip(marks, widths, strict=True)
-        ]
-        lines.append("  ".join([padded(name(file), first), *said]).rstrip())
-    return [*lines, "", *wrap(key_in_words([mark for column in marks for mark in column]), width)]
+    for label in grid.labels:
+        values = [one_line(column.axes[label]) for column in grid.columns]
+        heading = GAP.join(map(set_cell_size, values, widths)).rstrip()
+        name = _fit(one_line(label), names_width).rjust(names_width)
+        lines.append(name + GAP + screen.paint(heading, BOLD))
+
+    corner = _fit(f"{_corner(grid)} ", names_width).ljust(names_width, "-")
+    rules = ["-" * width for width in widths]
+    lines.append(GAP.join([corner, *rules]))
+
+    for file in grid.files:
+        name = set_cell_size(_fit(_name(grid, file), names_width), names_width)
+        marks = [column.mark(file) for column in grid.columns]
+        lines.append(name + GAP + _words(marks, widths, screen))
+    return [*lines, "", *screen.wrap(grid.key)]
 
 
-def key_in_words(marks: list[Mark]) -> str:
-    """Explains only what the table holds."""
-    key = []
-    if any("/" in mark.share for mark in marks):
-        key.append("Counts are of a file's measured cases.")
-    if any(mark.incomplete for mark in marks):
-        key.append(f"{SOME_UNMEASURED} Others were not measured.")
-    if any(mark.state == "no-gpu" for mark in marks):
-        key.append(f'"No GPU": {STATES["no-gpu"].meaning}.')
-    return " ".join(key)
+def _column_width(grid: Grid, column: Column) -> int:
+    from rich.cells import cell_len
+
+    marks = [column.mark(file).text for file in grid.files]
+    return max(map(cell_len, _heading(grid, column) + marks))
 
 
-def _stack_by_stack(grid: Grid, names: dict[str, str], corner: str, width: int) -> Iterator[str]:
-    files = list(names)
+def _names_width(grid: Grid, room: int) -> int | None:
+    """Return the width of the first column, or None if the names would have to be cut too short."""
+    from rich.cells import cell_len
+
+    entries = [f"{_corner(grid)} "]
+    entries += [one_line(label) for label in grid.labels]
+    entries += [_name(grid, file) for file in grid.files]
+    wanted = max(map(cell_len, entries))
+    if room < min(wanted, NARROWEST_NAMES):
+        return None
+    return min(wanted, room)
+
+
+def _fit(text: str, width: int) -> str:
+    """Shorten text to a width on the screen, where a wide character takes two places."""
+    from rich.cells import cell_len
+
+    length = width
+    while cell_len(shorten(text, length)) > width:
+        length -= 1
+    return shorten(text, length)
+
+
+def _words(marks: Sequence[Mark], widths: Sequence[int], screen: Screen) -> str:
+    from rich.cells import set_cell_size
+
+    words = [set_cell_size(mark.text, width) for mark, width in zip(marks, widths, strict=True)]
+    words[-1] = words[-1].rstrip()
+    styles = [STATE_STYLES[mark.state] for mark in marks]
+    return GAP.join(map(screen.paint, words, styles))
+
+
+# A line for each stack, with a letter for each file. The files are numbered, and shown a band at a time.
+
+
+def _stack_by_stack(grid: Grid, screen: Screen) -> Iterator[str]:
+    files = list(grid.files)
     if len(files) > FILES_IN_A_BAND:
-        files = [file for file in files if not all(_is_clean(column.mark(file)) for column in grid.columns)]
-    shown: set[str] = set()
+        files = [file for file in files if not _passes_everywhere(grid, file)]
+
     for start in range(0, len(files), FILES_IN_A_BAND):
         band = files[start : start + FILES_IN_A_BAND]
-        yield corner
-        for number, file in enumerate(band, 1):
-            yield f"{number:>3}  {shorten(names[file], width - 5)}"
+        yield from _numbered_files(grid, band, screen)
         yield ""
-        labels, *rows = _stack_rows(grid, width - 3 * len(band) - 2)
-        yield click.style("".join(f"{number:>3}" for number in range(1, len(band) + 1)) + f"  {labels[0]}", bold=True)
-        for column, (heading, *more) in zip(grid.columns, rows, strict=True):
-            marks = [column.mark(file) for file in band]
-            shown.update(mark.state for mark in marks)
-            shown.update(SOME_UNMEASURED for mark in marks if mark.incomplete)
-            yield "".join(map(_letter, marks)) + f"  {heading}"
-            yield from (" " * (3 * len(band) + 4) + line for line in more)
+        yield from _band(grid, band, screen)
         yield ""
-    if len(files) < len(names):
-        yield f"{count(len(names) - len(files), 'file')} passed on all {count(len(grid.columns), 'stack')}."
-    for state in STATES.values():
-        if state.name in shown:
-            yield f"  {paint(state.letter, state.name)}  {state.meaning}"
-    if SOME_UNMEASURED in shown:
-        yield f"  {SOME_UNMEASURED}  some of the file's cases were not measured"
+
+    left_out = len(grid.files) - len(files)
+    if left_out:
+        yield f"{count(left_out, 'file')} passed on all {count(len(grid.columns), 'stack')}."
+    yield from _legend(grid, files, screen)
 
 
-def _stack_rows(grid: Grid, room: int) -> list[list[str]]:
-    """The lines for the labels and then for each stack: aligned where that fits, and else in words."""
+def _passes_everywhere(grid: Grid, file: str) -> bool:
+    marks = (column.mark(file) for column in grid.columns)
+    return all(mark.state is State.PASS and not mark.incomplete for mark in marks)
+
+
+def _numbered_files(grid: Grid, files: Sequence[str], screen: Screen) -> Iterator[str]:
+    yield _corner(grid)
+    room = screen.width - LETTER_WIDTH - len(GAP)
+    for number, file in enumerate(files, start=1):
+        yield f"{number:{LETTER_WIDTH}}{GAP}{shorten(_name(grid, file), room)}"
+
+
+def _band(grid: Grid, files: Sequence[str], screen: Screen) -> Iterator[str]:
+    margin = LETTER_WIDTH * len(files) + len(GAP)
+    title, headings = _stack_headings(grid, room=screen.width - margin)
+    numbers = [f"{number:{LETTER_WIDTH}}" for number in range(1, len(files) + 1)]
+    yield screen.paint("".join(numbers) + GAP + title, BOLD)
+
+    for column, (first_line, *more_lines) in zip(grid.columns, headings, strict=True):
+        letters = [_letter(column.mark(file), screen) for file in files]
+        yield "".join(letters) + GAP + first_line
+        for line in more_lines:
+            yield " " * margin + GAP + line
+
+
+def _stack_headings(grid: Grid, room: int) -> tuple[str, list[list[str]]]:
+    """Return a title, and each stack's lines: in aligned columns where those fit, and otherwise in words."""
     from tabulate import tabulate
 
-    values = [grid.labels, *([column.axes[label] for label in grid.labels] for column in grid.columns)]
-    rows = [[one_line(value) for value in row] for row in values]
+    rows = [[one_line(label) for label in grid.labels]]
+    rows += [_heading(grid, column) for column in grid.columns]
     lines = tabulate(rows, tablefmt="plain", disable_numparse=True).split("\n")
     if max(map(len, lines)) <= room:
-        return [[line] for line in lines]
-    return [["stack"], *(wrap(grid.short_heading(column), room - 2) or [""] for column in grid.columns)]
+        title, *aligned = lines
+        return title, [[line] for line in aligned]
+
+    beside_the_letters = Screen(width=room - len(GAP))
+    wrapped = [beside_the_letters.wrap(grid.short_heading(column)) for column in grid.columns]
+    return "stack", [heading or [""] for heading in wrapped]
 
 
-def _letter(mark: Mark) -> str:
-    return paint(f"{SOME_UNMEASURED * mark.incomplete:>2}{STATES[mark.state].letter}", mark.state)
+def _letter(mark: Mark, screen: Screen) -> str:
+    letter = LEGEND[mark.state].letter
+    if mark.incomplete:
+        letter = SOME_UNMEASURED + letter
+    return screen.paint(f"{letter:>{LETTER_WIDTH}}", STATE_STYLES[mark.state])
 
 
-def _is_clean(mark: Mark) -> bool:
-    return mark.state == "pass" and not mark.incomplete
+def _legend(grid: Grid, files: Sequence[str], screen: Screen) -> Iterator[str]:
+    """Yield the meaning of each letter that the table holds."""
+    marks: set[Mark] = set()
+    for column in grid.columns:
+        marks.update(map(column.mark, files))
+    states = {mark.state for mark in marks}
+
+    for state, legend in LEGEND.items():
+        if state in states:
+            letter = screen.paint(legend.letter, STATE_STYLES[state])
+            yield f"  {letter}  {legend.meaning}"
+    if any(mark.incomplete for mark in marks):
+        yield f"  {SOME_UNMEASURED}  some of the file's cases were not measured"

@@ -17,7 +17,8 @@ from repromatrix.report.site.pages import Pages
 from repromatrix.report.site.view import View
 from repromatrix.results.records import Run
 
-ASSETS = ("repromatrix.css", "repromatrix.js")  # the first also marks a folder as ours to replace
+STYLE_SHEET = "repromatrix.css"  # it also marks a folder as a site of ours, which may be replaced
+ASSETS = (STYLE_SHEET, "repromatrix.js")
 FOLDERS = ("repros", "stacks", "sources", "logs")
 DOCUMENTS = ("index.html", "results.json", "compatibility.md", "badge.svg")
 
@@ -26,30 +27,41 @@ def write_site(run: Run, folder: Path) -> None:
     if run.header.simulated:
         raise InputError("this run is simulated, so it may not be published. Print it with `repromatrix report`.")
     grid = Grid(run)
-    _make_room(folder)
-    for asset in ASSETS:
-        (folder / asset).write_bytes((files(__name__) / "assets" / asset).read_bytes())
-    for name in FOLDERS:
-        (folder / name).mkdir()
+    _check_destination(folder)
+    _copy_assets(folder)
+    _empty_subfolders(folder)
     _write(folder / "results.json", json_.render(run))
     _write(folder / "compatibility.md", markdown.render(run))
     _write(folder / "badge.svg", badge.render(grid))
     Pages(View(grid), folder).write()
 
 
-def _make_room(folder: Path) -> None:
+def _check_destination(folder: Path) -> None:
+    """Refuse a folder in which the site would replace someone else's files."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file, and the site is a folder. Give -o another name.")
-    in_the_way = [name for name in (*FOLDERS, *DOCUMENTS) if (folder / name).exists()]
-    if in_the_way and not (folder / ASSETS[0]).is_file():
+    in_the_way = [name for name in FOLDERS + DOCUMENTS if (folder / name).exists()]
+    is_ours = (folder / STYLE_SHEET).is_file()
+    if in_the_way and not is_ours:
         raise InputError(
             f"{folder} already holds {', '.join(in_the_way)}, and is not a site of ours. Give -o another folder."
         )
+
+
+def _copy_assets(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
+    for name in ASSETS:
+        asset = files(__name__) / "assets" / name
+        (folder / name).write_bytes(asset.read_bytes())
+
+
+def _empty_subfolders(folder: Path) -> None:
     for name in FOLDERS:
-        if name in in_the_way:
-            shutil.rmtree(folder / name)
+        subfolder = folder / name
+        if subfolder.exists():
+            shutil.rmtree(subfolder)
+        subfolder.mkdir()
 
 
-def _write(path: Path, content: str) -> None:
-    path.write_text(content, encoding="utf-8", errors="replace")
+def _write(path: Path, text: str) -> None:
+    path.write_text(text, encoding="utf-8", errors="replace")

@@ -2,39 +2,59 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
+from repromatrix.errors import ExitCode
+from repromatrix.incell.wire import TextEnum
 from repromatrix.report.grid import Grid
+from repromatrix.report.marks import State
+from repromatrix.report.site.templating import load_templates
 
 LABEL = "compatibility"
-RED, AMBER, GREY, GREEN = "#b3261e", "#8a5a00", "#62676e", "#1a7f37"
-LETTER_WIDTH = 6.3
+LETTER_WIDTH = 6.3  # pixels, on average
+
+
+class Colour(TextEnum):
+    RED = "#b3261e"
+    AMBER = "#8a5a00"
+    GREY = "#62676e"
+    GREEN = "#1a7f37"
+
+
+class Badge(NamedTuple):
+    message: str
+    colour: Colour
 
 
 def render(grid: Grid) -> str:
-    message, colour = _verdict(grid)
-    left, right = (round(len(text) * LETTER_WIDTH) + 14 for text in (LABEL, message))
-    return f"""<svg xmlns="http://www.w3.org/2000/svg" width="{left + right}" height="20" role="img">
-<title>{LABEL}: {message}</title>
-<clipPath id="round"><rect width="{left + right}" height="20" rx="3"/></clipPath>
-<g clip-path="url(#round)">
-<rect width="{left}" height="20" fill="#3c4148"/><rect x="{left}" width="{right}" height="20" fill="{colour}"/>
-</g>
-<g fill="#fff" font-family="Verdana,DejaVu Sans,sans-serif" font-size="11">
-<text x="7" y="14" textLength="{left - 14}">{LABEL}</text>
-<text x="{left + 7}" y="14" textLength="{right - 14}">{message}</text>
-</g>
-</svg>
-"""
+    badge = _badge_for(grid)
+    template = load_templates().get_template("badge.svg")
+    svg = template.render(
+        label=LABEL,
+        label_width=_text_width(LABEL),
+        message=badge.message,
+        message_width=_text_width(badge.message),
+        colour=badge.colour,
+    )
+    return svg + "\n"
 
 
-def _verdict(grid: Grid) -> tuple[str, str]:
-    phrases = [phrase for _, phrase in grid.tally]
-    if grid.run.exit_code() == 1:
-        return f"{phrases[0]}, {grid.coverage}", RED
+def _text_width(text: str) -> int:
+    return round(len(text) * LETTER_WIDTH)
+
+
+def _badge_for(grid: Grid) -> Badge:
+    worst_first = [total.phrase for total in grid.tally]
+    if grid.run.exit_code() == ExitCode.FAILED:
+        return Badge(f"{worst_first[0]}, {grid.coverage}", Colour.RED)
     if not grid.measured:
-        return "nothing measured", GREY
+        return Badge("nothing measured", Colour.GREY)
     if grid.run.finished is None:
-        return f"unfinished, {grid.coverage}", GREY
-    if grid.states["known"]:
-        return f"{phrases[0]}, {grid.coverage}", AMBER
-    whole = grid.measured == grid.planned and set(grid.states) == {"pass"}
-    return ", ".join([*phrases, grid.coverage]), GREEN if whole else GREY
+        return Badge(f"unfinished, {grid.coverage}", Colour.GREY)
+    if grid.states[State.KNOWN]:
+        return Badge(f"{worst_first[0]}, {grid.coverage}", Colour.AMBER)
+
+    message = ", ".join([*worst_first, grid.coverage])
+    if grid.measured == grid.planned and set(grid.states) == {State.PASS}:
+        return Badge(message, Colour.GREEN)
+    return Badge(message, Colour.GREY)

@@ -1,47 +1,78 @@
-"""The grid as the site's templates want it: stacks in groups, rows with their links, and addresses that last."""
+"""The grid as the site's templates want it: stacks in order, and rows with their links."""
 
 from __future__ import annotations
 
-import hashlib
-import re
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from functools import lru_cache
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from itertools import groupby
-from typing import Any
+from typing import NamedTuple
 
 from repromatrix.report.grid import Column, Grid
-from repromatrix.report.marks import SEVERITY, Mark, mark_of, state_of, tally
-from repromatrix.report.notes import group
+from repromatrix.report.grouping import group
+from repromatrix.report.marks import Mark, State, Total, mark_of, severity_of, state_of, tally
+from repromatrix.report.notes import cell_warnings
+from repromatrix.report.site.addresses import repro_page, slug
 from repromatrix.report.site.history import History
 from repromatrix.results.records import Result
-from repromatrix.triage.diff import KINDS, Change
+from repromatrix.triage.diff import Change, Diff
 from repromatrix.triage.explain import Explanation, explain
 from repromatrix.util.text import natural, one_line
 
-PICKED = {"torch": "torch", "runtime": "CUDA or ROCm", "driver": "Driver", "GPUs": "GPU count"}
+# The axes by which a reader can pick a stack: each one's label in the headings, and its title in the form.
+PICKER_TITLES = {"torch": "torch", "runtime": "CUDA or ROCm", "driver": "Driver", "GPUs": "GPU count"}
+
+# A place in the table: its mark, the address that it opens (if any), and whether it changed since the last run.
+# There is one for each result, and a plain tuple is several times quicker to make than a named one.
+Place = tuple[Mark, str, bool]
+
+
+class Span(NamedTuple):
+    """A value in the table's heading, and how many stacks it stands over."""
+
+    value: str
+    stacks: int
+
+
+class Picker(NamedTuple):
+    label: str
+    title: str
+    values: list[str]
 
 
 @dataclass(frozen=True, eq=False)
 class Stack:
     column: Column
     slug: str
-    short: str
-
-    def facts(self) -> Iterator[tuple[str, list[tuple[str, str]]]]:
-        """All that was observed, under titles: the single values, then each map, such as the packages."""
-        observed = {name: value for name, value in self.column.cell.observed.items() if value not in (None, [], {})}
-        maps = {name: value for name, value in observed.items() if isinstance(value, dict)}
-        for title, facts in {
-            "observed": {name: observed[name] for name in observed if name not in maps},
-            **maps,
-        }.items():
-            yield title, [(name, _spelt(value)) for name, value in facts.items()]
+    short_heading: str
 
     @property
-    def tally(self) -> list[tuple[str, str]]:
-        return tally(Counter(map(state_of, self.column.results.values())))
+    def warnings(self) -> list[str]:
+        return cell_warnings(self.column.cell)
+
+    @property
+    def tally(self) -> list[Total]:
+        states = Counter(map(state_of, self.column.results.values()))
+        return tally(states)
+
+    @property
+    def failures(self) -> list[Result]:
+        failures = [result for result in self.column.results.values() if result.failed or result.is_new]
+        return sorted(failures, key=lambda result: result.repro)
+
+    @property
+    def facts(self) -> dict[str, Mapping[str, str]]:
+        """All that was observed, under titles: first the single values, then each mapping, such as the packages."""
+        single_values: dict[str, str] = {}
+        facts: dict[str, Mapping[str, str]] = {"observed": single_values}
+        for name, value in self.column.cell.observed.items():
+            if value in (None, [], {}):
+                continue
+            if isinstance(value, dict):
+                facts[name] = {key: _in_words(inner) for key, inner in value.items()}
+            else:
+                single_values[name] = _in_words(value)
+        return facts
 
 
 @dataclass(frozen=True)
@@ -52,17 +83,20 @@ class Case:
 
     @property
     def name(self) -> str:
+        """The repro's id without its file."""
         return self.repro.partition("::")[2] or self.repro
 
 
 @dataclass(frozen=True)
 class File:
     path: str
-    cases: list[Case] = field(default_factory=list)
+    cases: list[Case]
 
     @property
     def rules(self) -> list[str]:
-        return list(dict.fromkeys(case.explanation.rule for case in self.cases if case.explanation))
+        """The distinct rules that say where its cases fail."""
+        rules = [case.explanation.rule for case in self.cases if case.explanation]
+        return list(dict.fromkeys(rules))
 
 
 class View:
@@ -71,89 +105,133 @@ class View:
     def __init__(self, grid: Grid) -> None:
         self.grid = grid
         self.history = History(grid)
+        # A cell's name comes last, so that stacks are grouped by their versions.
         self.labels = sorted(grid.labels, key=lambda label: label == "name")
-        stacks_of = Counter(column.cell.id for column in grid.columns)
-        ordered = sorted(grid.columns, key=lambda column: [natural(column.axes[label]) for label in self.labels])
-        self.stacks = [
-            # A link to a cell still works tomorrow, when its stack has changed, unless it has several.
-            Stack(
-                column,
-                slug(column.cell.id + f"@{column.cell.stack}" * (stacks_of[column.cell.id] > 1)),
-                grid.short_heading(column),
-            )
-            for column in ordered
-        ]
+        self.stacks = _stacks(grid, self.labels)
         self.dense = len(self.stacks) > self.ROOMY_COLUMNS
-        explanations = {one.repro: one for one in explain(grid.run)}
-        self.files = [
-            File(path, [Case(repro, page_of(repro), explanations.get(repro)) for repro in repros])
-            for path, repros in grid.files.items()
-        ]
-        self.cases = [case for file in self.files for case in file.cases]
-        diff = self.history.diff
-        self.changed = {(one.cell, one.repro) for kind in KINDS for one in getattr(diff, kind, ())}
-        self._changed_files = {(cell, repro.partition("::")[0]) for cell, repro in self.changed}
-        self._stacks_of = group(self.stacks, lambda stack: stack.column.cell.id)
+        self.files = _files(grid)
+        self.changes = _changes_by_title(self.history.diff or Diff())
 
-    def header_rows(self) -> Iterator[tuple[str, list[tuple[str, int]]]]:
-        """For each axis, its values and how many stacks each spans. A span never crosses one above it."""
-        for depth, label in enumerate(self.labels, 1):
-            paths = ([stack.column.axes[above] for above in self.labels[:depth]] for stack in self.stacks)
-            yield label, [(path[-1], len(list(span))) for path, span in groupby(paths)]
+        self._stacks_of_cell = group(self.stacks, lambda stack: stack.column.cell.id)
+        self._changed_repros = set()
+        self._changed_files = set()
+        for changes in self.changes.values():
+            for change in changes:
+                file = change.repro.partition("::")[0]
+                self._changed_repros.add((change.cell, change.repro))
+                self._changed_files.add((change.cell, file))
 
-    def case_cells(self, case: Case) -> Iterator[tuple[Mark, str, bool]]:
-        """For each stack: the mark, the address that it opens (if any), and whether it changed."""
+    @property
+    def has_changes(self) -> bool:
+        return any(self.changes.values())
+
+    def header_rows(self) -> dict[str, list[Span]]:
+        """Return the spans of each axis. A span never crosses the edge of one above it."""
+        rows = {}
+        for depth, label in enumerate(self.labels, start=1):
+            paths = [_values(stack.column, self.labels[:depth]) for stack in self.stacks]
+            rows[label] = [Span(path[-1], len(list(alike))) for path, alike in groupby(paths)]
+        return rows
+
+    def case_row(self, case: Case) -> Iterator[Place]:
         for stack in self.stacks:
             result = stack.column.results.get(case.repro)
             address = f"{case.page}#{stack.slug}" if result else ""
-            yield mark_of(result), address, (stack.column.cell.id, case.repro) in self.changed
+            changed = (stack.column.cell.id, case.repro) in self._changed_repros
+            yield mark_of(result), address, changed
 
-    def file_cells(self, file: File) -> Iterator[tuple[Mark, str, bool]]:
-        """The same for a roll-up, which opens its worst case."""
+    def file_row(self, file: File) -> Iterator[Place]:
+        """Yield the file's roll-ups, each of which opens its worst case."""
         for stack in self.stacks:
-            results = stack.column.results
-            cases = [case for case in file.cases if case.repro in results]
-            worst = max(cases, key=lambda case: SEVERITY[state_of(results[case.repro])], default=None)
-            address = f"{worst.page}#{stack.slug}" if worst else ""
-            yield stack.column.mark(file.path), address, (stack.column.cell.id, file.path) in self._changed_files
+            by_repro = stack.column.results
+            results = [by_repro[case.repro] for case in file.cases if case.repro in by_repro]
+            address = ""
+            if results:
+                address = _address(max(results, key=severity_of).repro, stack)
+            changed = (stack.column.cell.id, file.path) in self._changed_files
+            yield stack.column.mark(file.path), address, changed
 
-    def failing_stacks(self, file: File) -> list[tuple[str, int]]:
-        """In a table wider than the screen, this stays in view beside the name."""
+    def failing_stacks(self, file: File) -> dict[State, int]:
+        """Return on how many stacks a file fails. In a table wider than the screen, this stays beside its name."""
         states = Counter(stack.column.mark(file.path).state for stack in self.stacks)
-        return [(state, states[state]) for state in ("new", "error", "known") if states[state]]
+        failing = (State.NEW, State.ERROR, State.KNOWN)
+        return {state: states[state] for state in failing if states[state]}
 
-    def failures_on(self, stack: Stack) -> list[tuple[Result, Mark, str]]:
-        failures = [result for result in stack.column.results.values() if result.failed or result.is_new]
-        return [(one, mark_of(one), page_of(one.repro)) for one in sorted(failures, key=lambda one: one.repro)]
+    def results_of(self, case: Case) -> Iterator[tuple[Stack, Result]]:
+        for stack in self.stacks:
+            result = stack.column.results.get(case.repro)
+            if result:
+                yield stack, result
 
     def address_of(self, change: Change) -> str | None:
-        stacks = [stack for stack in self._stacks_of.get(change.cell, ()) if change.repro in stack.column.results]
-        stacks.sort(key=lambda stack: stack.column.results[change.repro].outcome != change.after)
-        return f"{page_of(change.repro)}#{stacks[0].slug}" if stacks else None
+        """Return the address of the result that a change is about. Its cell may have run on several stacks."""
+        cell_stacks = self._stacks_of_cell.get(change.cell, [])
+        stacks = [stack for stack in cell_stacks if change.repro in stack.column.results]
+        if not stacks:
+            return None
+        for stack in stacks:
+            if stack.column.results[change.repro].outcome == change.after:
+                return _address(change.repro, stack)
+        return _address(change.repro, stacks[0])
 
-    def picker(self) -> Iterator[tuple[str, str, list[str]]]:
-        """Each axis that a reader can pick: its key, its label and the values that were observed."""
-        for key, label in PICKED.items():
-            yield key, label, sorted({stack.column.axes.get(key, "") for stack in self.stacks} - {""}, key=natural)
+    def pickers(self) -> Iterator[Picker]:
+        for label, title in PICKER_TITLES.items():
+            values = {stack.column.axes.get(label, "") for stack in self.stacks}
+            values.discard("")
+            yield Picker(label, title, sorted(values, key=natural))
 
-    def script_data(self) -> list[dict[str, Any]]:
-        return [{"heading": one_line(stack.short), "axes": stack.column.axes} for stack in self.stacks]
-
-
-def page_of(repro: str) -> str:
-    return f"repros/{slug(repro)}.html"
-
-
-@lru_cache(maxsize=4096)
-def slug(name: str) -> str:
-    """Safe in an address and as a file's name, and distinct even where the file system ignores case."""
-    digest = hashlib.sha256(name.encode(errors="backslashreplace")).hexdigest()[:10]
-    return f"{re.sub(r'[^A-Za-z0-9]+', '-', name)[-60:].strip('-')}-{digest}".lstrip("-")
+    def script_data(self) -> list[dict[str, object]]:
+        """Return what repromatrix.js needs to know about each stack."""
+        return [{"heading": one_line(stack.short_heading), "axes": stack.column.axes} for stack in self.stacks]
 
 
-def _spelt(value: object) -> str:
+def _stacks(grid: Grid, labels: list[str]) -> list[Stack]:
+    def by_versions(column: Column) -> list[list[tuple[int, str]]]:
+        return [natural(value) for value in _values(column, labels)]
+
+    stack_counts = Counter(column.cell.id for column in grid.columns)
+    stacks = []
+    for column in sorted(grid.columns, key=by_versions):
+        # The digest is left out where it can be, so that a link to a cell still works when its stack has changed.
+        name = column.cell.id
+        if stack_counts[name] > 1:
+            name += f"@{column.cell.stack}"
+        stacks.append(Stack(column, slug(name), grid.short_heading(column)))
+    return stacks
+
+
+def _files(grid: Grid) -> list[File]:
+    explanations = {explanation.repro: explanation for explanation in explain(grid.run)}
+    files = []
+    for path, repros in grid.files.items():
+        cases = [Case(repro, repro_page(repro), explanations.get(repro)) for repro in repros]
+        files.append(File(path, cases))
+    return files
+
+
+def _changes_by_title(diff: Diff) -> dict[str, list[Change]]:
+    return {
+        "broke": diff.broke,
+        "fixed": diff.fixed,
+        "failing in another way": diff.changed,
+        "no longer measured": diff.lost,
+        "newly measured": diff.new,
+    }
+
+
+def _values(column: Column, labels: list[str]) -> list[str]:
+    return [column.axes[label] for label in labels]
+
+
+def _address(repro: str, stack: Stack) -> str:
+    return f"{repro_page(repro)}#{stack.slug}"
+
+
+def _in_words(value: object) -> str:
     if isinstance(value, list):
-        return "; ".join(map(_spelt, value))
+        return "; ".join(map(_in_words, value))
     if isinstance(value, dict):
-        return ", ".join(f"{name} {_spelt(inner)}" for name, inner in value.items())
-    return str(value).lower() if isinstance(value, bool) else str(value)
+        return ", ".join(f"{name} {_in_words(inner)}" for name, inner in value.items())
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value)

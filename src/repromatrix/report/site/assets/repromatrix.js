@@ -1,164 +1,253 @@
 // The picker and the filters. Their state lives in the address; the results are read from the table itself.
+// A "column" is an index into `stacks`.
 "use strict";
 
 const MOST_LISTED = 50;
+const NOT_AXES = ["name", "cell", "stack"]; // rows of a heading that only tell stacks apart
+
 const form = document.getElementById("controls");
 const grid = document.getElementById("grid");
 const answer = document.getElementById("answer");
-const stacks = JSON.parse(document.getElementById("stacks")?.textContent ?? "[]");
 const selects = [...document.querySelectorAll("#controls select")];
+const stacks = JSON.parse(document.getElementById("stacks")?.textContent ?? "[]");
+const allColumns = [...stacks.keys()];
+
+// Reading the table.
+
+const cellAt = (row, column) => row.cells[column + 1]; // the first cell holds the repro's name
+const cellsAt = (row, columns) => columns.map((column) => cellAt(row, column));
+const reproRows = (parent) => [...parent.querySelectorAll("tr[data-repro]")];
 
 const is = (cell, ...states) => states.some((state) => cell.classList.contains(state));
 const fails = (cell) => is(cell, "new", "known");
+const isEvidence = (cell) => fails(cell) || is(cell, "pass");
+
 const FILTERS = {
   failures: (cells) => cells.some((cell) => is(cell, "new", "known", "error")),
   differences: (cells) => cells.some(fails) && cells.some((cell) => is(cell, "pass", "no-gpu")),
   changes: (cells) => cells.some((cell) => is(cell, "changed")),
 };
 
-function element(tag, ...children) {
-  const made = document.createElement(tag);
-  made.append(...children); // strings become text, never markup
-  return made;
-}
-
-function link(cell, text) {
-  return Object.assign(element("a", text), { href: cell.querySelector("a").getAttribute("href") });
-}
-
-const count = (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;
-const cellsOf = (row, columns) => columns.map((column) => row.cells[column + 1]);
-const numbers = (text) => (text.match(/\d+/g) ?? []).map(Number);
+// Comparing stacks.
 
 // 535 stands for 535.104.05, but 2.1 does not stand for 2.10.
-const meets = (observed = "", picked) => observed === picked || observed.startsWith(`${picked}.`);
+function meets(observed = "", picked) {
+  return observed === picked || observed.startsWith(`${picked}.`);
+}
+
+function numbersIn(text) {
+  const digits = text.match(/\d+/g) ?? [];
+  return digits.map(Number);
+}
+
+// From 0 to 1. A difference in an earlier number counts for more, and values that are not versions are furthest apart.
+function versionDistance(value, otherValue) {
+  const numbers = numbersIn(value);
+  const otherNumbers = numbersIn(otherValue);
+  const place = numbers.findIndex((number, index) => number !== otherNumbers[index]);
+  if (place === -1 || place >= otherNumbers.length) return 1;
+  const gap = Math.abs(numbers[place] - otherNumbers[place]) / 100 ** place;
+  return 1 - 1 / (1 + gap);
+}
 
 // One for each axis that differs, and a little more the further apart its versions are.
-function distance(one, other) {
+function distance(axes, otherAxes) {
   let total = 0;
-  for (const [axis, value] of Object.entries(one)) {
-    if (["name", "cell", "stack"].includes(axis) || value === other[axis]) continue;
-    const [mine, theirs] = [numbers(value), numbers(other[axis] ?? "")];
-    const place = mine.findIndex((number, at) => number !== theirs[at]);
-    const gap = Math.abs(mine[place] - theirs[place]) / 100 ** place || Infinity;
-    total += 1 + (1 - 1 / (1 + gap)) / 100;
+  for (const [axis, value] of Object.entries(axes)) {
+    if (NOT_AXES.includes(axis) || value === otherAxes[axis]) continue;
+    total += 1 + versionDistance(value, otherAxes[axis] ?? "") / 100;
   }
   return total;
 }
 
-function nearest(axes, columns) {
-  const distances = columns.map((column) => distance(axes, stacks[column].axes));
-  return columns[distances.indexOf(distances.reduce((least, next) => Math.min(least, next), Infinity))];
-}
-
-function failure(row, columns) {
-  const failing = columns.filter((column) => fails(row.cells[column + 1]));
-  const measured = cellsOf(row, columns).filter((cell) => fails(cell) || is(cell, "pass"));
-  const nearestIn = (state) =>
-    nearest(stacks[failing[0]].axes, [...stacks.keys()].filter((column) => is(row.cells[column + 1], state)));
-  const way = nearestIn("pass") ?? nearestIn("no-gpu");
-  const caveat = way !== undefined && is(row.cells[way + 1], "no-gpu") ? ", though without opening the GPU." : ".";
-  return element(
-    "li",
-    link(row.cells[failing[0] + 1], row.dataset.repro),
-    columns.length > 1 ? ` fails on ${failing.length} of ${measured.length}. ` : " fails. ",
-    ...(way === undefined
-      ? ["It passes on no stack that was tested."]
-      : ["Nearest stack that passes: ", link(row.cells[way + 1], stacks[way].heading), caveat]),
-  );
-}
-
-// One stack on which all of several failing repros pass.
-function wayOut(failing, columns) {
-  if (failing.length < 2) return "";
-  const start = columns.find((column) => fails(failing[0].cells[column + 1]));
-  const clean = [...stacks.keys()].filter((column) => failing.every((row) => is(row.cells[column + 1], "pass")));
-  const way = nearest(stacks[start].axes, clean);
-  return way === undefined ? "" : ` Nearest stack on which all that fail pass: ${stacks[way].heading}.`;
-}
-
-function showAnswer(picked, columns) {
-  answer.hidden = picked.length === 0;
-  if (answer.hidden) return;
-  const rows = [...grid.querySelectorAll("tr[data-repro]")];
-  const failing = rows.filter((row) => cellsOf(row, columns).some(fails));
-  const untested = rows.filter((row) => !cellsOf(row, columns).some((cell) => fails(cell) || is(cell, "pass")));
-  if (untested.length === rows.length) {
-    const why = columns.length ? "No repro gave evidence about such a stack." : "No such stack was run.";
-    answer.replaceChildren(element("h2", "Not tested"), element("p", `${why} Nothing is inferred from its neighbours.`));
-    return;
+// Return the candidate that is most like the column, or undefined if there are none.
+function nearest(column, candidates) {
+  let best;
+  let bestDistance = Infinity;
+  for (const candidate of candidates) {
+    const candidateDistance = distance(stacks[column].axes, stacks[candidate].axes);
+    if (candidateDistance < bestDistance) {
+      best = candidate;
+      bestDistance = candidateDistance;
+    }
   }
-  const passing = rows.length - failing.length - untested.length;
-  const verdict = `${count(failing.length, "repro")} ${failing.length === 1 ? "fails" : "fail"} there`;
-  const tally = `${count(passing, "repro")} passed, ${untested.length} not tested`;
-  const listed = failing.slice(0, MOST_LISTED).map((row) => failure(row, columns));
-  if (failing.length > MOST_LISTED) listed.push(element("li", `And ${failing.length - MOST_LISTED} more, in the table.`));
-  answer.replaceChildren(
-    element("h2", failing.length ? verdict : "Nothing that was tested fails there"),
-    element("p", `On ${count(columns.length, "matching stack")}: ${tally}.`, wayOut(failing, columns)),
-    listed.length ? element("ul", ...listed) : "",
-  );
+  return best;
+}
+
+// The answer for the reader's stack.
+
+function count(number, noun) {
+  return number === 1 ? `1 ${noun}` : `${number} ${noun}s`;
+}
+
+function element(tag, ...children) {
+  const parent = document.createElement(tag);
+  parent.append(...children); // strings become text, never markup
+  return parent;
+}
+
+// Return a link to what a cell of the table opens.
+function link(cell, text) {
+  const anchor = element("a", text);
+  anchor.href = cell.querySelector("a").getAttribute("href");
+  return anchor;
+}
+
+// Return the pieces of a sentence on where a repro that fails in this column passes.
+function whereItPasses(row, column) {
+  const columnsIn = (state) => allColumns.filter((candidate) => is(cellAt(row, candidate), state));
+  const passing = nearest(column, columnsIn("pass")) ?? nearest(column, columnsIn("no-gpu"));
+  if (passing === undefined) return ["It passes on no stack that was tested."];
+  const cell = cellAt(row, passing);
+  const ending = is(cell, "no-gpu") ? ", though without opening the GPU." : ".";
+  return ["Nearest stack that passes: ", link(cell, stacks[passing].heading), ending];
+}
+
+function failureItem(row, columns) {
+  const failing = columns.filter((column) => fails(cellAt(row, column)));
+  const measured = cellsAt(row, columns).filter(isEvidence);
+  const name = link(cellAt(row, failing[0]), row.dataset.repro);
+  const extent = columns.length > 1 ? ` fails on ${failing.length} of ${measured.length}. ` : " fails. ";
+  return element("li", name, extent, ...whereItPasses(row, failing[0]));
+}
+
+function failureList(failingRows, columns) {
+  const items = failingRows.slice(0, MOST_LISTED).map((row) => failureItem(row, columns));
+  const leftOut = failingRows.length - items.length;
+  if (leftOut) items.push(element("li", `And ${leftOut} more, in the table.`));
+  return element("ul", ...items);
+}
+
+// Return a sentence on the one stack where all of several failing repros pass, if there is one.
+function whereAllPass(failingRows, columns) {
+  if (failingRows.length < 2) return "";
+  const start = columns.find((column) => fails(cellAt(failingRows[0], column)));
+  const allPass = (column) => failingRows.every((row) => is(cellAt(row, column), "pass"));
+  const passing = nearest(start, allColumns.filter(allPass));
+  if (passing === undefined) return "";
+  return ` Nearest stack on which all that fail pass: ${stacks[passing].heading}.`;
+}
+
+function headline(failures) {
+  if (failures === 0) return "Nothing that was tested fails there";
+  if (failures === 1) return "1 repro fails there";
+  return `${failures} repros fail there`;
+}
+
+function notTested(columns) {
+  const reason = columns.length ? "No repro gave evidence about such a stack." : "No such stack was run.";
+  return [element("h2", "Not tested"), element("p", `${reason} Nothing is inferred from its neighbours.`)];
+}
+
+function answerFor(columns) {
+  const rows = reproRows(grid);
+  const tested = rows.filter((row) => cellsAt(row, columns).some(isEvidence));
+  if (tested.length === 0) return notTested(columns);
+
+  const failing = tested.filter((row) => cellsAt(row, columns).some(fails));
+  const passed = count(tested.length - failing.length, "repro");
+  const untested = rows.length - tested.length;
+  const tally = `On ${count(columns.length, "matching stack")}: ${passed} passed, ${untested} not tested.`;
+  const parts = [element("h2", headline(failing.length)), element("p", tally, whereAllPass(failing, columns))];
+  if (failing.length) parts.push(failureList(failing, columns));
+  return parts;
+}
+
+// Hiding columns and rows.
+
+function showColumnsOfRow(row, shown) {
+  let start = 0;
+  for (const cell of [...row.cells].slice(1)) {
+    cell.fullSpan ??= Number(cell.getAttribute("colspan") ?? 1); // remembered, since colSpan changes below
+    let visible = 0;
+    for (let column = start; column < start + cell.fullSpan; column++) {
+      if (shown.has(column)) visible++;
+    }
+    const hidden = visible === 0;
+    if (cell.hidden !== hidden) cell.hidden = hidden; // a needless write is slow in a large table
+    if (cell.fullSpan > 1 && !hidden) cell.colSpan = visible;
+    start += cell.fullSpan;
+  }
 }
 
 function showColumns(columns) {
   const shown = new Set(columns);
-  for (const row of grid.rows) {
-    let start = 0;
-    for (const cell of [...row.cells].slice(1)) {
-      const span = (cell.fullSpan ??= Number(cell.getAttribute("colspan") ?? 1));
-      let visible = 0;
-      for (let column = start; column < start + span; column++) visible += shown.has(column);
-      if (cell.hidden !== !visible) cell.hidden = !visible;
-      if (span > 1 && visible) cell.colSpan = visible;
-      start += span;
-    }
-  }
+  for (const row of grid.rows) showColumnsOfRow(row, shown);
   grid.classList.toggle("dense", columns.length > Number(grid.dataset.roomy));
 }
 
-function showRows(columns, only, words) {
-  for (const body of grid.tBodies) {
-    const rows = [...body.querySelectorAll("tr[data-repro]")];
-    for (const row of rows) {
-      const named = row.dataset.repro.toLowerCase().includes(words);
-      row.hidden = !(named && only.every((filter) => FILTERS[filter](cellsOf(row, columns))));
-    }
+function isWanted(row, columns, filters, search) {
+  if (!row.dataset.repro.toLowerCase().includes(search)) return false;
+  return filters.every((filter) => FILTERS[filter](cellsAt(row, columns)));
+}
+
+function showRows(columns, filters, search) {
+  const isFiltered = filters.length > 0 || search !== "";
+  const bodies = [...grid.tBodies];
+  for (const body of bodies) {
+    const rows = reproRows(body);
+    for (const row of rows) row.hidden = !isWanted(row, columns, filters, search);
     body.hidden = rows.every((row) => row.hidden);
-    const group = body.querySelector("details");
-    if (group && (only.length || words || group.openedByFilter)) {
-      group.open = group.openedByFilter = Boolean(only.length || words);
+
+    // A filter opens each file to show the cases that match, and closes it again when it is cleared.
+    const file = body.querySelector("details");
+    if (file && (isFiltered || file.openedByFilter)) {
+      file.open = isFiltered;
+      file.openedByFilter = isFiltered;
     }
   }
-  document.getElementById("nothing").hidden = [...grid.tBodies].some((body) => !body.hidden);
+  document.getElementById("nothing").hidden = bodies.some((body) => !body.hidden);
 }
 
 function show() {
-  const values = new FormData(form);
   const picked = selects.filter((select) => select.value);
-  const columns = [...stacks.keys()].filter((column) =>
-    picked.every((select) => meets(stacks[column].axes[select.dataset.axis], select.value)),
-  );
-  showAnswer(picked, columns);
-  document.querySelector(".frame").hidden = document.getElementById("key").hidden = columns.length === 0;
+  const matches = (column) => picked.every((select) => meets(stacks[column].axes[select.dataset.axis], select.value));
+  const columns = allColumns.filter(matches);
+
+  answer.hidden = picked.length === 0;
+  if (!answer.hidden) answer.replaceChildren(...answerFor(columns));
+  document.querySelector(".frame").hidden = columns.length === 0;
+  document.getElementById("key").hidden = columns.length === 0;
+
+  const values = new FormData(form);
+  const search = values.get("q").trim().toLowerCase();
   showColumns(columns);
-  showRows(columns, values.getAll("only"), values.get("q").trim().toLowerCase());
+  showRows(columns, values.getAll("only"), search);
 }
 
+// The address.
+
+// Fill in the form, and return whether the address asked for anything.
 function readAddress() {
   const values = new URLSearchParams(location.search);
   for (const select of selects) {
     const value = values.get(select.name) ?? "";
-    if (![...select.options].some((option) => option.value === value)) select.add(new Option(value));
+    const isListed = [...select.options].some((option) => option.value === value);
+    if (!isListed) select.add(new Option(value));
     select.value = value;
   }
-  for (const box of form.elements.only) box.checked = values.getAll("only").includes(box.value);
+  for (const checkbox of form.elements.only) {
+    checkbox.checked = values.getAll("only").includes(checkbox.value);
+  }
   form.elements.q.value = values.get("q") ?? "";
   return values.size > 0;
 }
 
 function writeAddress() {
-  const query = new URLSearchParams([...new FormData(form)].filter(([, value]) => value)).toString();
-  history.replaceState(null, "", location.pathname + (query && `?${query}`) + location.hash);
+  const filledIn = [...new FormData(form)].filter(([, value]) => value);
+  const query = filledIn.length ? `?${new URLSearchParams(filledIn)}` : "";
+  history.replaceState(null, "", location.pathname + query + location.hash);
+}
+
+// A roll-up opens its cases. Once they are open, or without this script, it leads to the worst of them.
+function openFileOnClick(event) {
+  const rollUp = event.target.closest("tr.file td");
+  const file = rollUp?.parentElement.querySelector("details");
+  const wantsNewTab = event.ctrlKey || event.metaKey;
+  if (file && !file.open && !wantsNewTab) {
+    event.preventDefault();
+    file.open = true;
+  }
 }
 
 if (form) {
@@ -169,12 +258,5 @@ if (form) {
     writeAddress();
     show();
   });
-  // A roll-up opens its cases. Once they are open, or without this script, it leads to the worst of them.
-  grid.addEventListener("click", (event) => {
-    const group = event.target.closest("tr.file td")?.parentElement.querySelector("details");
-    if (group && !group.open && !event.ctrlKey && !event.metaKey) {
-      event.preventDefault();
-      group.open = true;
-    }
-  });
+  grid.addEventListener("click", openFileOnClick);
 }
