@@ -1,6 +1,7 @@
 """Runs that never happened, for tests. Nothing made here may be published.
 
-old, new = cell(torch="2.3.1"), cell(torch="2.5.1", cuda="12.4", driver="535.104.05")
+old = cell(torch="2.3.1")
+new = cell(torch="2.5.1", cuda="12.4", driver="535.104.05")
 made = run([old, new], [result(old, "a.py"), result(new, "a.py", "fail", "AssertionError: no")])
 stored = store(made, tmp_path, logs={"a.py": "Traceback ..."})
 """
@@ -16,22 +17,32 @@ from repromatrix.matrix.normalise import make_cell
 from repromatrix.results.records import MEASURED, Absence, CellRecord, Header, Result, Run, Status
 from repromatrix.results.store import RunWriter, new_run_id, read_run
 
-AXES = ("torch", "python", "cuda", "rocm", "driver", "gpus", "gpu", "packages", "env")
+AXES = ("torch", "python", "cuda", "rocm", "driver", "gpus", "gpu")
+FAMILIES = ("env", "packages")
+USUAL_STACK = {
+    "torch": None,
+    "cuda": None,
+    "rocm": None,
+    "driver": None,
+    "gpu": None,
+    "python": "3.11.7",
+    "gpus": 0,
+    "backend": "local",
+}
+
+FLEET_CUDAS = ("11.8", "12.4")
+FLEET_DRIVERS = ("525.60.13", "535.60.13", "550.60.13", "570.60.13", "580.60.13")
+FAULTY_SHARE = 1 / 3  # of a fleet's files
+KNOWN_SHARE = 0.7  # of its faults
+NEWEST_SHARE = 0.2  # of its cells: those on which a fault in a new torch shows
 
 
 def cell(id=None, *, declared=None, unconfirmed=(), warnings=(), **observed):
-    """A cell that ran. It declares what it observed, unless told otherwise."""
-    on_gpu = any(observed.get(axis) for axis in ("cuda", "rocm"))
+    """Return a cell that ran. It declares what it observed, unless told otherwise."""
+    on_gpu = bool(observed.get("cuda") or observed.get("rocm"))
     if declared is None:
-        declared = {axis: str(value).partition("+")[0] for axis, value in observed.items() if isinstance(value, str)}
-        for group in ("env", "packages"):
-            declared |= {f"{group}.{name}": value for name, value in observed.get(group, {}).items()}
-        declared |= {"gpus": str(observed.get("gpus", 1))} if on_gpu else {}
-        declared = dict(
-            make_cell({axis: declared[axis] for axis in declared if axis.partition(".")[0] in AXES}).declared
-        )
-    blank = dict.fromkeys(("torch", "cuda", "rocm", "driver", "gpu"))
-    observed = {**blank, "python": "3.11.7", "gpus": int(on_gpu), "backend": "local", **observed}
+        declared = _declaration_of(observed, on_gpu)
+    observed = {**USUAL_STACK, "gpus": int(on_gpu), **observed}
     return CellRecord(
         id or cell_id(declared),
         declared,
@@ -45,7 +56,7 @@ def cell(id=None, *, declared=None, unconfirmed=(), warnings=(), **observed):
 
 
 def not_run(id, reason, **declared):
-    return CellRecord(id, declared, Status.NOT_RUN, _as_state(reason))
+    return CellRecord(id, declared, Status.NOT_RUN, _as_absence(reason))
 
 
 def broken(id, reason, **declared):
@@ -53,35 +64,43 @@ def broken(id, reason, **declared):
 
 
 def result(on, repro, outcome="pass", message="", **more):
-    usual = {
-        "source": _digest(repro.partition("::")[0]),
+    """Return a repro's result on the cell `on`."""
+    outcome = Outcome(outcome)
+    file = repro.partition("::")[0]
+    fields = {
+        "source": _digest(file),
         "isolation": "fork",
         "used_gpu": True if on.observed["gpus"] else None,
         "runs": int(outcome in MEASURED),
-        "passes": int(outcome == "pass"),
+        "passes": int(outcome is Outcome.PASS),
+        **more,
     }
-    return Result(on.id, on.stack, repro, outcome=Outcome(outcome), message=_as_state(message), **usual | more)
+    return Result(on.id, on.stack, repro, outcome=outcome, message=_as_absence(message), **fields)
 
 
 def run(cells, results, *, day="2026-03-01", finished=True, **header):
+    started = f"{day}T02:00:00Z"
     ended = f"{day}T02:10:00Z" if finished else None
-    return Run(Header(new_run_id(), f"{day}T02:00:00Z", **header), list(cells), list(results), ended)
+    return Run(Header(new_run_id(), started, **header), list(cells), list(results), ended)
 
 
 def store(made, folder, logs=None, sources=None):
-    """Writes a run and reads it back. `logs` is keyed by repro or by cell id, and `sources` by file."""
+    """Write a run and read it back. `logs` is keyed by repro or by cell id, and `sources` by file."""
     logs = logs or {}
-    planned = {one.id: not_run(one.id, "the run ended first", **one.declared) for one in made.cells}
+    sources = sources or {}
+    planned = {record.id: not_run(record.id, Absence.PENDING, **record.declared) for record in made.cells}
     writer = RunWriter(folder, made.header, list(planned.values()))
 
     def with_log(record, cell_id, name):
         if name not in logs:
             return record
-        return dataclasses.replace(record, log=writer.add_log(cell_id, f"{record.stack}/{name}", logs[name]))
+        log = writer.add_log(cell_id, f"{record.stack}/{name}", logs[name])
+        return dataclasses.replace(record, log=log)
 
-    writer.add(*(with_log(one, one.id, one.id) for one in made.cells))
-    writer.add(*(with_log(one, one.cell, one.repro) for one in made.results))
-    for file, text in (sources or {}).items():
+    cells = [with_log(record, record.id, record.id) for record in made.cells]
+    results = [with_log(record, record.cell, record.repro) for record in made.results]
+    writer.add(*cells, *results)
+    for file, text in sources.items():
         writer.add_source(_digest(file), text)
     if made.finished:
         writer.finish(made.finished)
@@ -89,28 +108,62 @@ def store(made, folder, logs=None, sources=None):
 
 
 def fleet(cells, files, cases=1, *, seed=0, **header):
-    """A run of any size, in which a third of the files fail below some driver or above some torch."""
-    stacks = [
-        cell(torch=f"2.{3 + n // 20}.1", cuda=("11.8", "12.4")[n // 10 % 2], gpus=1 + n % 2, gpu="NVIDIA A100",
-             driver=f"{(525, 535, 550, 570, 580)[n // 2 % 5]}.60.13")
-        for n in range(cells)
-    ]  # fmt: skip
+    """Return a run of any size, in which a third of the files fail on the oldest driver or on the newest torch."""
+    stacks = [_fleet_cell(number) for number in range(cells)]
+    oldest_driver = {stack.id for stack in stacks if stack.observed["driver"] == FLEET_DRIVERS[0]}
+    newest_torch = {stack.id for number, stack in enumerate(stacks) if number >= cells * (1 - NEWEST_SHARE)}
     chance = random.Random(seed)
+
     results = []
     for file in range(files):
-        faulty, known = chance.random() < 1 / 3, f"issue-{file}" if chance.random() < 0.7 else None
+        is_faulty = chance.random() < FAULTY_SHARE
+        is_known = chance.random() < KNOWN_SHARE
+        known = f"issue-{file}" if is_known else None
+        affected = oldest_driver if file % 2 else newest_torch
         for case in range(cases):
-            name = f"repro/script_{file}.py" if cases == 1 else f"repro/test_op_{file}.py::test_values[{case}]"
-            for n, on in enumerate(stacks):
-                fails = faulty and case % 4 == 0 and (n // 2 % 5 == 0 if file % 2 else n >= cells * 0.8)
-                verdict = ("fail", f"RuntimeError: made-up fault {file}") if fails else ()
-                results.append(result(on, name, *verdict, known=known if fails else None))
+            repro = f"repro/test_op_{file}.py::test_values[{case}]"
+            if cases == 1:
+                repro = f"repro/script_{file}.py"
+            shows_the_fault = is_faulty and case % 4 == 0
+            for stack in stacks:
+                if shows_the_fault and stack.id in affected:
+                    results.append(result(stack, repro, "fail", f"RuntimeError: made-up fault {file}", known=known))
+                else:
+                    results.append(result(stack, repro))
     return run(stacks, results, **header)
 
 
+def _fleet_cell(number):
+    """Return a cell of a fleet. The GPU count changes fastest, then the driver, then CUDA, then torch."""
+    rest, extra_gpus = divmod(number, 2)
+    rest, driver = divmod(rest, len(FLEET_DRIVERS))
+    releases, cuda = divmod(rest, len(FLEET_CUDAS))
+    return cell(
+        torch=f"2.{3 + releases}.1",
+        cuda=FLEET_CUDAS[cuda],
+        gpus=1 + extra_gpus,
+        gpu="NVIDIA A100",
+        driver=FLEET_DRIVERS[driver],
+    )
+
+
+def _declaration_of(observed, on_gpu):
+    axes = {}
+    for axis, value in observed.items():
+        if axis in AXES and isinstance(value, str):
+            axes[axis] = value.partition("+")[0]  # without torch's build tag
+    for family in FAMILIES:
+        for name, value in observed.get(family, {}).items():
+            axes[f"{family}.{name}"] = value
+    if on_gpu:
+        axes["gpus"] = str(observed.get("gpus", 1))
+    return dict(make_cell(axes).declared)
+
+
 def _digest(value):
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
+    text = json.dumps(value, sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
-def _as_state(text):
+def _as_absence(text):
     return Absence(text) if text in list(Absence) else text
