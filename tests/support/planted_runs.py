@@ -9,41 +9,60 @@ from repromatrix.results.store import RunWriter, new_run_id
 
 
 def cell(name=None, *, declared=None, **observed):
-    """`env` and `packages` are maps, as in an observed stack. A driver or a CUDA makes it a GPU cell."""
-    observed.setdefault("gpus", 1 if {"driver", "cuda", "rocm"} & observed.keys() else 0)
+    """Return a cell that ran. `env` and `packages` are maps, and a driver, CUDA or ROCm makes it a GPU cell."""
+    on_gpu = any(axis in observed for axis in ("driver", "cuda", "rocm"))
+    observed.setdefault("gpus", 1 if on_gpu else 0)
     if declared is None:
-        declared = {
-            f"{family}.{key}": value
-            for family in ("env", "packages")
-            for key, value in observed.get(family, {}).items()
-        }
+        declared = _variables_and_packages(observed)
+    if name is None:
+        name = "-".join(str(value) for value in observed.values())
     stack = json.dumps(observed, sort_keys=True)
-    return CellRecord(
-        name or "-".join(map(str, observed.values())), declared, Status.RAN, stack=stack, observed=observed
-    )
+    return CellRecord(name, declared, Status.RAN, stack=stack, observed=observed)
+
+
+def _variables_and_packages(observed):
+    declared = {}
+    for family in ("env", "packages"):
+        for key, value in observed.get(family, {}).items():
+            declared[f"{family}.{key}"] = value
+    return declared
 
 
 def grid(**axes):
-    return [cell(**dict(zip(axes, values, strict=True))) for values in itertools.product(*axes.values())]
+    """Return a cell for each combination of the axes' values."""
+    cells = []
+    for values in itertools.product(*axes.values()):
+        observed = dict(zip(axes, values, strict=True))
+        cells.append(cell(**observed))
+    return cells
 
 
-def result(record, outcome, message=None, *, repro="bug.py", source="1", **more):
-    message = ("" if outcome == "pass" else "RuntimeError: no") if message is None else message
-    more.setdefault("used_gpu", True if record.observed.get("gpus") else None)
-    return Result(record.id, record.stack, repro, source, Outcome(outcome), message, **more)
+def result(record, outcome, message=None, *, repro="bug.py", source="1", **fields):
+    outcome = Outcome(outcome)
+    if message is None:
+        message = "" if outcome is Outcome.PASS else "RuntimeError: no"
+    if record.observed.get("gpus"):
+        fields.setdefault("used_gpu", True)
+    return Result(record.id, record.stack, repro, source, outcome, message, **fields)
 
 
 def run_of(cells, results):
-    return Run(Header(new_run_id(), "2026-01-01T00:00:00Z"), list(cells), list(results), "2026-01-01T00:01:00Z")
+    header = Header(new_run_id(), started="2026-01-01T00:00:00Z")
+    return Run(header, list(cells), list(results), finished="2026-01-01T00:01:00Z")
 
 
 def planted(cells, fails):
-    """`fails` takes what was observed."""
-    return run_of(cells, [result(one, "fail" if fails(one.observed) else "pass") for one in cells])
+    """Return a run of one repro, which fails on each cell for whose observed stack `fails` is true."""
+    results = []
+    for record in cells:
+        outcome = Outcome.FAIL if fails(record.observed) else Outcome.PASS
+        results.append(result(record, outcome))
+    return run_of(cells, results)
 
 
-def store(run, results):
-    writer = RunWriter(results, run.header, run.cells)
+def store(run, results_folder):
+    """Write the run, and return its id."""
+    writer = RunWriter(results_folder, run.header, run.cells)
     writer.add(*run.results)
     writer.finish()
     return run.header.run

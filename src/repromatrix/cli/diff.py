@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import logging
 from pathlib import Path
 
 import click
 
 from repromatrix.cli.options import format_option, print_json, results_option
-from repromatrix.errors import InputError
+from repromatrix.errors import ExitCode, InputError
 from repromatrix.results.records import Run
 from repromatrix.results.store import find_run, read_run, run_folders
 from repromatrix.triage.diff import diff_runs
 from repromatrix.triage.diff.text import diff_lines
+
+log = logging.getLogger(__name__)
 
 
 @click.command("diff")
@@ -19,32 +22,40 @@ from repromatrix.triage.diff.text import diff_lines
 @click.argument("new", metavar="[AFTER]", required=False)
 @results_option
 @format_option("text", "json")
-def command(old: str | None, new: str | None, results: Path, output_format: str) -> int:
+def command(old: str | None, new: str | None, results: Path, output_format: str) -> ExitCode:
     """What broke, was fixed, is new or is no longer measured, and what changed in the stack.
 
     BEFORE and AFTER are run ids or folders. The default is the last two runs; one alone is compared with the last.
     Exits 1 if something that passed now fails.
     """
-    before, after = _two_runs(results, old, new)
+    before, after = _choose_runs(results, old, new)
+    log.debug("comparing run %s (before) with run %s (after)", before.header.run, after.header.run)
     diff = diff_runs(before, after)
     if output_format == "json":
-        print_json({**diff.as_json(), "simulated": before.header.simulated or after.header.simulated})
+        document = diff.as_json()
+        document["simulated"] = before.header.simulated or after.header.simulated
+        print_json(document)
     else:
         click.echo("\n".join(diff_lines(diff, before, after)))
-    return int(diff.regressed)
+    return ExitCode.FAILED if diff.regressed else ExitCode.OK
 
 
-def _two_runs(results: Path, old: str | None, new: str | None) -> tuple[Run, Run]:
-    named = find_run(results, old)
+def _choose_runs(results: Path, old: str | None, new: str | None) -> tuple[Run, Run]:
+    """Return the runs that stand for BEFORE and AFTER."""
+    named_run = find_run(results, old)
     if new is not None:
-        return named, find_run(results, new)
+        return named_run, find_run(results, new)
     if old is not None and run_folders(results):
-        last = find_run(results)
-        if last.header.run != named.header.run:
-            return named, last
-    assert named.folder is not None
-    home = named.folder.parent.parent
-    earlier = [folder for folder in run_folders(home) if folder.name < named.folder.name]
+        last_run = find_run(results)
+        if last_run.header.run != named_run.header.run:
+            return named_run, last_run
+    return _run_before(named_run), named_run
+
+
+def _run_before(run: Run) -> Run:
+    assert run.folder is not None
+    results = run.folder.parent.parent  # of RESULTS/runs/ID
+    earlier = [folder for folder in run_folders(results) if folder.name < run.folder.name]
     if not earlier:
-        raise InputError(f"there is no run before {named.header.run} in {home}. Run again, or name two runs.")
-    return read_run(earlier[-1]), named
+        raise InputError(f"there is no run before {run.header.run} in {results}. Run again, or name two runs.")
+    return read_run(earlier[-1])

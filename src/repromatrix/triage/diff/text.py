@@ -1,68 +1,126 @@
-"""A diff for the terminal: each cell's changes beside what changed in its stack."""
+"""A diff as text: each cell's changes beside what changed in its stack."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
+from repromatrix.incell.wire import Outcome
 from repromatrix.results.records import Run
-from repromatrix.triage.diff import KINDS, Change, Diff, StackChange
+from repromatrix.triage.diff.changes import Change, ChangeKind, Diff, StackChange
 from repromatrix.util.text import count, listed, plain
 
-_LABELS = {"broke": "broke", "fixed": "fixed", "new": "new", "lost": "lost", "changed": "fails differently"}
+_LABELS = {
+    ChangeKind.BROKE: "broke",
+    ChangeKind.FIXED: "fixed",
+    ChangeKind.NEW: "new",
+    ChangeKind.LOST: "lost",
+    ChangeKind.CHANGED: "fails differently",
+}
+_SUMMARY_LABELS = _LABELS | {ChangeKind.LOST: "no longer measured"}
+_MOST_REPROS_NAMED = 2  # on one line; more are counted
+_NOTE_WIDTH = 200
+
+
+class _SharedLine(NamedTuple):
+    """What changes must have in common to be shown on one line."""
+
+    file: str  # empty where the line covers the whole cell
+    before: Outcome
+    after: Outcome
+    note: str
 
 
 def diff_lines(diff: Diff, before: Run, after: Run) -> Iterator[str]:
-    yield plain(f"From {_name(before)} to {_name(after)}")
-    changes: dict[str, dict[str, list[Change]]] = {}
-    for kind in KINDS:
-        for change in getattr(diff, kind):
-            changes.setdefault(change.cell, {}).setdefault(kind, []).append(change)
-    stacks: dict[str, list[StackChange]] = {}
-    for moved in diff.stack:
-        stacks.setdefault(moved.cell, []).append(moved)
-    for cell in {**changes, **stacks}:
+    changes_by_cell: dict[str, dict[ChangeKind, list[Change]]] = {}
+    for kind, change in diff.changes():
+        by_kind = changes_by_cell.setdefault(change.cell, {})
+        by_kind.setdefault(kind, []).append(change)
+
+    stack_changes_by_cell: dict[str, list[StackChange]] = {}
+    for stack_change in diff.stack:
+        stack_changes_by_cell.setdefault(stack_change.cell, []).append(stack_change)
+
+    yield plain(f"From {_run_title(before)} to {_run_title(after)}")
+    for cell_id in dict.fromkeys([*changes_by_cell, *stack_changes_by_cell]):
         yield ""
-        yield plain(cell)
-        yield from (f"  {plain(line)}" for line in _stack_lines(stacks.get(cell, [])))
-        for kind, group in changes.get(cell, {}).items():
-            yield from (f"  {_LABELS[kind]}: {plain(line)}" for line in _change_lines(kind, group))
+        yield plain(cell_id)
+        for line in _stack_lines(stack_changes_by_cell.get(cell_id, [])):
+            yield f"  {plain(line)}"
+        for kind, changes in changes_by_cell.get(cell_id, {}).items():
+            for line in _change_lines(kind, changes):
+                yield f"  {_LABELS[kind]}: {plain(line)}"
     yield ""
     yield _summary(diff, after)
 
 
-def _name(run: Run) -> str:
-    marks = ["SIMULATED"] * run.header.simulated + ["unfinished"] * (run.finished is None)
-    return f"{run.header.run} ({', '.join(marks)})" if marks else run.header.run
+def _run_title(run: Run) -> str:
+    marks = []
+    if run.header.simulated:
+        marks.append("SIMULATED")
+    if run.finished is None:
+        marks.append("unfinished")
+    if not marks:
+        return run.header.run
+    return f"{run.header.run} ({', '.join(marks)})"
 
 
 def _stack_lines(changes: Sequence[StackChange]) -> Iterator[str]:
-    def moved(one: StackChange) -> str:
-        return f"{one.field.removeprefix('packages.')} {one.before or 'none'} -> {one.after or 'none'}"
+    packages = []
+    other_fields = []
+    for change in changes:
+        name = change.field.removeprefix("packages.")
+        text = f"{name} {change.before or 'none'} -> {change.after or 'none'}"
+        if change.field.startswith("packages."):
+            packages.append(text)
+        else:
+            other_fields.append(text)
 
-    if main := [moved(one) for one in changes if not one.field.startswith("packages.")]:
-        yield f"stack: {', '.join(main)}"
-    if packages := [moved(one) for one in changes if one.field.startswith("packages.")]:
+    if other_fields:
+        yield f"stack: {', '.join(other_fields)}"
+    if packages:
         yield f"packages: {listed(packages, limit=8)}"
 
 
-def _change_lines(kind: str, changes: Sequence[Change]) -> Iterator[str]:
-    """Cases of one file that changed alike share a line; so does all that was lost for one reason, or is a new pass."""
-    groups: dict[tuple[str, str, str, str], list[Change]] = {}
-    for one in changes:
-        whole_cell = kind == "lost" or (kind == "new" and one.after == "pass")
-        file = "" if whole_cell else one.repro.partition("::")[0]
-        groups.setdefault((file, one.before, one.after, one.note), []).append(one)
-    for (file, before, after, note), group in groups.items():
-        if len(group) <= 2:
-            title = listed([one.repro for one in group])
-        else:
-            title = f"{file} ({len(group)} cases)" if file else count(len(group), "repro")
-        yield f"{title}: {before} -> {after}" + (f" ({plain(note, 200)})" if note else "")
+def _change_lines(kind: ChangeKind, changes: Sequence[Change]) -> Iterator[str]:
+    repros_by_line: dict[_SharedLine, list[str]] = {}
+    for change in changes:
+        repros_by_line.setdefault(_line_for(kind, change), []).append(change.repro)
+
+    for line, repros in repros_by_line.items():
+        text = f"{_repros_title(repros, line.file)}: {line.before} -> {line.after}"
+        if line.note:
+            text += f" ({plain(line.note, _NOTE_WIDTH)})"
+        yield text
+
+
+def _line_for(kind: ChangeKind, change: Change) -> _SharedLine:
+    """Put a file's cases that changed alike on one line. Lost results and new passes share one across files."""
+    is_new_pass = kind is ChangeKind.NEW and change.after == Outcome.PASS
+    if kind is ChangeKind.LOST or is_new_pass:
+        file = ""
+    else:
+        file, _, _ = change.repro.partition("::")
+    return _SharedLine(file, change.before, change.after, change.note)
+
+
+def _repros_title(repros: Sequence[str], file: str) -> str:
+    if len(repros) <= _MOST_REPROS_NAMED:
+        return listed(repros)
+    if file:
+        return f"{file} ({len(repros)} cases)"
+    return count(len(repros), "repro")
 
 
 def _summary(diff: Diff, after: Run) -> str:
-    counts = [f"{len(getattr(diff, kind))} {_LABELS[kind]}" for kind in KINDS if getattr(diff, kind)]
-    if counts:
-        return f"{', '.join(counts)}.".replace(" lost", " no longer measured")
+    totals = []
+    for kind, changes in diff.by_kind().items():
+        if changes:
+            totals.append(f"{len(changes)} {_SUMMARY_LABELS[kind]}")
+    if totals:
+        return f"{', '.join(totals)}."
+
     measured = sum(result.measured for result in after.results)
-    return f"No outcome changed among {count(measured, 'measured result')}." if measured else "Nothing was measured."
+    if not measured:
+        return "Nothing was measured."
+    return f"No outcome changed among {count(measured, 'measured result')}."

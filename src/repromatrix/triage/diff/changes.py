@@ -1,0 +1,86 @@
+"""What a diff holds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from repromatrix.incell.wire import Outcome, TextEnum
+from repromatrix.results.records import FORMAT
+
+
+class ChangeKind(TextEnum):
+    """How a result changed. A diff lists the kinds in this order."""
+
+    BROKE = "broke"
+    FIXED = "fixed"
+    NEW = "new"  # measured in the later run only, whether it passes or fails
+    LOST = "lost"  # measured in the earlier run only
+    CHANGED = "changed"  # still fails, in another way
+
+
+KINDS = tuple(ChangeKind)
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """One repro on one cell, in both runs. A result that a run lacks is `not-run`."""
+
+    cell: str
+    repro: str
+    before: Outcome
+    after: Outcome
+    note: str = ""
+
+    def as_json(self) -> dict[str, str]:
+        return {"cell": self.cell, "repro": self.repro, "from": self.before, "to": self.after}
+
+
+@dataclass(frozen=True, slots=True)
+class StackChange:
+    """One observed field of one cell, in both runs."""
+
+    cell: str
+    field: str
+    before: str | None
+    after: str | None
+
+    def as_json(self) -> dict[str, str | None]:
+        return {"cell": self.cell, "field": self.field, "from": self.before, "to": self.after}
+
+
+@dataclass(frozen=True)
+class Diff:
+    broke: list[Change] = field(default_factory=list)
+    fixed: list[Change] = field(default_factory=list)
+    new: list[Change] = field(default_factory=list)
+    lost: list[Change] = field(default_factory=list)
+    changed: list[Change] = field(default_factory=list)
+    stack: list[StackChange] = field(default_factory=list)
+
+    @property
+    def regressed(self) -> bool:
+        return bool(self.broke)
+
+    def by_kind(self) -> dict[ChangeKind, list[Change]]:
+        """Return the list of changes of each kind, including the empty lists."""
+        return {
+            ChangeKind.BROKE: self.broke,
+            ChangeKind.FIXED: self.fixed,
+            ChangeKind.NEW: self.new,
+            ChangeKind.LOST: self.lost,
+            ChangeKind.CHANGED: self.changed,
+        }
+
+    def changes(self) -> Iterator[tuple[ChangeKind, Change]]:
+        """Yield every change of a result with its kind, one kind after another."""
+        for kind, changes in self.by_kind().items():
+            for change in changes:
+                yield kind, change
+
+    def as_json(self) -> dict[str, object]:
+        document: dict[str, object] = {"format": FORMAT}
+        for kind, changes in self.by_kind().items():
+            document[kind.value] = [change.as_json() for change in changes]
+        document["stack"] = [change.as_json() for change in self.stack]
+        return document
