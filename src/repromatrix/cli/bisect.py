@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import re
 import shlex
 from collections.abc import Mapping, Sequence
@@ -19,21 +20,28 @@ from repromatrix.cli.options import (
     require_linux,
     results_option,
 )
-from repromatrix.errors import InputError
+from repromatrix.errors import ExitCode, InputError
 from repromatrix.matrix.cell import Cell
 from repromatrix.matrix.file.load import load_matrix
 from repromatrix.matrix.normalise import make_cell
 from repromatrix.matrix.words import setting
 from repromatrix.results.records import RunKind
 from repromatrix.stack.builds import why_no_build
-from repromatrix.triage.bisect.question import Held, Question, cell_at, held_axes, read_question, values_to_search
-from repromatrix.triage.bisect.search import Bisection, Search
+from repromatrix.triage.bisect.bisection import Bisection
+from repromatrix.triage.bisect.candidates import values_to_search
+from repromatrix.triage.bisect.held import HeldAxes, cell_at, choose_held_axes
+from repromatrix.triage.bisect.question import Question, read_question
+from repromatrix.triage.bisect.search import Search
 from repromatrix.triage.bisect.text import paragraph
-from repromatrix.triage.bisect.trials import PASS, Judge, Trial
+from repromatrix.triage.bisect.trials import Behaviour, Judge, Trial
 from repromatrix.util.text import count, listed, plain
 
 if TYPE_CHECKING:
     from repromatrix.run.engine import Engine
+
+log = logging.getLogger(__name__)
+
+_MESSAGE_WIDTH = 120  # in a line of progress
 
 
 @click.command("bisect")
@@ -62,84 +70,131 @@ def command(
     results: Path,
     output_format: str,
     **settings: str | None,
-) -> int:
+) -> ExitCode:
     """Find the version at which REPRO's outcome changes. Exits 5 if it finds none."""
     require_linux()
     from repromatrix.run.engine import Engine
     from repromatrix.run.inputs import read_inputs
     from repromatrix.run.options import RunOptions
 
-    question, pattern = read_question(torch, axis, bad), _pattern(match)
-    flags, file = given(**settings), existing_matrix(matrix_file)
-    cells = load_matrix(file, flags).cells if file else []
-    held = held_axes(question, cells, selectors)
-    # The file gives its settings; the cells come from the search.
+    question = read_question(torch, axis, bad)
+    pattern = _read_pattern(match)
+    flags = given(**settings)
+    file = existing_matrix(matrix_file)
+    matrix_cells = load_matrix(file, flags).cells if file else []
+    held_axes = choose_held_axes(question, matrix_cells, selectors)
+    log.debug("varying %s, and holding %s", question.axis, ", ".join(held_axes) or "no axis")
+
+    # The file gives only its settings. The cells come from the search, so this block is a placeholder.
     inputs = read_inputs(matrix_file, flags, blocks=[{"cuda": "cpu"}], repros=[repro])
     with Engine(inputs, RunOptions(results, RunKind.BISECT, repeat=repeat)) as engine:
-        values, start = values_to_search(question, held, _offered(question, held, cells, engine))
-        click.echo(_intent(question.axis, values, held), err=True)
-        search = _search({value: cell_at(question, held, value) for value in values}, question, pattern, engine)
-        try:
-            found = search.outward_from(start) if start else search.between_ends()
-        except KeyboardInterrupt:
-            click.echo("Interrupted. The environments built so far stay cached for the next try.", err=True)
-            raise
-    text = paragraph(found, repro, question.axis)
+        offered = _offered_values(question, held_axes, matrix_cells, engine)
+        candidates = values_to_search(question, held_axes, offered)
+        click.echo(_announcement(question.axis, candidates.values, held_axes), err=True)
+        cells = {value: cell_at(question, held_axes, value) for value in candidates.values}
+        search = _make_search(question.axis, cells, pattern, engine)
+        bisection = _run_search(search, candidates.bad)
+
+    text = paragraph(bisection, repro, question.axis)
+    simulated = inputs.settings.simulated
     if output_format == "json":
-        print_json({**found.as_json(), "paragraph": text, "simulated": inputs.settings.simulated})
+        print_json({**bisection.as_json(), "paragraph": text, "simulated": simulated})
+    elif simulated:
+        click.echo(f"SIMULATED: {text}")
     else:
-        click.echo(f"SIMULATED: {text}" if inputs.settings.simulated else text)
-    if not found.changes:
-        click.echo(_advice(found, question), err=True)
-    return 0 if found.changes else 5
+        click.echo(text)
+
+    if bisection.boundaries:
+        return ExitCode.OK
+    click.echo(_advice(bisection, question), err=True)
+    return ExitCode.NOTHING_MEASURED
 
 
-def _pattern(match: str | None) -> re.Pattern[str] | None:
+def _read_pattern(match: str | None) -> re.Pattern[str] | None:
+    if not match:
+        return None
     try:
-        return re.compile(match) if match else None
+        return re.compile(match)
     except re.error as error:
-        literal = shlex.quote(re.escape(match or ""))
+        literal = shlex.quote(re.escape(match))
         raise InputError(f"--match is a regular expression: {error}. For this very text, write {literal}.") from error
 
 
-def _offered(question: Question, held: Held, cells: Sequence[Cell], engine: Engine) -> list[str]:
+def _offered_values(question: Question, held_axes: HeldAxes, matrix_cells: Sequence[Cell], engine: Engine) -> list[str]:
+    """Return the values of the bisected axis that the index offers, or else those that the matrix has."""
     if question.asks_the_index:
-        return engine.releases(question.axis.removeprefix("packages."), make_cell(held))
-    return [value for cell in cells if (value := cell.get(question.axis))]
+        package = question.axis.removeprefix("packages.")
+        return engine.releases(package, make_cell(held_axes))
+    values = [cell.get(question.axis) for cell in matrix_cells]
+    return [value for value in values if value]
 
 
-def _intent(axis: str, values: Sequence[str], held: Held) -> str:
-    holding = [setting(name, value) for name, value in make_cell(held).declared.items()]
-    span = f"{setting(axis, values[0])} to {values[-1]} ({count(len(values), 'version')})"
-    return plain(f"Searching {span}" + (f", holding {listed(holding, limit=12)}." if holding else "."))
+def _announcement(axis: str, values: Sequence[str], held_axes: HeldAxes) -> str:
+    text = f"Searching {setting(axis, values[0])} to {values[-1]} ({count(len(values), 'version')})"
+    held_cell = make_cell(held_axes)
+    held_settings = [setting(name, value) for name, value in held_cell.declared.items()]
+    if held_settings:
+        text += f", holding {listed(held_settings, limit=12)}"
+    return plain(f"{text}.")
 
 
-def _search(cells: Mapping[str, Cell], question: Question, pattern: re.Pattern[str] | None, engine: Engine) -> Search:
+def _make_search(axis: str, cells: Mapping[str, Cell], pattern: re.Pattern[str] | None, engine: Engine) -> Search:
+    """Return a search over `cells`, which are keyed by their value of the bisected axis."""
+
     def run(value: str) -> Trial:
-        trial = Trial(value, *engine.run_cell(cells[value]))
-        verdict = Judge(pattern, hold_flavour=False).verdict(trial)
-        said = f"{verdict.outcome} ({plain(verdict.message, 120)})" if verdict.message else verdict.outcome
-        engine.progress.say(f"{setting(question.axis, value)}: {said}")
+        record, results = engine.run_cell(cells[value])
+        trial = Trial(value, record, results)
+        engine.progress.say(_progress_line(axis, trial, pattern))
         return trial
 
     return Search(
         list(cells),
         run,
         is_cached=lambda value: engine.is_cached(cells[value]),
-        unavailable={value: why for value, cell in cells.items() if (why := why_no_build(cell))},
+        unavailable=_without_a_build(cells),
         match=pattern,
-        hold_flavour=question.axis == "torch",
+        hold_flavour=axis == "torch",
     )
 
 
-def _advice(found: Bisection, question: Question) -> str:
-    judged = [step for step in found.steps if step.verdict.state is not None]
-    if not judged:
+def _without_a_build(cells: Mapping[str, Cell]) -> dict[str, str]:
+    """Return the reason for each value whose build is known not to exist."""
+    reasons = {}
+    for value, cell in cells.items():
+        reason = why_no_build(cell)
+        if reason:
+            reasons[value] = reason
+    return reasons
+
+
+def _progress_line(axis: str, trial: Trial, pattern: re.Pattern[str] | None) -> str:
+    """Say what one trial gave by itself. The search may come to judge it otherwise."""
+    judgement = Judge(pattern, hold_flavour=False).judge(trial)
+    line = f"{setting(axis, trial.version)}: {judgement.outcome}"
+    if judgement.message:
+        line += f" ({plain(judgement.message, _MESSAGE_WIDTH)})"
+    return line
+
+
+def _run_search(search: Search, bad_version: str | None) -> Bisection:
+    try:
+        if bad_version:
+            return search.outward_from(bad_version)
+        return search.between_ends()
+    except KeyboardInterrupt:
+        click.echo("Interrupted. The environments built so far stay cached for the next try.", err=True)
+        raise
+
+
+def _advice(bisection: Bisection, question: Question) -> str:
+    """Say what to try after a bisect that found no change."""
+    if not bisection.judged:
         return "Next: mend what is named above, and run this again."
-    if judged[0].verdict.state == PASS and question.bad:
+    oldest = bisection.judged[0]
+    if oldest.state is Behaviour.PASS and question.bad:
         return "Next: hold more of the reporter's stack with --cells, or try --repeat 10 if it fails only at times."
-    if judged[0].verdict.state == PASS:
+    if oldest.state is Behaviour.PASS:
         return "Next: if a version between these fails, give it with --bad VERSION."
-    if question.bad or found.sought:
+    if question.bad or bisection.sought is not None:
         return "Next: check --match, widen the range, or vary something else with --axis."
-    return f"Next: search outward, with --bad {shlex.quote(judged[0].version)} in place of the range."
+    return f"Next: search outward, with --bad {shlex.quote(oldest.version)} in place of the range."

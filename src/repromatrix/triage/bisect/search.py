@@ -1,61 +1,35 @@
-"""Finds where the outcome changes along ordered versions. It decides what to try; the caller runs it."""
+"""Finds where the outcome changes along ordered versions. It decides what to try; the caller runs it.
+
+The log names a version by its place in the range, because it may be the value of an environment variable.
+"""
 
 from __future__ import annotations
 
+import logging
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import NamedTuple
 
-from repromatrix.results.records import FORMAT
-from repromatrix.triage.bisect.trials import MATCH, PASS, Judge, Trial, Verdict
+from repromatrix.incell.wire import Outcome
+from repromatrix.triage.bisect.bisection import Bisection, Boundary, Step
+from repromatrix.triage.bisect.trials import Behaviour, Judge, Judgement, State, Trial
 
-MOST_ERRORS = 3  # with no verdict yet: the repro itself is at fault, and each further try costs an environment
+log = logging.getLogger(__name__)
 
-
-@dataclass(frozen=True)
-class Step:
-    version: str
-    verdict: Verdict
-    trial: Trial | None = None  # None: it was known beforehand that this version cannot be installed
+# So many errors before any version is judged mean that the repro is at fault. Each further try costs an environment.
+MOST_ERRORS = 3
 
 
-@dataclass(frozen=True)
-class Change:
-    before: Step
-    after: Step
-    unjudged: list[Step]  # every version between the two
+class _Gap(NamedTuple):
+    """The indices of two judged versions that behave differently, with no judged version between them."""
 
-
-@dataclass(frozen=True)
-class Bisection:
-    changes: list[Change]
-    steps: list[Step]  # oldest first
-    tried: list[Step]  # in the order they ran
-    versions: Sequence[str]
-    sought: str | None  # the state of the failure that --bad or --match named
-
-    def as_json(self) -> dict[str, Any]:
-        changes = [
-            {
-                "before": change.before.version,
-                "after": change.after.version,
-                "from": change.before.verdict.outcome,
-                "to": change.after.verdict.outcome,
-                "unjudged": [step.version for step in change.unjudged],
-            }
-            for change in self.changes
-        ]
-        tried = [
-            {"version": step.version, "outcome": step.verdict.outcome, "message": step.verdict.message}
-            for step in self.tried
-        ]
-        return {"format": FORMAT, "changes": changes, "tried": tried}
+    low: int
+    high: int
 
 
 class Search:
-    """`unavailable` gives the reason for each version that is not worth a try."""
+    """One bisect. `unavailable` gives the reason for each version that is not worth a try."""
 
     def __init__(
         self,
@@ -67,101 +41,182 @@ class Search:
         match: re.Pattern[str] | None = None,
         hold_flavour: bool = True,
     ) -> None:
-        self._all = versions
+        self._all_versions = versions
         self._unavailable = unavailable or {}
+        # Every index in this class is into this list.
         self._versions = [version for version in versions if version not in self._unavailable]
         self._run = run
         self._is_cached = is_cached
         self._judge = Judge(match, hold_flavour=hold_flavour)
-        self._sought = MATCH if match else None
+        self._sought: State | None = Behaviour.MATCH if match else None
         self._trials: dict[int, Trial] = {}
+        log.debug("%d of the %d versions can be tried", len(self._versions), len(versions))
 
     def between_ends(self) -> Bisection:
-        """Both ends first. An end that cannot be judged gives way to its neighbour."""
-        while (index := self._next_end()) is not None or (index := self._next_inside()) is not None:
-            self._try(index)
-        return self.so_far()
+        """Try both ends, then narrow down each difference. An end that cannot be judged gives way to its neighbour."""
+        # The ends are looked at before every step, since a later trial can withdraw the judgement of one.
+        while self._try_an_end() or self._try_inside_a_gap():
+            pass
+        return self._findings()
 
-    def outward_from(self, bad: str) -> Bisection:
-        """Both edges of the failure seen at `bad`."""
-        start = None if bad in self._unavailable else self._versions.index(bad)
-        if start is not None and (state := self._try(start)) not in (None, PASS) and self._sought in (None, state):
-            self._sought = state
-            self._gallop(start, 0)
-            self._gallop(start, len(self._versions) - 1)
-            while (index := self._next_inside()) is not None:
-                self._try(index)
-        return self.so_far()
+    def outward_from(self, bad_version: str) -> Bisection:
+        """Find both edges of the failure seen at `bad_version`."""
+        if bad_version in self._unavailable:
+            log.debug("stopping: the --bad version cannot be installed")
+            return self._findings()
 
-    def so_far(self) -> Bisection:
-        tried = {one.version: Step(one.version, self._judge.verdict(one), one) for one in self._trials.values()}
-        known = {version: Step(version, Verdict(None, "not-run", why)) for version, why in self._unavailable.items()}
-        known.update(tried)
-        place = {version: index for index, version in enumerate(self._all)}
-        changes = []
-        for low, high in self._differing():
-            before, after = self._versions[low], self._versions[high]
-            between = self._all[place[before] + 1 : place[after]]
-            if self._sought in (None, self._state(low), self._state(high)) and set(between) <= known.keys():
-                changes.append(Change(known[before], known[after], [known[version] for version in between]))
-        steps = [known[version] for version in self._all if version in known]
-        return Bisection(changes, steps, list(tried.values()), self._all, self._sought)
+        start = self._versions.index(bad_version)
+        state = self._try(start, "it was given as --bad")
+        if state is None or state is Behaviour.PASS or not self._could_be_sought(state):
+            log.debug("stopping: the --bad version does not show the bug")
+            return self._findings()
 
-    def _try(self, index: int) -> str | None:
+        self._sought = state
+        self._walk_outward(start, end=0)
+        self._walk_outward(start, end=len(self._versions) - 1)
+        while self._try_inside_a_gap():
+            pass
+        return self._findings()
+
+    # Choosing what to try.
+
+    def _try_an_end(self) -> bool:
+        """Try the outermost version that lies beyond every judged one. Return whether there was one to try."""
+        judged = self._judged()
+        errors = sum(trial.has_error for trial in self._trials.values())
+        if not judged and errors >= MOST_ERRORS:
+            log.debug("stopping: the repro gave an error on %d versions, and none could be judged", errors)
+            return False
+
+        size = len(self._versions)
+        untried = self._untried(range(size))
+        if judged:
+            untried = [index for index in untried if index < judged[0] or index > judged[-1]]
+        if not untried:
+            return False
+        outermost = min(untried, key=lambda index: min(index, size - 1 - index))
+        self._try(outermost, "it is the outermost that is left")
+        return True
+
+    def _try_inside_a_gap(self) -> bool:
+        """Try a version in the first gap that matters. Return whether there was one to try."""
+        for gap in self._gaps_to_narrow():
+            untried = self._untried(range(gap.low + 1, gap.high))
+            if untried:
+                index = self._prefer_cached(_middle_first(untried))
+                self._try(index, "it lies between two that behave differently")
+                return True
+        return False
+
+    def _gaps_to_narrow(self) -> list[_Gap]:
+        """Return the gaps beside the sought failure, or all of them until that failure has been seen."""
+        gaps = self._gaps()
+        states = [self._state(index) for index in self._judged()]
+        if self._sought not in states:
+            return gaps
+        return [gap for gap in gaps if self._borders_sought(gap)]
+
+    def _walk_outward(self, start: int, end: int) -> None:
+        """Try versions 1, 2, 4 and more steps from `start` towards `end`, until one behaves differently."""
+        direction = 1 if end > start else -1
+        last_with_bug = start
+        index = start
+        distance = 1
+        while index != end:
+            target = start + direction * min(distance, abs(end - start))
+            on_the_way = range(target, index, -direction)  # farthest first
+            index = self._prefer_cached(on_the_way)
+            if index == target:
+                distance *= 2
+            state = self._try(index, "it is the next step outward")
+            if state == self._sought:
+                last_with_bug = index
+            elif state is not None:
+                return
+        self._find_edge_of_unjudged(last_with_bug, end)
+
+    def _find_edge_of_unjudged(self, last_with_bug: int, unjudged: int) -> None:
+        """Bisect towards an end that could not be judged: old releases mostly fail to install in one long stretch."""
+        while abs(unjudged - last_with_bug) > 1:
+            index = (unjudged + last_with_bug) // 2
+            state = self._try(index, "it lies between the bug and versions that cannot be judged")
+            if state is None:
+                unjudged = index
+            elif state == self._sought:
+                last_with_bug = index
+            else:
+                return
+
+    def _prefer_cached(self, candidates: Sequence[int]) -> int:
+        """Return the first cached candidate, or else the first. A cached one narrows the range and builds nothing."""
+        for index in candidates:
+            if self._is_cached(self._versions[index]):
+                log.debug("choosing version %d, whose environment is cached", index + 1)
+                return index
+        return candidates[0]
+
+    def _try(self, index: int, why: str) -> State | None:
         if index not in self._trials:
-            self._trials[index] = self._run(self._versions[index])
-            self._judge.learn(self._trials[index])
+            log.debug("trying version %d of %d: %s", index + 1, len(self._versions), why)
+            trial = self._run(self._versions[index])
+            self._trials[index] = trial
+            self._judge.learn(trial)
+            if self._state(index) is None:
+                log.debug("version %d cannot be judged, so the search steps around it", index + 1)
         return self._state(index)
 
-    def _state(self, index: int) -> str | None:
-        return self._judge.verdict(self._trials[index]).state
+    # What is known so far.
+
+    def _state(self, index: int) -> State | None:
+        return self._judge.judge(self._trials[index]).state
+
+    def _untried(self, indices: Sequence[int]) -> list[int]:
+        return [index for index in indices if index not in self._trials]
 
     def _judged(self) -> list[int]:
         return [index for index in sorted(self._trials) if self._state(index) is not None]
 
-    def _differing(self) -> list[tuple[int, int]]:
-        return [(low, high) for low, high in pairwise(self._judged()) if self._state(low) != self._state(high)]
+    def _gaps(self) -> list[_Gap]:
+        gaps = []
+        for low, high in pairwise(self._judged()):
+            if self._state(low) != self._state(high):
+                gaps.append(_Gap(low, high))
+        return gaps
 
-    def _next_end(self) -> int | None:
-        judged, last = self._judged(), len(self._versions) - 1
-        errors = sum(any(one.outcome == "error" for one in trial.results) for trial in self._trials.values())
-        if not judged and errors >= MOST_ERRORS:
-            return None
-        outside = (index for index in range(last + 1) if not judged or not judged[0] <= index <= judged[-1])
-        untried = (index for index in outside if index not in self._trials)
-        return min(untried, key=lambda index: min(index, last - index), default=None)
+    def _could_be_sought(self, state: State | None) -> bool:
+        return self._sought is None or state == self._sought
 
-    def _next_inside(self) -> int | None:
-        """A cached version comes first wherever it lies: it narrows the range and builds nothing."""
-        gaps = self._differing()
-        if any(self._state(index) == self._sought for index in self._judged()):
-            gaps = [gap for gap in gaps if self._sought in map(self._state, gap)]
-        for low, high in gaps:
-            untried = [index for index in range(low + 1, high) if index not in self._trials]
-            if untried:
-                middle = len(untried) // 2
-                order = [untried[place] for place in sorted(range(len(untried)), key=lambda at: abs(at - middle))]
-                return next((index for index in order if self._is_cached(self._versions[index])), order[0])
-        return None
+    def _borders_sought(self, gap: _Gap) -> bool:
+        return any(self._could_be_sought(self._state(index)) for index in gap)
 
-    def _gallop(self, start: int, end: int) -> None:
-        """Steps of 1, 2, 4 and so on, until a version behaves differently. What is cached on the way goes first."""
-        reached, index, distance, side = start, start, 1, 1 if end > start else -1
-        while index != end:
-            target = start + side * min(distance, abs(end - start))
-            cached = (one for one in range(target, index, -side) if self._is_cached(self._versions[one]))
-            index = next(cached, target)
-            distance *= 2 if index == target else 1
-            if (state := self._try(index)) == self._sought:
-                reached = index
-            elif state is not None:
-                return
-        # The end could not be judged. Old releases mostly fail to install in one long stretch: find where it begins.
-        while abs(end - reached) > 1:
-            index = (end + reached) // 2
-            if (state := self._try(index)) is None:
-                end = index
-            elif state == self._sought:
-                reached = index
-            else:
-                return
+    def _findings(self) -> Bisection:
+        tried = [Step(trial.version, self._judge.judge(trial), trial) for trial in self._trials.values()]
+        steps = {step.version: step for step in tried}
+        for version, reason in self._unavailable.items():
+            steps[version] = Step(version, Judgement.undecided(Outcome.NOT_RUN, reason))
+        return Bisection(
+            boundaries=self._boundaries(steps),
+            steps=[steps[version] for version in self._all_versions if version in steps],
+            tried=tried,
+            sought=self._sought,
+        )
+
+    def _boundaries(self, steps: Mapping[str, Step]) -> list[Boundary]:
+        """Return the gaps beside the sought failure in which nothing is left to try."""
+        places = {version: place for place, version in enumerate(self._all_versions)}
+        boundaries = []
+        for gap in self._gaps():
+            before = self._versions[gap.low]
+            after = self._versions[gap.high]
+            between = self._all_versions[places[before] + 1 : places[after]]
+            is_closed = all(version in steps for version in between)
+            if is_closed and self._borders_sought(gap):
+                unjudged = [steps[version] for version in between]
+                boundaries.append(Boundary(steps[before], steps[after], unjudged))
+        return boundaries
+
+
+def _middle_first(indices: Sequence[int]) -> list[int]:
+    middle = len(indices) // 2
+    places = sorted(range(len(indices)), key=lambda place: abs(place - middle))
+    return [indices[place] for place in places]

@@ -1,14 +1,17 @@
-"""The end of a bisect: a paragraph to paste into the report, and what to try next."""
+"""The paragraph that ends a bisect, ready to paste into a bug report."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from repromatrix.incell.wire import Outcome
+from repromatrix.matrix.axes import summary_fields
+from repromatrix.matrix.axes.runtimes import VENDORS
 from repromatrix.matrix.words import axis_name, setting
 from repromatrix.stack.observed import fields
-from repromatrix.triage.bisect.search import Bisection, Change, Step
-from repromatrix.triage.bisect.trials import OTHER, PASS
+from repromatrix.triage.bisect.bisection import Bisection, Boundary, Step
+from repromatrix.triage.bisect.trials import Behaviour, State
 from repromatrix.util.text import count, listed, plain
 from repromatrix.util.versions import minor_of, parts
 
@@ -24,121 +27,199 @@ _REPOSITORIES = {
     "packages.transformers": "huggingface/transformers",
     "packages.vllm": "vllm-project/vllm",
 }
-_VERBS = {"pass": "passes", "fail": "fails", "crash": "crashes", "timeout": "times out", "flaky": "is flaky"}
+_VERBS = {
+    Outcome.PASS: "passes",
+    Outcome.FAIL: "fails",
+    Outcome.CRASH: "crashes",
+    Outcome.TIMEOUT: "times out",
+    Outcome.FLAKY: "is flaky",
+}
+_MESSAGE_WIDTH = 160
+_MOST_REASONS = 3  # quoted for versions without a verdict; the versions with further reasons are counted
 
 
-def paragraph(found: Bisection, repro: str, axis: str) -> str:
-    """Markdown, with the repro's own words in code spans."""
-    judged = [step for step in found.steps if step.verdict.state is not None]
-    if not judged:
-        return plain(f"{_code(repro)} could not be judged. {_unjudged(found.steps, axis)}")
-    sentences = [f"Bisected {_code(repro)} {_held(judged, axis)}."]
-    for change in found.changes:
-        sentences += _change(change, axis, found.sought)
-    if not found.changes:
-        sentences += _no_change(found, judged, axis)
-    elif found.sought:
-        sentences += _open_edges(found, judged, axis)
-    place = {version: index for index, version in enumerate(found.versions)}
-    first, last = place[judged[0].version], place[judged[-1].version]
-    beyond = [
-        step
-        for step in found.steps
-        if (place[step.version] < first and _matters(found, judged[0]))
-        or (place[step.version] > last and _matters(found, judged[-1]))
-    ]
-    if beyond and len(found.tried) > 1:
-        sentences.append(_unjudged(beyond, axis))
-    tried = [step.version for step in found.steps if step.trial]
-    sentences.append(f"Tried {listed(tried, limit=20)}; no other version was run.")
-    return plain(" ".join(sentences))
+def paragraph(bisection: Bisection, repro: str, axis: str) -> str:
+    """Return the findings as Markdown, with the repro's own words in code spans."""
+    return plain(" ".join(_sentences(bisection, repro, axis)))
 
 
-def compare_link(axis: str, before: str, after: str) -> str | None:
-    if axis not in _REPOSITORIES or not parts(before) or not parts(after):
-        return None
-    return f"https://github.com/{_REPOSITORIES[axis]}/compare/v{before}...v{after}"
+def _sentences(bisection: Bisection, repro: str, axis: str) -> Iterator[str]:
+    if not bisection.judged:
+        yield f"{_code(repro)} could not be judged."
+        yield _no_verdict_for(bisection.steps, axis)
+        return
+
+    yield f"Bisected {_code(repro)} {_common_stack(bisection.judged, axis)}."
+    if bisection.boundaries:
+        for boundary in bisection.boundaries:
+            yield from _describe_boundary(boundary, axis, bisection.sought)
+        yield from _describe_open_edges(bisection, axis)
+    else:
+        yield from _describe_no_change(bisection, axis)
+
+    outside = _unjudged_outside(bisection)
+    if outside and len(bisection.tried) > 1:
+        yield _no_verdict_for(outside, axis)
+    tried = [step.version for step in bisection.steps if step.trial]
+    yield f"Tried {listed(tried, limit=20)}; no other version was run."
 
 
-def _matters(found: Bisection, outermost: Step) -> bool:
-    return found.sought in (None, outermost.verdict.state) or not found.changes
+def _describe_boundary(boundary: Boundary, axis: str, sought: State | None) -> Iterator[str]:
+    before = boundary.before
+    after = boundary.after
+    if before.state is Behaviour.PASS:
+        yield f"Broke: it {_behaviour(before, axis)} and {_behaviour(after, axis)}."
+    elif after.state is Behaviour.PASS:
+        yield f"Fixed: it {_behaviour(before, axis)} and {_behaviour(after, axis)}."
+    else:
+        yield f"Another failure: it {_behaviour(before, axis)} and {_behaviour(after, axis, differently=True)}."
+        if sought is not None:
+            unrelated = after if before.state == sought else before
+            yield f"The failure with {unrelated.version} is not the same bug, and may hide it."
+
+    if boundary.unjudged:
+        suspects = [step.version for step in [*boundary.unjudged, after]]
+        yield _no_verdict_for(boundary.unjudged, axis)
+        yield f"So the change came in {listed(suspects, 'or', limit=10)}."
+
+    other_changes = listed(_changed_at_the_same_step(boundary, axis))
+    if other_changes:
+        capitalised = other_changes[0].upper() + other_changes[1:]
+        yield f"{capitalised} changed at the same step, and may be the cause."
+
+    if axis in _REPOSITORIES and parts(before.version) and parts(after.version):
+        yield f"Compare <https://github.com/{_REPOSITORIES[axis]}/compare/v{before.version}...v{after.version}>."
 
 
-def _change(change: Change, axis: str, sought: str | None) -> Iterator[str]:
-    before, after = change.before, change.after
-    both_fail = PASS not in (before.verdict.state, after.verdict.state)
-    label = "Broke" if before.verdict.state == PASS else "Another failure" if both_fail else "Fixed"
-    yield f"{label}: it {_behaviour(before, axis)} and {_behaviour(after, axis, differently=both_fail)}."
-    if both_fail and sought:
-        other = after if before.verdict.state == sought else before
-        yield f"The failure with {other.version} is not the same bug, and may hide it."
-    if change.unjudged:
-        suspects = listed([step.version for step in [*change.unjudged, after]], "or", limit=10)
-        yield f"{_unjudged(change.unjudged, axis)} So the change came in {suspects}."
-    was, now = _stack(before), _stack(after)
-    moved = [name for name in was if name != axis and was[name] != now.get(name) and name in now]
-    if moved := [name for name in moved if name != "build" or not {"cuda", "rocm"} & {axis, *moved}]:
-        also = listed([f"{axis_name(name)} ({was[name]} to {now[name]})" for name in moved])
-        yield f"{also[0].upper()}{also[1:]} changed at the same step, and may be the cause."
-    if link := compare_link(axis, before.version, after.version):
-        yield f"Compare <{link}>."
+def _changed_at_the_same_step(boundary: Boundary, axis: str) -> list[str]:
+    """Return a phrase such as "CUDA (12.1 to 12.4)" for each other axis that differs across the boundary."""
+    old_stack = _stack_of(boundary.before)
+    new_stack = _stack_of(boundary.after)
+    phrases = {}
+    for name, old_value in old_stack.items():
+        new_value = new_stack.get(name)
+        if name != axis and new_value is not None and new_value != old_value:
+            phrases[name] = f"{axis_name(name)} ({old_value} to {new_value})"
+
+    if any(vendor == axis or vendor in phrases for vendor in VENDORS):
+        phrases.pop("build", None)  # it would only repeat the CUDA or ROCm version
+    return list(phrases.values())
 
 
-def _no_change(found: Bisection, judged: Sequence[Step], axis: str) -> Iterator[str]:
+def _describe_open_edges(bisection: Bisection, axis: str) -> Iterator[str]:
+    """Say where the sought failure reaches the last version that could be judged."""
+    oldest = bisection.judged[0]
+    newest = bisection.judged[-1]
+    if oldest.state == bisection.sought:
+        yield f"It already {_verb(oldest)} with {setting(axis, oldest.version)}, the oldest judged."
+    if newest.state == bisection.sought:
+        yield f"It still {_verb(newest)} with {setting(axis, newest.version)}, the newest judged."
+
+
+def _describe_no_change(bisection: Bisection, axis: str) -> Iterator[str]:
     yield "No change was found."
-    for _, group in groupby(judged, lambda step: step.verdict.state):
-        steps = list(group)
-        yield f"It {_behaviour(steps[0], axis, versions=[step.version for step in steps])}."
-    if any(step.verdict.state == OTHER for step in judged) and all(
-        step.verdict.state != found.sought for step in judged
-    ):
+    for _, group in groupby(bisection.judged, key=lambda step: step.state):
+        alike = list(group)
+        versions = [step.version for step in alike]
+        yield f"It {_behaviour(alike[0], axis, versions=versions)}."
+
+    states = {step.state for step in bisection.judged}
+    if Behaviour.OTHER in states and bisection.sought not in states:
         yield "No failure matched the pattern."
 
 
-def _open_edges(found: Bisection, judged: Sequence[Step], axis: str) -> Iterator[str]:
-    for step, word, age in ((judged[0], "already", "oldest"), (judged[-1], "still", "newest")):
-        if step.verdict.state == found.sought:
-            yield f"It {word} {_VERBS[step.verdict.outcome]} with {setting(axis, step.version)}, the {age} judged."
+def _unjudged_outside(bisection: Bisection) -> list[Step]:
+    """Return the steps beyond the judged ones, on each side where they may hide an edge of the sought failure."""
+    steps = bisection.steps
+    oldest = bisection.judged[0]
+    newest = bisection.judged[-1]
+    outside = []
+    if _may_hide_an_edge(bisection, oldest):
+        outside += steps[: steps.index(oldest)]
+    if _may_hide_an_edge(bisection, newest):
+        outside += steps[steps.index(newest) + 1 :]
+    return outside
+
+
+def _may_hide_an_edge(bisection: Bisection, outermost: Step) -> bool:
+    if bisection.sought is None or not bisection.boundaries:
+        return True
+    return outermost.state == bisection.sought
 
 
 def _behaviour(step: Step, axis: str, *, differently: bool = False, versions: Sequence[str] = ()) -> str:
-    verb = _VERBS[step.verdict.outcome] + (" differently" if differently else "")
-    message = f" ({_code(plain(step.verdict.message, 160))})" if step.verdict.message else ""
-    return f"{verb} with {setting(axis, listed(versions or [step.version], limit=10))}{message}"
+    """Return a phrase such as "fails with torch 2.3.0 (`exit status 2`)"."""
+    text = _verb(step)
+    if differently:
+        text += " differently"
+    values = listed(versions or [step.version], limit=10)
+    text += f" with {setting(axis, values)}"
+    if step.judgement.message:
+        message = plain(step.judgement.message, _MESSAGE_WIDTH)
+        text += f" ({_code(message)})"
+    return text
 
 
-def _unjudged(steps: Sequence[Step], axis: str) -> str:
-    reasons: dict[str, list[str]] = {}
+def _verb(step: Step) -> str:
+    return _VERBS[step.judgement.outcome]
+
+
+def _no_verdict_for(steps: Sequence[Step], axis: str) -> str:
+    groups = _group_by_reason(steps)
+    phrases = []
+    for group in groups[:_MOST_REASONS]:
+        versions = listed([step.version for step in group], limit=4)
+        reason = plain(group[0].judgement.message, _MESSAGE_WIDTH) or "no reason given"
+        phrases.append(f"{versions} ({_code(reason)})")
+
+    left_out = sum(len(group) for group in groups[_MOST_REASONS:])
+    if left_out:
+        phrases.append(count(left_out, "other version"))
+    return f"No verdict for {setting(axis, listed(phrases))}."
+
+
+def _group_by_reason(steps: Sequence[Step]) -> list[list[Step]]:
+    """Group steps whose reasons differ only in their own version, as "no wheel for torch 2.3.0" and "... 2.3.1" do."""
+    groups: dict[tuple[str, ...], list[Step]] = {}
     for step in steps:
-        reasons.setdefault(step.verdict.message.replace(step.version, "\0"), []).append(step.version)
-    said = [
-        f"{listed(versions, limit=4)} ({_code(plain(reason.replace(chr(0), versions[0]), 160) or 'no reason given')})"
-        for reason, versions in list(reasons.items())[:3]
-    ]
-    rest = sum(map(len, list(reasons.values())[3:]))
-    said += [count(rest, "other version")] if rest else []
-    return f"No verdict for {setting(axis, listed(said))}."
+        words_around_version = tuple(step.judgement.message.split(step.version))
+        groups.setdefault(words_around_version, []).append(step)
+    return list(groups.values())
 
 
-def _stack(step: Step) -> dict[str, str]:
-    assert step.trial is not None
-    seen = fields(step.trial.cell.observed)
-    seen["python"] = minor_of(seen.get("python", ""))
-    seen["torch"] = seen.get("torch", "").partition("+")[0]
-    declared = [name for name in step.trial.cell.declared if name.startswith(("packages.", "env."))]
-    names = ("torch", "python", "build", "cuda", "rocm", "driver", "gpus", "gpu", *declared)
-    return {name: seen[name] for name in names if seen.get(name)}
+def _common_stack(judged: Sequence[Step], axis: str) -> str:
+    """Return what every judged version had in common, such as "on the CPU with Python 3.12"."""
+    stacks = [_stack_of(step) for step in judged]
+    common = {}
+    for name, value in stacks[0].items():
+        if all(stack.get(name) == value for stack in stacks):
+            common[name] = value
 
-
-def _held(judged: Sequence[Step], axis: str) -> str:
-    stacks: list[Mapping[str, str]] = [_stack(step) for step in judged]
-    same = {name: value for name, value in stacks[0].items() if all(one.get(name) == value for one in stacks)}
-    if "cuda" in same or "rocm" in same:
-        same.pop("build", None)
     on_gpu = any(stack.get("gpus", "0") != "0" for stack in stacks)
-    held = [setting(name, value) for name, value in same.items() if name != axis and (on_gpu or name != "gpus")]
-    return ("on a GPU" if on_gpu else "on the CPU") + (f" with {listed(held, limit=12)}" if held else "")
+    if not on_gpu:
+        common.pop("gpus", None)
+    if any(vendor in common for vendor in VENDORS):
+        common.pop("build", None)  # it would only repeat the CUDA or ROCm version
+    common.pop(axis, None)
+
+    device = "on a GPU" if on_gpu else "on the CPU"
+    if not common:
+        return device
+    settings = [setting(name, value) for name, value in common.items()]
+    return f"{device} with {listed(settings, limit=12)}"
+
+
+def _stack_of(step: Step) -> dict[str, str]:
+    """Return the observed values that a bug report names."""
+    assert step.trial is not None
+    cell = step.trial.cell
+    observed = fields(cell.observed)
+    observed["python"] = minor_of(observed.get("python", ""))
+    observed["torch"], _, _ = observed.get("torch", "").partition("+")
+    names = summary_fields(cell.declared)
+    return {name: observed[name] for name in names if observed.get(name)}
 
 
 def _code(text: str) -> str:
-    return "`{}`".format(text.replace("`", "'"))
+    without_backticks = text.replace("`", "'")
+    return f"`{without_backticks}`"

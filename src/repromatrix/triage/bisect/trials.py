@@ -1,19 +1,48 @@
-"""What one version said about the repro, and whether that counts."""
+"""What one version did with the repro, and whether that counts as evidence."""
 
 from __future__ import annotations
 
+import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 
-from repromatrix.results.records import CellRecord, Result
+from repromatrix.incell.wire import Outcome, TextEnum
+from repromatrix.results.records import CellRecord, Result, Status
 from repromatrix.results.signature import signature
 
-PASS, MATCH, OTHER = "pass", "match", "other"
+log = logging.getLogger(__name__)
+
+
+class Flavour(TextEnum):
+    """A kind of torch build, as its tag begins. The default index moves from one CUDA to the next within one kind."""
+
+    CPU = "cpu"
+    CUDA = "cu"
+    ROCM = "rocm"
+
+
+class Behaviour(Enum):
+    PASS = auto()
+    MATCH = auto()  # it fails with a message that --match finds
+    OTHER = auto()  # it fails, with no such message
+
+
+@dataclass(frozen=True)
+class DistinctFailure:
+    """How a version fails when there is no --match: each failing case with its failure's signature."""
+
+    cases: tuple[tuple[str, str], ...]
+
+
+State = Behaviour | DistinctFailure  # equal for versions that behave alike
 
 
 @dataclass(frozen=True)
 class Trial:
+    """The repro, run on one version."""
+
     version: str
     cell: CellRecord
     results: Sequence[Result] = ()
@@ -23,63 +52,116 @@ class Trial:
         return [result for result in self.results if result.failed]
 
     @property
-    def flavour(self) -> str | None:
-        """ "cpu", "cu" or "rocm". The default index moves from one CUDA to the next, but keeps to one of these."""
-        found = re.match(r"cpu|cu|rocm", str(self.cell.observed.get("build")))
-        return found[0] if found else None
+    def measured(self) -> bool:
+        return any(result.measured for result in self.results)
+
+    @property
+    def has_error(self) -> bool:
+        return any(result.outcome == Outcome.ERROR for result in self.results)
+
+    @property
+    def build(self) -> str:
+        return self.cell.observed.get("build") or ""
+
+    @property
+    def flavour(self) -> Flavour | None:
+        for flavour in Flavour:
+            if self.build.startswith(flavour):
+                return flavour
+        return None
 
 
 @dataclass(frozen=True)
-class Verdict:
-    """`state` is equal for versions that behave alike, and None where the version could not be judged."""
+class Judgement:
+    """What a trial says about its version."""
 
-    state: str | None
-    outcome: str
+    state: State | None  # None where the version could not be judged
+    outcome: Outcome
     message: str = ""
+
+    @classmethod
+    def undecided(cls, outcome: Outcome, reason: str) -> Judgement:
+        return cls(None, outcome, reason)
 
 
 class Judge:
-    """A verdict can be withdrawn: a pass stops counting once a case that it skipped is seen to fail elsewhere."""
+    """Judges each trial in the light of all that it has learnt from.
+
+    A judgement can be withdrawn: a pass stops counting once a case that it skipped is seen to fail elsewhere.
+    """
 
     def __init__(self, match: re.Pattern[str] | None, *, hold_flavour: bool) -> None:
         self._match = match
         self._hold_flavour = hold_flavour
-        self._flavour: str | None = None
-        self._failing: dict[str, bool] = {}  # each case seen to fail: whether it had opened the GPU
+        self._flavour: Flavour | None = None
+        self._failing_cases: set[str] = set()
+        self._failing_on_gpu: set[str] = set()  # those of them that had opened the GPU
 
     def learn(self, trial: Trial) -> None:
-        if self._hold_flavour and any(result.measured for result in trial.results):
-            self._flavour = self._flavour or trial.flavour
-        for result in self._sought(trial):
-            if result.repro != result.file or len(trial.results) == 1:
-                self._failing[result.repro] = self._failing.get(result.repro) or bool(result.used_gpu)
+        if self._hold_flavour and not self._flavour and trial.measured and trial.flavour:
+            self._flavour = trial.flavour
+            log.debug("only %s builds count, since the first measured version has one", self._flavour.name)
 
-    def verdict(self, trial: Trial) -> Verdict:
-        if trial.cell.status != "ran":
-            return Verdict(None, trial.cell.status, trial.cell.reason or "")
+        for failure in self._sought_failures(trial):
+            if failure.repro == failure.file and len(trial.results) > 1:
+                continue  # a whole file's failure beside other results is not a case
+            self._failing_cases.add(failure.repro)
+            if failure.used_gpu:
+                self._failing_on_gpu.add(failure.repro)
+
+    def judge(self, trial: Trial) -> Judgement:
+        if trial.cell.status != Status.RAN:
+            return Judgement.undecided(Outcome(trial.cell.status), trial.cell.reason or "")
         if self._flavour and trial.flavour and trial.flavour != self._flavour:
-            return Verdict(None, "not-run", f"only another kind of build is offered, {trial.cell.observed['build']}")
-        if sought := self._sought(trial):
-            ways = sorted(f"{result.repro} {signature(result)}" for result in sought)
-            return Verdict(MATCH if self._match else "\n".join(ways), sought[0].outcome, _message(sought, trial))
-        for result in trial.results:
-            if not result.measured and (result.outcome != "skip" or result.repro in self._failing):
-                return Verdict(None, result.outcome, result.message)
-            if result.outcome == "pass" and result.used_gpu is False and self._failing.get(result.repro):
-                return Verdict(None, "skip", "it passed without opening the GPU")
+            return Judgement.undecided(Outcome.NOT_RUN, f"only another kind of build is offered, {trial.build}")
+
+        sought = self._sought_failures(trial)
+        if sought:
+            state = Behaviour.MATCH if self._match else _distinct_failure(sought)
+            return _failed(state, sought, trial)
+
+        doubt = self._doubt_about(trial)
+        if doubt:
+            return doubt
         if trial.failures:
-            return Verdict(OTHER, trial.failures[0].outcome, _message(trial.failures, trial))
-        if any(result.measured for result in trial.results):
-            return Verdict(PASS, "pass")
-        return Verdict(None, "skip", trial.results[0].message if trial.results else "no test was found")
+            return _failed(Behaviour.OTHER, trial.failures, trial)
+        if trial.measured:
+            return Judgement(Behaviour.PASS, Outcome.PASS)
+        if trial.results:
+            return Judgement.undecided(Outcome.SKIP, trial.results[0].message)
+        return Judgement.undecided(Outcome.SKIP, "no test was found")
 
-    def _sought(self, trial: Trial) -> list[Result]:
-        return [one for one in trial.failures if self._match is None or self._match.search(one.message)]
+    def _sought_failures(self, trial: Trial) -> list[Result]:
+        if self._match is None:
+            return trial.failures
+        return [failure for failure in trial.failures if self._match.search(failure.message)]
+
+    def _doubt_about(self, trial: Trial) -> Judgement | None:
+        """Return why a trial that did not show the bug may still have it, if it may."""
+        for result in trial.results:
+            is_harmless_skip = result.outcome == Outcome.SKIP and result.repro not in self._failing_cases
+            if not result.measured and not is_harmless_skip:
+                return Judgement.undecided(result.outcome, result.message)
+            passed_without_gpu = result.outcome == Outcome.PASS and result.used_gpu is False
+            if passed_without_gpu and result.repro in self._failing_on_gpu:
+                return Judgement.undecided(Outcome.SKIP, "it passed without opening the GPU")
+        return None
 
 
-def _message(failures: Sequence[Result], trial: Trial) -> str:
+def _distinct_failure(failures: Sequence[Result]) -> DistinctFailure:
+    cases = sorted((failure.repro, signature(failure)) for failure in failures)
+    return DistinctFailure(tuple(cases))
+
+
+def _failed(state: State, failures: Sequence[Result], trial: Trial) -> Judgement:
+    """Return a judgement that quotes the first of the failures."""
     first = failures[0]
-    case = f"{first.repro.rpartition('::')[2]}: " if len(trial.results) > 1 else ""
-    rate = f" (passed {first.passes} of {first.runs})" if first.outcome == "flaky" else ""
-    more = f" (and {len(failures) - 1} more)" if len(failures) > 1 else ""
-    return f"{case}{first.message}{rate}{more}"
+    message = str(first.message)
+    if len(trial.results) > 1:
+        _, _, case = first.repro.rpartition("::")
+        message = f"{case}: {message}"
+    if first.outcome == Outcome.FLAKY:
+        message += f" (passed {first.passes} of {first.runs})"
+    if len(failures) > 1:
+        message += f" (and {len(failures) - 1} more)"
+    return Judgement(state, first.outcome, message)
