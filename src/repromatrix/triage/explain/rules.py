@@ -4,135 +4,192 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import partial
 from itertools import combinations, pairwise
-from typing import Literal
+from typing import NamedTuple
 
-from repromatrix.triage.explain.evidence import ON_THE_GPU, Column, Evidence
+from repromatrix.triage.explain.evidence import Evidence, Factor, Value
 
-MOST_CLAUSES = 3  # a longer rule is only the table, read aloud
+MOST_CLAUSES = 3  # a longer rule says no more than the table does
+_ROWS_TO_SAMPLE = 50
 
 
 @dataclass(frozen=True)
 class Split:
-    failing: Sequence[int]
-    passing: Sequence[int]
-    unopened: Sequence[int] = ()  # passes that never opened their cell's GPU
+    """The rows that show one failure, and those that pass."""
 
-    def passes_for(self, *columns: Column) -> Sequence[int]:
-        """The passes that are evidence about these axes."""
-        if not self.unopened or any(column.axis in ON_THE_GPU for column in columns):
+    failing: tuple[int, ...]
+    passing: tuple[int, ...]
+    unopened: tuple[int, ...] = ()  # passes that never opened their cell's GPU
+
+    def passes_for(self, factors: Iterable[Factor]) -> Sequence[int]:
+        """Return the passes that are evidence about these factors."""
+        if not self.unopened or any(factor.field.on_gpu for factor in factors):
             return self.passing
-        return [*self.passing, *self.unopened]
+        return self.passing + self.unopened
+
+
+class Shape(Enum):
+    """Where a rule says that the repro fails."""
+
+    ALL = auto()  # where every factor has a failing value
+    ANY = auto()  # where at least one has
+    TABLE = auto()  # in listed combinations of two factors
 
 
 @dataclass(frozen=True)
 class Rule:
-    """It fails where `all` of the axes have a failing value, where `any` has, or in the combinations of a `table`."""
+    shape: Shape
+    factors: tuple[Factor, ...]
 
-    shape: Literal["all", "any", "table"]
-    columns: tuple[Column, ...]
+    @property
+    def axes(self) -> frozenset[str]:
+        return frozenset(factor.axis for factor in self.factors)
+
+
+class Clause(NamedTuple):
+    """Part of a TABLE rule: any of these values of the first factor, with any of these of the second."""
+
+    first_values: set[Value]
+    second_values: set[Value]
 
 
 def smallest_rules(evidence: Evidence, split: Split) -> list[Rule]:
-    """Every rule of the smallest size that fits, simplest first. Several mean that the cells cannot tell them apart."""
+    """Return every rule of the smallest size that fits, simplest first. If several do, the cells cannot say which."""
     if not split.passing and not split.unopened:
         return []
-    for attempt, columns in _attempts(evidence):
-        if rules := attempt(columns, split):
-            return sorted(rules, key=lambda rule: sum(_turns(column, split) for column in rule.columns))
+    for rules in _rules_by_size(evidence, split):
+        if rules:
+            return sorted(rules, key=lambda rule: _complexity(rule, split))
     return []
 
 
-def _attempts(evidence: Evidence) -> Iterator[tuple[Callable[[Sequence[Column], Split], list[Rule]], list[Column]]]:
-    for attempt in (one_axis, _two_axes):
-        yield attempt, evidence.main
-        yield attempt, [] if evidence.exact == evidence.main else evidence.exact
-    yield one_axis, evidence.details
-    yield _tables, evidence.main
-    yield _many_axes, evidence.main
+def _rules_by_size(evidence: Evidence, split: Split) -> Iterator[list[Rule]]:
+    """Yield the rules of each kind, in order of preference. A kind is only searched when it is reached."""
+    exact_says_more = evidence.exact != evidence.main
+    yield one_axis_rules(evidence.main, split)
+    if exact_says_more:
+        yield one_axis_rules(evidence.exact, split)
+    yield _two_axis_rules(evidence.main, split)
+    if exact_says_more:
+        yield _two_axis_rules(evidence.exact, split)
+    yield one_axis_rules(evidence.details, split)
+    yield _table_rules(evidence.main, split)
+    yield _many_axis_rules(evidence.main, split)
 
 
-def one_axis(columns: Sequence[Column], split: Split) -> list[Rule]:
-    return [
-        Rule("all", (column,))
-        for column in columns
-        if (passes := split.passes_for(column))
-        and _apart(partial(map, column.values.__getitem__), split.failing, passes)
-    ]
-
-
-def clauses(first: Column, second: Column, rows: Sequence[int]) -> list[tuple[set[str | None], set[str | None]]]:
-    """The rows' combinations, with the values of `first` joined where they met the same values of `second`."""
-    met: dict[str | None, set[str | None]] = {}
-    for one, other in _combinations(first, second, rows):
-        met.setdefault(one, set()).add(other)
-    joined: dict[frozenset[str | None], set[str | None]] = {}
-    for one in sorted(met, key=first.rank.__getitem__):
-        joined.setdefault(frozenset(met[one]), set()).add(one)
-    return [(ones, set(others)) for others, ones in joined.items()]
-
-
-def _two_axes(columns: Sequence[Column], split: Split) -> list[Rule]:
+def one_axis_rules(factors: Sequence[Factor], split: Split) -> list[Rule]:
     rules = []
-    for pair in _separating_pairs(columns, split):
-        passes = split.passes_for(*pair)
-        if not _within(pair, split.failing, passes):
-            rules.append(Rule("all", pair))
-        elif not _within(pair, passes, split.failing):
-            rules.append(Rule("any", pair))
-    return sorted(rules, key=lambda rule: rule.shape)
-
-
-def _tables(columns: Sequence[Column], split: Split) -> list[Rule]:
-    rules = []
-    for pair in _separating_pairs(columns, split):
-        shorter = min(pair, pair[::-1], key=lambda turned: len(clauses(turned[0], turned[1], split.failing)))
-        if len(clauses(*shorter, split.failing)) <= MOST_CLAUSES:
-            rules.append(Rule("table", shorter))
+    for factor in factors:
+        passing = split.passes_for([factor])
+        if passing and _separates(factor.each_value_in, split.failing, passing):
+            rules.append(Rule(Shape.ALL, (factor,)))
     return rules
 
 
-def _many_axes(columns: Sequence[Column], split: Split) -> list[Rule]:
-    needed = list(columns)
-    if not split.passing or _within(needed, split.failing, split.passes_for(*needed)):
+def _two_axis_rules(factors: Sequence[Factor], split: Split) -> list[Rule]:
+    needing_both = []
+    needing_either = []
+    for pair in _separating_pairs(factors, split):
+        passing = split.passes_for(pair)
+        if not _rows_like(passing, split.failing, pair):
+            needing_both.append(Rule(Shape.ALL, pair))
+        elif not _rows_like(split.failing, passing, pair):
+            needing_either.append(Rule(Shape.ANY, pair))
+    return needing_both + needing_either
+
+
+def _table_rules(factors: Sequence[Factor], split: Split) -> list[Rule]:
+    rules = []
+    for first, second in _separating_pairs(factors, split):
+        size = len(clauses(first, second, split.failing))
+        size_if_swapped = len(clauses(second, first, split.failing))
+        if min(size, size_if_swapped) > MOST_CLAUSES:
+            continue
+        if size <= size_if_swapped:
+            rules.append(Rule(Shape.TABLE, (first, second)))
+        else:
+            rules.append(Rule(Shape.TABLE, (second, first)))
+    return rules
+
+
+def _many_axis_rules(factors: Sequence[Factor], split: Split) -> list[Rule]:
+    """Start from a rule that needs all the factors, and drop each one that it can do without."""
+
+    def fits(chosen: Sequence[Factor]) -> bool:
+        return not _rows_like(split.passes_for(chosen), split.failing, chosen)
+
+    if not split.passing or not fits(factors):
         return []
-    for column in reversed(columns):
-        rest = [other for other in needed if other is not column]
-        if not _within(rest, split.failing, split.passes_for(*rest)):
+    needed = list(factors)
+    for factor in reversed(factors):
+        rest = [kept for kept in needed if kept is not factor]
+        if fits(rest):
             needed = rest
-    return [Rule("all", tuple(needed))] if len(needed) <= MOST_CLAUSES else []
+    if len(needed) > MOST_CLAUSES:
+        return []
+    return [Rule(Shape.ALL, tuple(needed))]
 
 
-def _separating_pairs(columns: Sequence[Column], split: Split) -> Iterator[tuple[Column, Column]]:
-    for pair in combinations(columns, 2):
-        passes = split.passes_for(*pair)
-        if passes and _apart(partial(_combinations, *pair), split.failing, passes):
+def clauses(first: Factor, second: Factor, rows: Sequence[int]) -> list[Clause]:
+    """Return the rows' combinations. Values of `first` that occur with the same values of `second` share a clause."""
+    partners: dict[Value, set[Value]] = {}
+    for first_value, second_value in _value_pairs(first, second, rows):
+        partners.setdefault(first_value, set()).add(second_value)
+
+    by_partners: dict[frozenset[Value], Clause] = {}
+    for first_value in first.in_order(partners):
+        second_values = partners[first_value]
+        clause = by_partners.setdefault(frozenset(second_values), Clause(set(), second_values))
+        clause.first_values.add(first_value)
+    return list(by_partners.values())
+
+
+def _separating_pairs(factors: Sequence[Factor], split: Split) -> Iterator[tuple[Factor, Factor]]:
+    """Yield each pair of factors of which no combination of values both fails and passes."""
+    for pair in combinations(factors, 2):
+        passing = split.passes_for(pair)
+        if passing and _separates(partial(_value_pairs, *pair), split.failing, passing):
             yield pair
 
 
-def _apart(values: Callable[[Sequence[int]], Iterable[object]], failing: Sequence[int], passing: Sequence[int]) -> bool:
-    """Most axes do not separate, and the first few rows usually show it."""
-    return all(set(values(failing[:most])).isdisjoint(values(passing[:most])) for most in (50, None))
+def _separates(
+    values_of: Callable[[Sequence[int]], Iterable[object]],
+    failing: Sequence[int],
+    passing: Sequence[int],
+) -> bool:
+    """Whether no value occurs in both a failing row and a passing one."""
+    # Most factors do not separate, and the first few rows usually show it.
+    sample = set(values_of(failing[:_ROWS_TO_SAMPLE]))
+    if not sample.isdisjoint(values_of(passing[:_ROWS_TO_SAMPLE])):
+        return False
+    return set(values_of(failing)).isdisjoint(values_of(passing))
 
 
-def _combinations(first: Column, second: Column, rows: Sequence[int]) -> Iterator[tuple[str | None, str | None]]:
-    return zip(map(first.values.__getitem__, rows), map(second.values.__getitem__, rows), strict=True)
+def _value_pairs(first: Factor, second: Factor, rows: Sequence[int]) -> Iterator[tuple[Value, Value]]:
+    return zip(first.each_value_in(rows), second.each_value_in(rows), strict=True)
 
 
-def _within(columns: Sequence[Column], outline: Sequence[int], rows: Sequence[int]) -> Sequence[int]:
-    """The rows that have, on every one of these axes, a value that some row of `outline` has."""
-    for column in columns:
-        values = column.at(outline)
-        rows = [row for row in rows if column.values[row] in values]
+def _rows_like(rows: Sequence[int], examples: Sequence[int], factors: Sequence[Factor]) -> Sequence[int]:
+    """Return the rows that have, for every one of the factors, a value that some example has."""
+    for factor in factors:
+        example_values = factor.values_in(examples)
+        rows = [row for row in rows if factor.values[row] in example_values]
     return rows
 
 
-def _turns(column: Column, split: Split) -> int:
-    """How often the verdict changes along an axis: 1 for a boundary, 2 for good-bad-good."""
-    failing = column.at(split.failing)
-    passing = column.at(split.passes_for(column)) - failing
-    if not column.ordered:
-        return max(1, min(len(failing), len(passing)))
-    in_order = sorted(failing | passing, key=column.rank.__getitem__)
-    return max(1, sum((one in failing) != (other in failing) for one, other in pairwise(in_order)))
+def _complexity(rule: Rule, split: Split) -> int:
+    return sum(_turns(factor, split) for factor in rule.factors)
+
+
+def _turns(factor: Factor, split: Split) -> int:
+    """Return how often the outcome changes along a factor: 1 for a boundary, 2 for good-bad-good."""
+    failing = factor.values_in(split.failing)
+    passing = factor.values_in(split.passes_for([factor])) - failing
+    if factor.is_ordered:
+        fails_in_order = [value in failing for value in factor.in_order(failing | passing)]
+        turns = sum(older != newer for older, newer in pairwise(fails_in_order))
+    else:
+        turns = min(len(failing), len(passing))
+    return max(1, turns)

@@ -3,70 +3,157 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from itertools import groupby
 
-from repromatrix.matrix.words import axis_name, setting
-from repromatrix.triage.explain.evidence import Column
-from repromatrix.triage.explain.rules import Rule, Split, clauses
+from repromatrix.triage.explain.evidence import Evidence, Factor, Value
+from repromatrix.triage.explain.rules import Rule, Shape, Split, clauses, one_axis_rules
 from repromatrix.util.text import count, listed
 
-
-def describe(rule: Rule, split: Split, measured: Sequence[int]) -> str:
-    """`measured` also holds the rows that fail in other ways, which are not untested."""
-    passing = split.passes_for(*rule.columns)
-    first = rule.columns[0]
-    if len(rule.columns) == 1:
-        failing = first.at(split.failing)
-        named = failing == {None}
-        passes = f"passes {phrase(first, first.at(passing), named=named)}"
-        return "; ".join([f"fails {phrase(first, failing)}", passes, *_untested(first, failing, measured)])
-    if rule.shape == "table":
-        second = rule.columns[1]
-        fails = ", and ".join(
-            f"{phrase(first, ones, 'or')} together {phrase(second, others, 'or')}"
-            for ones, others in clauses(first, second, split.failing)
-        )
-        return f"fails {fails}; passes in {count(len(passing), 'other cell')}"
-    inside, outside = (split.failing, passing) if rule.shape == "all" else (passing, split.failing)
-    together = " together ".join(phrase(column, column.at(inside), "or") for column in rule.columns)
-    either = ", or ".join(
-        phrase(column, values, "or") for column in rule.columns if (values := column.at(outside) - column.at(inside))
-    )
-    return f"fails {together}; passes {either}" if rule.shape == "all" else f"fails {either}; passes {together}"
+_SHORTEST_RANGE = 4  # fewer versions in a row are listed one by one
 
 
-def phrase(column: Column, values: Collection[str | None], word: str = "and", *, named: bool = True) -> str:
-    """ "with driver 535 and 550", "with 2 GPUs", "on the CPU"."""
-    axis = column.axis
-    absent = "0" if axis == "gpus" else None
-    present = _spans(column, [value for value in values if value is not None and value != absent])
-    pieces = []
-    if present and axis == "gpus":
-        pieces.append(f"with {setting(axis, listed(present, word))}")
-    elif present and axis.startswith("env."):
-        pieces.append(f"with {listed([setting(axis, value) for value in present], word)}")
-    elif present:
-        pieces.append(f"with {setting(axis, listed(present, word)) if named else listed(present, word)}")
-    if absent in values:
-        pieces.append("on the CPU" if axis in ("gpus", "driver", "gpu", "arch") else f"with {setting(axis, None)}")
-    return f" {word} ".join(pieces)
+def describe_rule(rule: Rule, split: Split, measured: Sequence[int]) -> str:
+    """Say where a repro fails and where it passes. `measured` also holds the rows that fail in other ways."""
+    factors = rule.factors
+    failing = split.failing
+    passing = split.passes_for(factors)
+    if len(factors) == 1:
+        return _describe_one_axis(factors[0], failing, passing, measured)
+    if rule.shape is Shape.TABLE:
+        return f"fails {_combinations(factors, failing)}; passes in {count(len(passing), 'other cell')}"
+    if rule.shape is Shape.ALL:
+        return f"fails {_all_of(factors, failing)}; passes {_any_of(factors, passing, unlike=failing)}"
+    return f"fails {_any_of(factors, failing, unlike=passing)}; passes {_all_of(factors, passing)}"
 
 
-def _spans(column: Column, values: list[str]) -> list[str]:
-    values.sort(key=column.rank.__getitem__)
-    if not column.ordered or column.axis == "gpus":
-        return values
-    spans = []
-    for _, group in groupby(enumerate(values), lambda pair: column.rank[pair[1]] - pair[0]):
-        run = [value for _, value in group]
-        spans += run if len(run) < 4 else [f"{run[0]} to {run[-1]} ({len(run)} measured)"]
-    return spans
+def describe_no_rule(evidence: Evidence, split: Split, measured: Sequence[int]) -> str:
+    """Say why no rule separates the failing rows from passing ones."""
+    failures = len(split.failing)
+    share = f"fails in {failures} of {len(measured)} cells"
+    if split.passing:
+        if evidence.share_a_stack(split.failing, split.passing):
+            return f"{share}, and passes on the same observed stack: try --repeat"
+        return f"{share}; no simple rule fits them"
+
+    failing_otherwise = set(measured).difference(split.failing, split.unopened)
+    if not failing_otherwise:
+        cells = "the only cell" if failures == 1 else f"all {failures} cells"
+        which = "that can tell" if split.unopened else "measured"
+        return f"fails in {cells} {which}; none passes to compare with"
+
+    against_other_failures = Split(split.failing, tuple(sorted(failing_otherwise)))
+    rules = one_axis_rules(evidence.main, against_other_failures)
+    if not rules:
+        return f"{share}; no cell passes"
+    (factor,) = rules[0].factors
+    return f"fails {_phrase(factor, factor.values_in(split.failing))}; no cell passes"
 
 
-def _untested(column: Column, failing: set[str | None], measured: Sequence[int]) -> list[str]:
-    values = sorted(column.at(measured) - {None}, key=column.rank.__getitem__)
-    if not column.ordered or column.axis == "gpus" or not values:
+def _describe_one_axis(factor: Factor, failing: Sequence[int], passing: Sequence[int], measured: Sequence[int]) -> str:
+    failing_values = factor.values_in(failing)
+    fails_only_without_it = failing_values == {None}
+    fails = _phrase(factor, failing_values)
+    passes = _phrase(factor, factor.values_in(passing), name_the_axis=fails_only_without_it)
+    text = f"fails {fails}; passes {passes}"
+
+    sides = _untested_sides(factor, failing_values, measured)
+    if sides:
+        versions = "drivers" if factor.axis == "driver" else f"{factor.field.label} versions"
+        text += f"; {' and '.join(sides)} {versions} untested"
+    return text
+
+
+def _untested_sides(factor: Factor, failing_values: Collection[Value], measured: Sequence[int]) -> list[str]:
+    """Return "older" if the oldest measured version fails, and "newer" if the newest does."""
+    versions = factor.in_order(factor.values_in(measured) - {None})
+    if not versions or not _holds_versions(factor):
         return []
-    sides = [side for side, end in (("older", values[0]), ("newer", values[-1])) if end in failing]
-    what = "drivers" if column.axis == "driver" else f"{axis_name(column.axis)} versions"
-    return [f"{' and '.join(sides)} {what} untested"] if sides else []
+    sides = []
+    if versions[0] in failing_values:
+        sides.append("older")
+    if versions[-1] in failing_values:
+        sides.append("newer")
+    return sides
+
+
+def _combinations(factors: Sequence[Factor], rows: Sequence[int]) -> str:
+    first, second = factors
+    phrases = []
+    for clause in clauses(first, second, rows):
+        first_phrase = _phrase(first, clause.first_values, "or")
+        second_phrase = _phrase(second, clause.second_values, "or")
+        phrases.append(f"{first_phrase} together {second_phrase}")
+    return ", and ".join(phrases)
+
+
+def _all_of(factors: Sequence[Factor], rows: Sequence[int]) -> str:
+    """Return a phrase such as "with torch 2.8.0 together with 2 GPUs"."""
+    phrases = [_phrase(factor, factor.values_in(rows), "or") for factor in factors]
+    return " together ".join(phrases)
+
+
+def _any_of(factors: Sequence[Factor], rows: Sequence[int], unlike: Sequence[int]) -> str:
+    """Return a phrase such as "with torch 2.9.1, or with 1 GPU", of the values that no row of `unlike` has."""
+    phrases = []
+    for factor in factors:
+        values = factor.values_in(rows) - factor.values_in(unlike)
+        if values:
+            phrases.append(_phrase(factor, values, "or"))
+    return ", or ".join(phrases)
+
+
+def _phrase(factor: Factor, values: Collection[Value], conjunction: str = "and", *, name_the_axis: bool = True) -> str:
+    """Return a phrase such as "with driver 535 and 550", "with 2 GPUs" or "on the CPU"."""
+    absent = "0" if _is_a_count(factor) else None
+    present = [value for value in factor.in_order(values) if value is not None and value != absent]
+    pieces = []
+    if present:
+        pieces.append(f"with {_settings(factor, present, conjunction, name_the_axis=name_the_axis)}")
+    if absent in values:
+        pieces.append(_absence(factor))
+    return f" {conjunction} ".join(pieces)
+
+
+def _settings(factor: Factor, values: Sequence[str], conjunction: str, *, name_the_axis: bool) -> str:
+    if factor.axis.startswith("env."):
+        assignments = [factor.field.setting(value) for value in values]
+        return listed(assignments, conjunction)
+    if _holds_versions(factor):
+        values = _as_ranges(factor, values)
+    text = listed(values, conjunction)
+    if name_the_axis or _is_a_count(factor):
+        return factor.field.setting(text)
+    return text
+
+
+def _absence(factor: Factor) -> str:
+    if factor.field.is_gpu_hardware:
+        return "on the CPU"
+    return f"with {factor.field.setting(None)}"
+
+
+def _as_ranges(factor: Factor, versions: Sequence[str]) -> list[str]:
+    """Return ascending versions, with each long stretch that skips none of the run's written as a range."""
+    stretches: list[list[str]] = []
+    previous_rank = None
+    for version in versions:
+        rank = factor.rank[version]
+        if previous_rank != rank - 1:
+            stretches.append([])
+        stretches[-1].append(version)
+        previous_rank = rank
+
+    items = []
+    for stretch in stretches:
+        if len(stretch) < _SHORTEST_RANGE:
+            items += stretch
+        else:
+            items.append(f"{stretch[0]} to {stretch[-1]} ({len(stretch)} measured)")
+    return items
+
+
+def _is_a_count(factor: Factor) -> bool:
+    return factor.axis == "gpus"
+
+
+def _holds_versions(factor: Factor) -> bool:
+    return factor.is_ordered and not _is_a_count(factor)

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from operator import ne
 
-from repromatrix.matrix.words import setting
-from repromatrix.triage.explain.evidence import ON_THE_GPU, Column, Evidence
+from repromatrix.matrix.axes.runtimes import VENDORS
+from repromatrix.triage.explain.evidence import Evidence, Factor, Value
 from repromatrix.util.text import listed
-
-_EASIEST_FIRST = ("env", "packages", "torch", "cuda", "rocm", "build", "python", "gpus", "driver", "gpu")
 
 
 @dataclass(frozen=True)
@@ -22,51 +20,81 @@ class Workaround:
     def __str__(self) -> str:
         return f"{self.cell} fails; {self.passing} passes, {listed(self.changes)}"
 
+    def as_json(self) -> dict[str, object]:
+        return {"cell": self.cell, "passing": self.passing, "changes": list(self.changes)}
+
 
 class Neighbours:
-    """Measures on the main axes, and on any finer column that a rule needed."""
+    """The passing rows, compared with a failing one on the main axes and on any finer factor that a rule needed."""
 
-    def __init__(self, evidence: Evidence, passing: Sequence[int], decisive: Sequence[Column]) -> None:
+    def __init__(self, evidence: Evidence, passing: Sequence[int], rule_factors: Sequence[Factor]) -> None:
         self._evidence = evidence
         self._passing = passing
-        self._columns = list({column.axis: column for column in [*evidence.main, *decisive]}.values())
+        finest_by_axis = {factor.axis: factor for factor in [*evidence.main, *rule_factors]}
+        self._factors = list(finest_by_axis.values())
         # A build mostly follows torch or CUDA, so counting it would count one change twice.
-        self._counted = [column for column in self._columns if column.axis != "build"]
-        self._points = list(zip(*([one.values[row] for row in passing] for one in self._counted), strict=True))
+        self._counted = _without_build(self._factors)
+        self._passing_points = self._points(passing)
 
-    def nearest(self, row: int) -> int:
-        """Fewest changes; then the easiest, the smallest step, and the newer version. The CPU comes last."""
-        point = [column.values[row] for column in self._counted]
-        on_gpu = self._evidence.on_gpu
-        distances = [
-            sum(map(ne, point, other)) + (len(point) if on_gpu[row] != on_gpu[passing] else 0)
-            for passing, other in zip(self._passing, self._points or [()] * len(self._passing), strict=True)
-        ]
-        least = min(distances)
-        close = (passing for passing, distance in zip(self._passing, distances, strict=True) if distance == least)
-        return min(close, key=lambda passing: self._effort(row, passing))
-
-    def workaround(self, row: int) -> Workaround | None:
-        """None when nothing observed tells the passing cell from this one."""
-        passing = self.nearest(row)
-        on_gpu = self._evidence.on_gpu
-        differing = self._differing(row, passing)
-        changes = []
-        if on_gpu[row] != on_gpu[passing]:
-            changes.append("on a GPU" if on_gpu[passing] else "on the CPU")
-            differing = [column for column in differing if column.axis not in ON_THE_GPU and column.axis != "build"]
-        if any(column.axis in ("cuda", "rocm") for column in differing):
-            differing = [column for column in differing if column.axis != "build"]
-        changes += [f"with {setting(column.axis, column.values[passing])}" for column in differing]
+    def workarounds(self, failing: Iterable[int]) -> list[Workaround]:
+        """Return one for each failing row, unless nothing observed tells it from the nearest passing one."""
         cells = self._evidence.cells
-        return Workaround(cells[row].id, cells[passing].id, tuple(changes)) if changes else None
+        workarounds = []
+        for row in failing:
+            nearest = self._nearest(row)
+            changes = self._describe_changes(row, nearest)
+            if changes:
+                workarounds.append(Workaround(cells[row].id, cells[nearest].id, tuple(changes)))
+        return workarounds
 
-    def _differing(self, row: int, other: int) -> list[Column]:
-        return [column for column in self._columns if column.values[row] != column.values[other]]
+    def _points(self, rows: Sequence[int]) -> list[tuple[Value, ...]]:
+        """Return each row's values of the counted factors."""
+        if not self._counted:
+            return [() for _ in rows]
+        values_by_factor = [factor.each_value_in(rows) for factor in self._counted]
+        return list(zip(*values_by_factor, strict=True))
 
-    def _effort(self, row: int, other: int) -> tuple[int, int, int]:
-        differing = self._differing(row, other)
-        steps = [column.rank[column.values[other]] - column.rank[column.values[row]] for column in differing]
-        kinds = [column.axis.partition(".")[0] for column in differing]
-        hard = sum(_EASIEST_FIRST.index(kind) if kind in _EASIEST_FIRST else len(_EASIEST_FIRST) for kind in kinds)
-        return hard, sum(map(abs, steps)), -sum(steps)
+    def _nearest(self, row: int) -> int:
+        """Return the passing row with the fewest changes, and of those the easiest to reach."""
+        on_gpu = self._evidence.on_gpu
+        (point,) = self._points([row])
+        by_distance: dict[int, list[int]] = {}
+        for passing_row, passing_point in zip(self._passing, self._passing_points, strict=True):
+            distance = sum(map(ne, point, passing_point))
+            if on_gpu[row] != on_gpu[passing_row]:
+                distance += len(point)  # a move between the CPU and a GPU comes last
+            by_distance.setdefault(distance, []).append(passing_row)
+        closest = by_distance[min(by_distance)]
+        return min(closest, key=lambda passing_row: self._effort(row, passing_row))
+
+    def _effort(self, row: int, passing_row: int) -> tuple[int, int, int]:
+        """Return a sort key that prefers the easiest axes, then the smallest steps, then newer versions."""
+        difficulty = 0
+        steps = []
+        for factor in self._differing(row, passing_row):
+            difficulty += factor.field.effort
+            from_rank = factor.rank[factor.values[row]]
+            to_rank = factor.rank[factor.values[passing_row]]
+            steps.append(to_rank - from_rank)
+        return difficulty, sum(map(abs, steps)), -sum(steps)
+
+    def _describe_changes(self, row: int, passing_row: int) -> list[str]:
+        on_gpu = self._evidence.on_gpu
+        differing = self._differing(row, passing_row)
+        changes = []
+        if on_gpu[row] != on_gpu[passing_row]:
+            changes.append("on a GPU" if on_gpu[passing_row] else "on the CPU")
+            differing = [factor for factor in _without_build(differing) if not factor.field.on_gpu]
+        if any(factor.axis in VENDORS for factor in differing):
+            differing = _without_build(differing)
+        for factor in differing:
+            setting = factor.field.setting(factor.values[passing_row])
+            changes.append(f"with {setting}")
+        return changes
+
+    def _differing(self, row: int, passing_row: int) -> list[Factor]:
+        return [factor for factor in self._factors if factor.values[row] != factor.values[passing_row]]
+
+
+def _without_build(factors: Sequence[Factor]) -> list[Factor]:
+    return [factor for factor in factors if factor.axis != "build"]
