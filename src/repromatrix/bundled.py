@@ -8,5 +8,6 @@ PACKAGE = Path(__file__).resolve().parent
 
 
 def bundled_root() -> Path:
+    """Return the folder that holds matrix.yaml, repro/ and the rest."""
     in_wheel = PACKAGE / "starter"
     return in_wheel if in_wheel.is_dir() else PACKAGE.parent.parent

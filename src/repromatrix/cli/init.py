@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import importlib.metadata
 import json
+import logging
 import os
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -12,14 +12,19 @@ from urllib.parse import unquote, urlsplit
 import click
 
 from repromatrix.bundled import PACKAGE, bundled_root
-from repromatrix.errors import InputError
+from repromatrix.errors import ExitCode, InputError
+
+log = logging.getLogger(__name__)
 
 COPIED = ("matrix.yaml", "known-issues.yaml", "conftest.py", "images/*.Dockerfile", "repro/*.py")
+NOXFILE = Path("noxfile.py")
+GITIGNORE = Path(".gitignore")
 NIGHTLY = Path(".github/workflows/nightly.yml")
-OWN_SOURCE = '  SOURCE: "."\n'  # the line by which our own nightly installs its checkout
-GITIGNORE = "/.nox/\n/site/\n/results/*\n!/results/recorded/\n"
+
+OWN_SOURCE_LINE = '  SOURCE: "."\n'  # the line by which our own nightly installs its checkout
+IGNORED = "/.nox/\n/site/\n/results/*\n!/results/recorded/\n"
 REGISTRATION = 'import repromatrix.sessions\n\nrepromatrix.sessions.register("matrix.yaml")\n'
-NOXFILE = f'"""`nox -s matrix` runs matrix.yaml; `nox -l` lists a session for each cell."""\n\n{REGISTRATION}'
+NOXFILE_DOCSTRING = '"""`nox -s matrix` runs matrix.yaml; `nox -l` lists a session for each cell."""\n\n'
 SELF_INSTALLING = """\
 # nox installs this when it lacks it. For other machines, name a copy of repromatrix that they can reach.
 # /// script
@@ -31,30 +36,51 @@ SELF_INSTALLING = """\
 @click.command("init")
 @click.argument("folder", type=click.Path(path_type=Path, file_okay=False), default=".")
 @click.option("--nightly", is_flag=True, help=f"Also write {NIGHTLY}, which runs the matrix and publishes the table.")
-def command(folder: Path, nightly: bool) -> int:
+def command(folder: Path, nightly: bool) -> ExitCode:
     """Write a matrix, known issues, a noxfile, conftest.py, images/ and the bundled repros. Overwrites nothing."""
-    bundled = bundled_root()
-    files = {path.relative_to(bundled): path.read_bytes() for one in COPIED for path in sorted(bundled.glob(one))}
-    files |= {Path("noxfile.py"): _noxfile().encode(), Path(".gitignore"): GITIGNORE.encode()}
-    source = _source_for_runners(folder) if nightly else ""
+    files = _starter_files()
+    requirement = ""
     if nightly:
-        files[NIGHTLY] = _nightly(source).encode()
-    kept = [name for name in files if os.path.lexists(folder / name)]
-    for name, content in files.items():
-        if name not in kept:
-            _write(folder / name, content)
-        click.echo(f"{'kept ' if name in kept else 'wrote'} {folder / name}")
-    if Path("noxfile.py") in kept and b"repromatrix" not in (folder / "noxfile.py").read_bytes():
+        requirement = _requirement_for_runners(folder)
+        files[NIGHTLY] = _nightly_text(requirement).encode()
+
+    written = _write_missing(files, folder)
+
+    if NOXFILE not in written and b"repromatrix" not in (folder / NOXFILE).read_bytes():
         click.echo(f"\nAdd to your noxfile:\n\n{REGISTRATION}", nl=False)
-    if nightly and NIGHTLY not in kept:
-        if not source or "file:" in source:
-            click.echo(f"\nGitHub cannot reach this copy of repromatrix. In {NIGHTLY}, set SOURCE to one that it can.")
-        click.echo("\nFor the nightly, list your `runners` in matrix.yaml, and set Pages' source to GitHub Actions.")
+    if NIGHTLY in written:
+        _advise_on_nightly(requirement)
     click.echo("\nNext: `repromatrix plan` lists the cells, and `nox -s matrix` runs them.")
-    return 0
+    return ExitCode.OK
 
 
-def _write(path: Path, content: bytes) -> None:
+def _starter_files() -> dict[Path, bytes]:
+    root = bundled_root()
+    log.debug("copying from %s", root)
+    files = {}
+    for pattern in COPIED:
+        for path in sorted(root.glob(pattern)):
+            files[path.relative_to(root)] = path.read_bytes()
+    files[NOXFILE] = _noxfile_text().encode()
+    files[GITIGNORE] = IGNORED.encode()
+    return files
+
+
+def _write_missing(files: dict[Path, bytes], folder: Path) -> list[Path]:
+    """Write the files that the folder lacks, and return their names."""
+    written = []
+    for name, content in files.items():
+        path = folder / name
+        if os.path.lexists(path):
+            click.echo(f"kept  {path}")
+        else:
+            _write_new(path, content)
+            written.append(name)
+            click.echo(f"wrote {path}")
+    return written
+
+
+def _write_new(path: Path, content: bytes) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("xb") as file:
@@ -63,35 +89,70 @@ def _write(path: Path, content: bytes) -> None:
         raise InputError(f"cannot write {path}: {error.strerror}.") from error
 
 
-def _noxfile() -> str:
+def _advise_on_nightly(requirement: str) -> None:
+    if not requirement or "file:" in requirement:
+        click.echo(f"\nGitHub cannot reach this copy of repromatrix. In {NIGHTLY}, set SOURCE to one that it can.")
+    click.echo("\nFor the nightly, list your `runners` in matrix.yaml, and set Pages' source to GitHub Actions.")
+
+
+def _noxfile_text() -> str:
+    text = NOXFILE_DOCSTRING + REGISTRATION
     origin = installed_from()
-    return (SELF_INSTALLING.format(requirement=json.dumps(f"repromatrix @ {origin}")) if origin else "") + NOXFILE
+    if not origin:
+        log.debug("the noxfile will not install repromatrix, since this copy's origin is unknown")
+        return text
+    log.debug("the noxfile will install repromatrix from %s", origin)
+    requirement = json.dumps(f"repromatrix @ {origin}")
+    return SELF_INSTALLING.format(requirement=requirement) + text
 
 
-def _nightly(source: str) -> str:
-    before, after = (bundled_root() / NIGHTLY).read_text(encoding="utf-8").split(OWN_SOURCE)
-    return f"{before}  SOURCE: {json.dumps(source, ensure_ascii=False)}\n{after}"
+def _nightly_text(requirement: str) -> str:
+    workflow = (bundled_root() / NIGHTLY).read_text(encoding="utf-8")
+    before, after = workflow.split(OWN_SOURCE_LINE)
+    quoted = json.dumps(requirement, ensure_ascii=False)
+    return f"{before}  SOURCE: {quoted}\n{after}"
 
 
-def _source_for_runners(folder: Path) -> str:
-    """What pip is to install in the nightly. Empty, which stops the workflow, if this copy's origin is unknown."""
-    checkout = bundled_root()
-    origin = installed_from() or (checkout.as_uri() if (checkout / "pyproject.toml").is_file() else "")
-    path = Path(unquote(urlsplit(origin).path)).resolve()
-    if origin.startswith("file:") and "#" not in origin and path.is_relative_to(folder.resolve()):
-        return f"./{path.relative_to(folder.resolve())}"
-    return origin and f"repromatrix @ {origin}"
+def _requirement_for_runners(folder: Path) -> str:
+    """Return what pip is to install in the nightly. It is empty, which stops the workflow, if that is unknown."""
+    origin = installed_from() or _checkout_url()
+    if not origin:
+        return ""
+    if origin.startswith("file:") and "#" not in origin:
+        path = _path_in(origin).resolve()
+        project = folder.resolve()
+        if path.is_relative_to(project):
+            log.debug("this copy of repromatrix is inside the project, so the runners will have it too")
+            return f"./{path.relative_to(project)}"
+    return f"repromatrix @ {origin}"
+
+
+def _checkout_url() -> str | None:
+    root = bundled_root()
+    return root.as_uri() if (root / "pyproject.toml").is_file() else None
 
 
 def installed_from() -> str | None:
-    """The URL that this copy came from (PEP 610). The bare name would fetch a stranger's package."""
-    with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+    """Return the URL that this copy came from (PEP 610). The bare name would fetch a stranger's package."""
+    try:
         distribution = importlib.metadata.distribution("repromatrix")
-        origin = json.loads(distribution.read_text("direct_url.json") or "{}")
-        is_this_copy = Path(str(distribution.locate_file("repromatrix"))).resolve() == PACKAGE
-        url = urlsplit(origin.get("url", ""))
-        if is_this_copy and url.scheme and (url.scheme != "file" or Path(unquote(url.path)).exists()):
-            vcs = origin.get("vcs_info")
-            address = f"{vcs['vcs']}+{origin['url']}@{vcs['commit_id']}" if vcs else origin["url"]
-            return address + (f"#subdirectory={origin['subdirectory']}" if "subdirectory" in origin else "")
-    return None
+    except importlib.metadata.PackageNotFoundError:
+        return None
+    installed_package = Path(str(distribution.locate_file("repromatrix")))
+    if installed_package.resolve() != PACKAGE:  # the metadata is another copy's, or an editable install's
+        return None
+
+    record = json.loads(distribution.read_text("direct_url.json") or "{}")
+    url: str = record.get("url", "")
+    scheme = urlsplit(url).scheme
+    if not scheme or (scheme == "file" and not _path_in(url).exists()):
+        return None
+    if vcs := record.get("vcs_info"):
+        url = f"{vcs['vcs']}+{url}@{vcs['commit_id']}"
+    if "subdirectory" in record:
+        url += f"#subdirectory={record['subdirectory']}"
+    return url
+
+
+def _path_in(url: str) -> Path:
+    return Path(unquote(urlsplit(url).path))

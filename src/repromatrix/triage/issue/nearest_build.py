@@ -4,73 +4,116 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 
 from repromatrix.matrix.normalise import make_cell
 from repromatrix.stack import builds
 from repromatrix.stack.builds import OLDEST_PYTHON
 from repromatrix.util.versions import parts, suffix
 
-_PUBLISHED_TAG = re.compile(r"|cpu|cu\d+|rocm[\d.]+")
+_PUBLISHED_TAG = re.compile(r"cpu|cu\d+|rocm[\d.]+")  # cu124 or rocm6.2.4
+_NGC_TAG = re.compile(r"nv(?P<year>\d\d)\.(?P<month>\d\d?)")  # the end of 2.5.0a0+e000cf0ad9.nv24.10
+_PLACE_VALUE = 100  # above any minor or patch number
 
 
-def installable(wanted: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:
-    """These axes moved as little as it takes, and the reason for each move."""
-    axes, reasons = dict(wanted), []
-    if "torch" in axes:
-        axes["torch"], why = _release(axes["torch"])
-        reasons += [why] if why else []
-    torch = axes.get("torch", "")
-    for vendor, name in builds.VENDOR_NAMES.items():
-        offered = builds.builds_of(torch, vendor)
-        if vendor in axes and offered and not builds.has_build(torch, vendor, axes[vendor]):
-            axes[vendor] = closest(axes[vendor], offered)
-            reasons.append(f"torch {torch} is not published for {name} {wanted[vendor]}")
-    if python := axes.get("python"):
-        offered = pythons(torch) or [python if parts(python) >= OLDEST_PYTHON else ".".join(map(str, OLDEST_PYTHON))]
-        if python not in offered:
-            axes["python"] = closest(python, offered)
-            too_old = parts(python) < OLDEST_PYTHON
-            reasons.append(
-                f"{'cells cannot run' if too_old else f'torch {torch} is not published for'} Python {python}"
-            )
-    return axes, reasons
+@dataclass
+class NearestBuild:
+    axes: dict[str, str]
+    reasons: list[str] = field(default_factory=list)  # why an axis was moved; none, if the wanted build exists
+
+    @property
+    def torch(self) -> str:
+        return self.axes.get("torch", "")
 
 
-def pythons(torch: str) -> list[str]:
-    return [minor for minor in builds.pythons_for(torch) or () if parts(minor) >= OLDEST_PYTHON]
+def nearest_build(wanted: Mapping[str, str]) -> NearestBuild:
+    """Move these axes as little as it takes for them to be installed."""
+    build = NearestBuild(dict(wanted))
+    if "torch" in wanted:
+        _move_torch(build)
+    for vendor in builds.VENDOR_NAMES:
+        if vendor in wanted:
+            _move_toolkit(build, vendor)
+    if "python" in wanted:
+        _move_python(build)
+    return build
+
+
+def usable_pythons(torch: str) -> list[str]:
+    """Return the Python minors that this torch is published for and that a cell can run."""
+    published = builds.pythons_for(torch) or ()
+    return [minor for minor in published if parts(minor) >= OLDEST_PYTHON]
 
 
 def usable_releases() -> list[str]:
-    return [release for release in builds.releases() if pythons(release)]
+    """Return the releases of torch that a cell can run, oldest first."""
+    return [release for release in builds.releases() if usable_pythons(release)]
 
 
 def closest(version: str, offered: Iterable[str]) -> str:
-    """The same major if there is one, then the nearest minor; of two as near, the first."""
-    return min(offered, key=lambda other: (_major(other) != _major(version), abs(_place(other) - _place(version))))
+    """Return the nearest version, within the same major if there is one. Of two as near, return the first."""
+
+    def distance(candidate: str) -> tuple[bool, int]:
+        is_another_major = parts(candidate)[0] != parts(version)[0]
+        return is_another_major, abs(_as_number(candidate) - _as_number(version))
+
+    return min(offered, key=distance)
 
 
-def _major(version: str) -> int:
-    return parts(version)[0]
+def dotted(numbers: Iterable[int]) -> str:
+    return ".".join(str(number) for number in numbers)
 
 
-def _place(version: str) -> int:
-    major, minor, patch = (*parts(version), 0, 0)[:3]
-    return (major * 100 + minor) * 100 + patch
+def _as_number(version: str) -> int:
+    major, minor, patch, *_ = (*parts(version), 0, 0)
+    return (major * _PLACE_VALUE + minor) * _PLACE_VALUE + patch
 
 
-def _release(torch: str) -> tuple[str, str | None]:
-    number, tag = ".".join(map(str, parts(torch))), torch.partition("+")[2]
-    why = None
-    if ngc := re.search(r"nv(\d\d)\.(\d\d?)", tag):
-        why = f"torch {torch} is NVIDIA's own build, from its NGC image {ngc[1]}.{ngc[2]:0>2} (which `image:` can name)"
-    elif "dev" in suffix(torch):
-        why = f"torch {torch} is a nightly, and those are not kept for long (`torch: nightly` is today's)"
-    elif suffix(torch) or not _PUBLISHED_TAG.fullmatch(tag):
-        why = f"torch {torch} is a pre-release, or was built by someone other than PyTorch"
+def _move_torch(build: NearestBuild) -> None:
+    reported = build.torch
+    release = dotted(parts(reported))
+    reason = _why_unpublished(reported)
     usable = usable_releases()
-    if parts(number)[:2] < parts(usable[0])[:2]:
-        return usable[0], why or f"torch {torch} is older than any Python that a cell can run"
-    never = builds.why_no_build(make_cell({"torch": number}))
-    if never or (why and number not in usable):
-        return closest(number, usable), why or never
-    return number, why
+    oldest = usable[0]
+    if parts(release)[:2] < parts(oldest)[:2]:
+        release = oldest
+        reason = reason or f"torch {reported} is older than any Python that a cell can run"
+    elif no_such_release := builds.why_no_build(make_cell({"torch": release})):
+        release = closest(release, usable)
+        reason = reason or no_such_release
+    elif reason and release not in usable:  # such as a nightly of a version that is not out yet
+        release = closest(release, usable)
+    build.axes["torch"] = release
+    if reason:
+        build.reasons.append(reason)
+
+
+def _why_unpublished(torch: str) -> str | None:
+    tag = torch.partition("+")[2]
+    if ngc := _NGC_TAG.search(tag):
+        image = f"{ngc['year']}.{ngc['month']:0>2}"
+        return f"torch {torch} is NVIDIA's own build, from its NGC image {image} (which `image:` can name)"
+    if "dev" in suffix(torch):
+        return f"torch {torch} is a nightly, and those are not kept for long (`torch: nightly` is today's)"
+    if suffix(torch) or (tag and not _PUBLISHED_TAG.fullmatch(tag)):
+        return f"torch {torch} is a pre-release, or was built by someone other than PyTorch"
+    return None
+
+
+def _move_toolkit(build: NearestBuild, vendor: str) -> None:
+    wanted = build.axes[vendor]
+    offered = builds.builds_of(build.torch, vendor)
+    if offered and not builds.has_build(build.torch, vendor, wanted):
+        build.axes[vendor] = closest(wanted, offered)
+        build.reasons.append(f"torch {build.torch} is not published for {builds.VENDOR_NAMES[vendor]} {wanted}")
+
+
+def _move_python(build: NearestBuild) -> None:
+    wanted = build.axes["python"]
+    offered = usable_pythons(build.torch)  # none, if there is no torch or nothing is on record for it
+    if parts(wanted) < OLDEST_PYTHON:
+        build.axes["python"] = closest(wanted, offered or [dotted(OLDEST_PYTHON)])
+        build.reasons.append(f"cells cannot run Python {wanted}")
+    elif offered and wanted not in offered:
+        build.axes["python"] = closest(wanted, offered)
+        build.reasons.append(f"torch {build.torch} is not published for Python {wanted}")

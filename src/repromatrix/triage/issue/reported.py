@@ -1,30 +1,33 @@
-"""The environments that a pasted text describes. The text is only ever matched, never run."""
+"""The stacks that a pasted text describes. The text is only ever matched, never run."""
 
 from __future__ import annotations
 
+import logging
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
-from repromatrix.errors import InputError
 from repromatrix.matrix.words import setting
 from repromatrix.results.records import FORMAT
-from repromatrix.triage.issue.facts import LABEL, SENTENCE, Fact, facts_in
+from repromatrix.triage.issue.blocks import Block, blocks_of
+from repromatrix.triage.issue.facts import Field
+from repromatrix.triage.issue.lines import facts_in
 from repromatrix.triage.issue.paste import lines_of
 from repromatrix.util.text import listed
 from repromatrix.util.versions import parts, suffix
 
-FIELDS = ("torch", "python", "cuda", "rocm", "driver", "gpus", "gpu")
-MOST_ENVIRONMENTS = 50
-_IDENTIFYING = ("torch", "python", "cuda", "rocm", "hip", "driver", "gpu 0")
+log = logging.getLogger(__name__)
 
-Block = dict[str, Fact]
+_ROCM_TAG = re.compile(r"rocm(\d{1,2}\.\d{1,2}(?:\.\d{1,2}(?!\d))?)")  # rocm6.2 or rocm6.2.4
+_CUDA_TAG = re.compile(r"cu(?P<major>[7-9]|1\d)(?P<minor>\d)(?!\d)")  # cu124 or cu92
+_HIGHEST_ROCM_PATCH = 99
+_CUT_SHORT = "..."  # how nvidia-smi ends a name that does not fit
+_MEANS_USABLE = ("true", "yes", "cuda")
 
 
 @dataclass(frozen=True)
-class Environment:
-    """None is what the report does not say."""
+class ReportedStack:
+    """What a report says of one machine. None is what it does not say."""
 
     torch: str | None = None
     python: str | None = None
@@ -37,138 +40,164 @@ class Environment:
     gpu_usable: bool | None = None
     notes: tuple[str, ...] = ()
 
-    def as_json(self) -> dict[str, Any]:
-        return {"format": FORMAT, **{name: getattr(self, name) for name in FIELDS}}
+    def axes(self) -> dict[str, str | int | None]:
+        return {
+            "torch": self.torch,
+            "python": self.python,
+            "cuda": self.cuda,
+            "rocm": self.rocm,
+            "driver": self.driver,
+            "gpus": self.gpus,
+            "gpu": self.gpu,
+        }
+
+    def as_json(self) -> dict[str, str | int | None]:
+        return {"format": FORMAT, **self.axes()}
 
     def __str__(self) -> str:
-        said = {name: getattr(self, name) for name in FIELDS}
-        return ", ".join(value if name == "gpu" else setting(name, str(value)) for name, value in said.items() if value)
+        phrases = []
+        for axis, value in self.axes().items():
+            if value:
+                phrases.append(str(value) if axis == "gpu" else setting(axis, str(value)))
+        return ", ".join(phrases)
 
 
-def read_environments(text: str) -> list[Environment]:
-    """In the order of the text. One that is pasted twice, or in parts, counts once."""
+class _Build(NamedTuple):
+    """The CUDA or the ROCm that torch was built with. A CPU build has neither."""
+
+    cuda: str | None = None
+    rocm: str | None = None
+    doubt: str | None = None  # a note for the user, if it is a guess
+
+
+def read_stacks(text: str) -> list[ReportedStack]:
+    """Return the stacks in the order of the text."""
     facts = list(facts_in(lines_of(text)))
-    kept: list[Block] = []
-    for block in _blocks(facts):
-        same = next((other for other in reversed(kept) if _compatible(other, block)), None)
-        if same is not None:
-            for fact in block.values():
-                _add(same, fact)
-        elif len(kept) < MOST_ENVIRONMENTS:
-            kept.append(block)
-        else:
-            raise InputError(f"The text describes over {MOST_ENVIRONMENTS} environments. Keep the one you mean.")
-    found = [_environment(block) for block in kept if _is_environment(block)]
-    found = [one for one in found if one.torch or one.driver] or found
-    return [one for one in found if str(one)]
+    stacks = [_stack_of(block) for block in blocks_of(facts) if block.describes_a_stack()]
+    substantial = [stack for stack in stacks if stack.torch or stack.driver]
+    if substantial and len(substantial) < len(stacks):
+        log.debug("leaving out the stacks with neither a torch nor a driver, since others have one")
+        stacks = substantial
+    return [stack for stack in stacks if any(stack.axes().values())]
 
 
-def _blocks(facts: list[Fact]) -> Iterator[Block]:
-    """A block ends where a tool's output starts, or where a field comes a second time."""
-    best = max((fact.rank for fact in facts if fact.field == "torch"), default=LABEL)
-    block: Block = {}
-    if best > SENTENCE and any(fact.field == "torch" for fact in facts):
-        facts = [fact for fact in facts if fact.rank > SENTENCE]  # beside a real report, such talk is of other machines
-    for fact in facts:
-        if fact.field == "torch" and fact.rank < best:
-            fact = Fact("listed torch", fact.value, fact.rank)
-        earlier = block.get(fact.field)
-        repeated = earlier is not None and fact.field in _IDENTIFYING and min(fact.rank, earlier.rank) >= best
-        if block and (repeated or fact.field == "start"):
-            yield block
-            block = {}
-        _add(block, fact)
-    yield block
-
-
-def _add(block: Block, fact: Fact) -> None:
-    """The better source wins, and then the fuller spelling of the same value."""
-    earlier = block.get(fact.field)
-    if (
-        earlier is None
-        or fact.rank > earlier.rank
-        or (fact.rank == earlier.rank and len(fact.value) > len(earlier.value) and _agree(earlier, fact))
-    ):
-        block[fact.field] = fact
-
-
-def _compatible(one: Block, other: Block) -> bool:
-    shared = [(one[name], other[name]) for name in _IDENTIFYING if name in one and name in other]
-    counts = {len(_numbered(block)) for block in (one, other)} - {0}
-    both_whole = "torch" in one and "torch" in other  # nvidia-smi's table is often cut short
-    return all(_agree(a, b) or a.rank != b.rank for a, b in shared) and not (both_whole and len(counts) > 1)
-
-
-def _agree(one: Fact, other: Fact) -> bool:
-    short, long = sorted((one.value, other.value), key=len)
-    if one.field.startswith("gpu"):
-        return any(word.rstrip(". ") in whole for word, whole in ((short, long), (long, short)))
-    return long == short or long.startswith((f"{short}.", f"{short}+"))
-
-
-def _is_environment(block: Block) -> bool:
-    telling = {"torch", "listed torch", "cuda", "rocm", "hip", "driver", "gpu 0"}
-    return bool(telling & block.keys()) or ("python" in block and bool({"start", "gpu", "some cuda"} & block.keys()))
-
-
-def _numbered(block: Block) -> list[str]:
-    return [fact.value for name, fact in block.items() if name.startswith("gpu ")]
-
-
-def _environment(block: Block) -> Environment:
-    said = {name: fact.value for name, fact in block.items()}
-    notes = []
-    torch = said.get("torch") or said.get("listed torch")
-    other = said.get("listed torch", "")
-    if torch and other and (parts(other)[: len(parts(torch))] != parts(torch)[: len(parts(other))]):
-        notes.append(f"The text also names torch {other}.")
-    elif torch and "+" not in torch and (parts(other), suffix(other)) == (parts(torch), suffix(torch)):
-        said["tag"] = other.partition("+")[2]
-    cuda, rocm = _build(torch, said, notes)
-    names = _numbered(block)
-    if len({name for name in names if not name.endswith("...")}) > 1:
-        notes.append(f"The GPUs are of several models: {listed(list(dict.fromkeys(names)))}.")
-    if system := said.get("system"):
-        name = {"win": "Windows", "mac": "macOS", "dar": "macOS"}.get(system[:3], "an ARM processor")
-        notes.append(f"It was reported on {name}. Cells run on this machine's Linux, so a pass says nothing of that.")
-    return Environment(
+def _stack_of(block: Block) -> ReportedStack:
+    torch = block.value(Field.TORCH) or block.value(Field.OTHER_TORCH)
+    build = _build_of(torch, block)
+    usable = block.value(Field.GPU_USABLE)
+    notes = [_note_on_other_torch(torch, block), build.doubt, _note_on_mixed_gpus(block), _note_on_system(block)]
+    return ReportedStack(
         torch=torch,
-        python=said.get("python"),
-        cuda=cuda,
-        rocm=rocm,
-        driver=said.get("driver"),
-        gpus=len(names) or (int(said["gpus"]) if "gpus" in said else None),
-        gpu=names[0] if names and not (names[0].endswith("...") and "gpu" in said) else said.get("gpu"),
-        arch=said.get("arch"),
-        gpu_usable=said["available"] in ("true", "yes", "cuda") if "available" in said else None,
-        notes=tuple(notes),
+        python=block.value(Field.PYTHON),
+        cuda=build.cuda,
+        rocm=build.rocm,
+        driver=block.value(Field.DRIVER),
+        gpus=_gpu_count(block),
+        gpu=_gpu_name(block),
+        arch=block.value(Field.ARCH),
+        gpu_usable=None if usable is None else usable in _MEANS_USABLE,
+        notes=tuple(note for note in notes if note),
     )
 
 
-def _build(torch: str | None, said: dict[str, str], notes: list[str]) -> tuple[str | None, str | None]:
-    """The CUDA or the ROCm that torch was built with."""
-    tag = (torch or "").partition("+")[2] or said.get("tag", "")
-    if rocm := re.match(r"rocm(\d{1,2}\.\d{1,2}(?:\.\d{1,2}(?!\d))?)", tag):
-        return None, rocm[1]
-    if parts(said.get("cuda", "")):
-        return said["cuda"], None
-    if "rocm" in said or "hip" in said:
-        return None, _rocm_release(said.get("rocm") or said["hip"])
-    if cuda := re.match(r"cu([7-9]|1\d)(\d)(?!\d)", tag):
-        return f"{cuda[1]}.{cuda[2]}", None
-    if "cuda" in said or tag.startswith(("cpu", "xpu")):
-        return None, None
-    if torch and said.get("conda build", "").startswith(f"{torch} "):
-        return said["conda build"].rpartition("cuda")[2], None
-    for vendor, name in (("rocm", "ROCm"), ("cuda", "CUDA")):
-        if written := said.get(f"some {vendor}"):
-            if torch:
-                notes.append(f"The report does not say that torch was built with {name} {written}: ask, if it matters.")
-            return (written, None) if vendor == "cuda" else (None, _rocm_release(written))
-    return None, None
+def _gpu_count(block: Block) -> int | None:
+    if names := block.numbered_gpus():
+        return len(names)
+    count = block.value(Field.GPUS)
+    return int(count) if count else None
+
+
+def _gpu_name(block: Block) -> str | None:
+    names = block.numbered_gpus()
+    written = block.value(Field.GPU)
+    if not names or (names[0].endswith(_CUT_SHORT) and written is not None):
+        return written
+    return names[0]
+
+
+def _build_of(torch: str | None, block: Block) -> _Build:
+    """Return the build from the best evidence there is."""
+    tag = _build_tag(torch, block)
+    cuda = block.value(Field.CUDA)  # may be "none" or "n/a"
+    rocm = block.value(Field.ROCM) or block.value(Field.HIP)
+    conda_build = block.value(Field.CONDA_BUILD) or ""
+
+    if rocm_tag := _ROCM_TAG.match(tag):
+        return _Build(rocm=rocm_tag[1])
+    if cuda and parts(cuda):
+        return _Build(cuda=cuda)
+    if rocm:
+        return _Build(rocm=_rocm_release(rocm))
+    if cuda_tag := _CUDA_TAG.match(tag):
+        return _Build(cuda=f"{cuda_tag['major']}.{cuda_tag['minor']}")
+    if cuda or tag.startswith(("cpu", "xpu")):
+        return _Build()
+    if torch and conda_build.startswith(f"{torch} "):
+        return _Build(cuda=conda_build.rpartition("cuda")[2])
+    return _guessed_build(torch, block)
+
+
+def _build_tag(torch: str | None, block: Block) -> str:
+    """Return what follows the + in torch's version, or in a package list's spelling of the same version."""
+    if not torch:
+        return ""
+    if "+" in torch:
+        return torch.partition("+")[2]
+    other_torch = block.value(Field.OTHER_TORCH) or ""
+    if parts(other_torch) == parts(torch) and suffix(other_torch) == suffix(torch):
+        return other_torch.partition("+")[2]
+    return ""
+
+
+def _guessed_build(torch: str | None, block: Block) -> _Build:
+    """Return a version that the text mentions, though it may be only a toolkit on the host."""
+    if rocm := block.value(Field.SOME_ROCM):
+        return _Build(rocm=_rocm_release(rocm), doubt=_doubt(torch, f"ROCm {rocm}"))
+    if cuda := block.value(Field.SOME_CUDA):
+        return _Build(cuda=cuda, doubt=_doubt(torch, f"CUDA {cuda}"))
+    return _Build()
+
+
+def _doubt(torch: str | None, toolkit: str) -> str | None:
+    if not torch:
+        return None
+    return f"The report does not say that torch was built with {toolkit}: ask, if it matters."
 
 
 def _rocm_release(version: str) -> str:
-    """HIP's 6.3.42131 is ROCm 6.3: its third part is a build number, not a patch."""
-    numbers = parts(version)
-    return ".".join(map(str, numbers if len(numbers) == 3 and 0 < numbers[2] < 100 else numbers[:2]))
+    """Return ROCm's 6.3 for HIP's 6.3.42131, whose third part is a build number and not a patch."""
+    major, minor, *rest = parts(version)
+    if rest and 0 < rest[0] <= _HIGHEST_ROCM_PATCH:
+        return f"{major}.{minor}.{rest[0]}"
+    return f"{major}.{minor}"
+
+
+def _note_on_other_torch(torch: str | None, block: Block) -> str | None:
+    other_torch = block.value(Field.OTHER_TORCH)
+    if not torch or not other_torch:
+        return None
+    shared_parts = zip(parts(torch), parts(other_torch), strict=False)
+    if all(ours == theirs for ours, theirs in shared_parts):
+        return None
+    return f"The text also names torch {other_torch}."
+
+
+def _note_on_mixed_gpus(block: Block) -> str | None:
+    names = list(dict.fromkeys(block.numbered_gpus()))
+    whole_names = [name for name in names if not name.endswith(_CUT_SHORT)]
+    if len(whole_names) < 2:
+        return None
+    return f"The GPUs are of several models: {listed(names)}."
+
+
+def _note_on_system(block: Block) -> str | None:
+    system = block.value(Field.SYSTEM)
+    if system is None:
+        return None
+    if system == "windows":
+        name = "Windows"
+    elif system.startswith(("mac", "darwin")):
+        name = "macOS"
+    else:
+        name = "an ARM processor"
+    return f"It was reported on {name}. Cells run on this machine's Linux, so a pass says nothing of that."
