@@ -46,8 +46,7 @@ class ZygoteSetup(TypedDict):
     """The argument of `entry.py zygote`."""
 
     jobs: JobDefaults
-    plain: ZygotePipes
-    lazy: ZygotePipes | None  # for a second zygote, which also imports torch's lazy parts
+    pipes: ZygotePipes
 
 
 class ZygoteRequest(TypedDict):

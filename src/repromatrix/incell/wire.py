@@ -52,6 +52,15 @@ class JobKind(TextEnum):
     XDIST = "xdist"  # run many tests, each reported as it ends
 
 
+class Read(TextEnum):
+    """A way in which a repro depends on the project's files."""
+
+    OPENED = "opened"  # on a file's content
+    LISTED = "listed"  # on the names in a folder
+    PROBED = "probed"  # on whether a path exists, and as what
+    IMPORTED = "imported"  # on there being no other module of this top-level name
+
+
 class StopReason(TextEnum):
     """Why the supervisor ended a job."""
 
@@ -75,7 +84,6 @@ class JobDefaults(TypedDict):
     spare_pytest: list[str]  # folders to add to sys.path when the cell has no pytest of its own
     has_project: bool  # the user's project is installed, and may be a pytest plugin
     has_tests: bool
-    lazy_parts: list[str]  # slow parts of torch that some repro uses
     keep_tmpdir: bool  # the user chose TMPDIR, so a job gets none of its own
 
 
@@ -112,7 +120,6 @@ class Request(_RequestBase, total=False):
     start_seconds: float  # how long a new interpreter takes to import torch, which is not the repro's time
     run_only_test: bool  # COLLECT: if the file has exactly one test, run it in the same process
     workers: int  # XDIST
-    uses_lazy_parts: bool
     site_folders: list[str]  # this repro's own dependencies
     refreshed: str  # why it needs a new interpreter
 

@@ -10,11 +10,6 @@ from dataclasses import dataclass
 TEST_NAME = re.compile(r"test_.*\.py|.*_test\.py")
 TEST_RUNNERS = re.compile(r"(pytest|unittest|absltest)\.main|(.*\.)?run_tests")
 PYTEST_LAUNCH = re.compile(r"""\bpytest\.main\(|["']python3? -m pytest\b|["']-m["'],\s*["']pytest["']""")
-# Parts of torch that take seconds to import on first use, and the words that give that use away.
-LAZY_PARTS = {
-    "optim": re.compile(r"\boptim\b|torch\.compile|_dynamo"),
-    "assert_close": re.compile(r"testing\b.*assert_close"),
-}
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -59,10 +54,6 @@ def shape_of(name: str, text: str) -> Shape:
         is_script = runs_its_tests or has_main
     launches_pytest = not tests and not named_as_tests and bool(PYTEST_LAUNCH.search(text))
     return Shape(has_tests, is_script, acts, _imports(tree), has_main, launches_pytest)
-
-
-def lazy_parts_of(text: str) -> tuple[str, ...]:
-    return tuple(part for part, words in LAZY_PARTS.items() if words.search(text))
 
 
 def _tests(tree: ast.Module, prefix: str) -> list[Function | ast.ClassDef]:

@@ -8,7 +8,6 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 
 from repromatrix.errors import InputError, did_you_mean
@@ -28,10 +27,6 @@ class Repro:
     text: str
     shape: analyse.Shape
     cases: tuple[str, ...] = ()  # the node ids that were asked for; none means all
-
-    @cached_property
-    def lazy_parts(self) -> tuple[str, ...]:
-        return analyse.lazy_parts_of(self.text)
 
     def selects(self, test: str) -> bool:
         return not self.cases or any(covers(case, test) for case in self.cases)

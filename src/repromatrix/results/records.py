@@ -99,6 +99,8 @@ class Result:
     log: str | None = None
     looks_like: str | None = None  # on a new failure: a known issue with this message, elsewhere
     not_reproduced: str | None = None  # on a pass: a known issue that applies to this stack
+    threads: int | None = None  # how many the repro was given for its parallel operations
+    stamp: str | None = None  # of all that shaped it, without which `--resume` runs it again; stored, but not published
 
     @property
     def file(self) -> str:

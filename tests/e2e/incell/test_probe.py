@@ -12,8 +12,8 @@ from support import real_parts
 from support.paths import SIMULATED
 
 from repromatrix import incell
-from repromatrix.incell.probe import swaps as probe_fingerprints
 from repromatrix.incell.probe import gpu_use as probe_gpu_use
+from repromatrix.incell.probe import swaps as probe_fingerprints
 from repromatrix.matrix.normalise import make_cell
 from repromatrix.stack.observed import check, digest
 

@@ -1,6 +1,6 @@
 import pytest
 
-from repromatrix.repros.analyse import lazy_parts_of, shape_of
+from repromatrix.repros.analyse import shape_of
 from repromatrix.repros.header import dependencies_of, needs_of
 
 TEST = "def test_it(): assert False\n"
@@ -66,8 +66,3 @@ def test_inline_dependencies():
 def test_invalid_inline_dependencies(value, cause):
     with pytest.raises(ValueError, match=cause):
         dependencies_of(f"# /// script\n# dependencies = {value}\n# ///\n")
-
-
-def test_lazy_parts():
-    assert lazy_parts_of("torch.optim.SGD\ntorch.testing.assert_close(a, b)") == ("optim", "assert_close")
-    assert lazy_parts_of("optimal = 1") == ()

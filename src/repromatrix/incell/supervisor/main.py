@@ -23,7 +23,7 @@ from .job_folder import make_job_folder
 from .keeper import fork_kept
 from .watch import Watch
 from .xdist_watch import XdistWatch
-from .zygote_handle import ZygoteHandle, start_zygotes
+from .zygote_handle import ZygoteHandle, start_zygote
 
 if TYPE_CHECKING:
     from ..messages import Job, SetupMessage
@@ -98,7 +98,7 @@ class Supervisor:
         self._workspace = make_workspace(self._scratch, setup)
         self._defaults = setup["jobs"]
         if setup["fork"]:
-            self._zygotes = start_zygotes(self._workspace, self._defaults)
+            self._zygotes = [start_zygote(self._workspace, self._defaults)]
 
     def _start(self, request: Request) -> None:
         job = self._make_job(request)
@@ -143,7 +143,7 @@ class Supervisor:
         """Return the zygote to fork, or None if the job needs a new interpreter."""
         if not request["fork"] or not self._zygotes:
             return None
-        zygote = self._zygotes[-1] if request.get("uses_lazy_parts") else self._zygotes[0]
+        zygote = self._zygotes[0]
         return zygote if zygote.alive else None
 
     def _import_seconds(self, request: Request) -> float:

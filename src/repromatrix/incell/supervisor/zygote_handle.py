@@ -1,4 +1,4 @@
-"""The supervisor's handles on its zygotes: a plain one, and a fork of it that also has torch's lazy parts."""
+"""The supervisor's handle on its zygote."""
 
 from __future__ import annotations
 
@@ -49,29 +49,19 @@ class ZygoteHandle:
             processes.send_signal([self.pid], signal.SIGKILL)
 
 
-def start_zygotes(workspace: Workspace, defaults: JobDefaults) -> list[ZygoteHandle]:
-    """Start the zygote. Return the plain one, followed by the lazy one if some repro needs it."""
-    plain = ZygoteHandle()
-    zygotes = [plain]
-    setup: ZygoteSetup = {"jobs": defaults, "plain": plain.their_pipes, "lazy": None}
-    if defaults["lazy_parts"]:
-        lazy = ZygoteHandle()
-        zygotes.append(lazy)
-        setup["lazy"] = lazy.their_pipes
-
-    their_ends = []
-    for zygote in zygotes:
-        their_ends += zygote.their_ends
+def start_zygote(workspace: Workspace, defaults: JobDefaults) -> ZygoteHandle:
+    zygote = ZygoteHandle()
+    setup: ZygoteSetup = {"jobs": defaults, "pipes": zygote.their_pipes}
     process = subprocess.Popen(
         [workspace.python, ENTRY, Role.ZYGOTE, json.dumps(setup)],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
-        pass_fds=their_ends,
+        pass_fds=zygote.their_ends,
         env=workspace.environ,
         cwd=defaults["root"],
     )
-    plain.pid = process.pid
-    for descriptor in their_ends:
+    zygote.pid = process.pid
+    for descriptor in zygote.their_ends:
         os.close(descriptor)
-    return zygotes
+    return zygote

@@ -1,39 +1,16 @@
-"""How the zygote imports pytest and torch's lazy parts."""
+"""How the zygote imports pytest."""
 
 from __future__ import annotations
 
 import contextlib
 import importlib
-import inspect
 import os
 import sys
 import tempfile
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from .. import PACKAGE
 from ..wire import JobDefaults
-from .tiers import Tier
-
-
-class LazyPart(NamedTuple):
-    module: str
-    importer: str  # the module that imports it on first use
-
-
-LAZY_PARTS = {
-    Tier.OPTIM: LazyPart("torch._dynamo", importer="torch.optim.optimizer"),
-    Tier.ASSERT_CLOSE: LazyPart("torch.distributed.tensor", importer="torch.testing._comparison"),
-}
-
-
-def import_lazy_part(tier: Tier) -> None:
-    """Import what torch itself would on first use, which costs seconds in every fork."""
-    part = LAZY_PARTS[tier]
-    with contextlib.suppress(ImportError, OSError):
-        importer = importlib.import_module(part.importer)
-        if part.module in inspect.getsource(importer):  # not every release of torch imports it
-            importlib.import_module(part.module)
 
 
 def warm_up_pytest(defaults: JobDefaults) -> None:

@@ -16,7 +16,7 @@ from ..channel import read_job, send
 from ..job.main import run_job
 from ..processes import reap
 from ..supervisor.keeper import fork_kept
-from .imports import import_lazy_part, on_path, warm_up_pytest
+from .imports import on_path, warm_up_pytest
 from .preload import Preloaded
 from .tiers import Tier
 
@@ -27,7 +27,7 @@ GPU_DEVICES = ("/dev/nvidia", "/dev/kfd", "/dev/dri/", "/dev/dxg")
 
 
 class _Line:
-    """One zygote's pipes to the supervisor."""
+    """The zygote's pipes to the supervisor."""
 
     def __init__(self, pipes: ZygotePipes) -> None:
         self.descriptors = [pipes["requests"], pipes["replies"]]
@@ -44,41 +44,24 @@ class _Line:
         line = self._requests.readline()
         return json.loads(line) if line else None
 
-    def close(self) -> None:
-        for descriptor in self.descriptors:
-            os.close(descriptor)
-
 
 def main(setup_json: str) -> NoReturn:
     gc.disable()  # imports make no garbage worth the collector's passes
     setup: ZygoteSetup = json.loads(setup_json)
     defaults = setup["jobs"]
-    plain = _Line(setup["plain"])
-    lazy = _Line(setup["lazy"]) if setup["lazy"] else None
+    line = _Line(setup["pipes"])
 
     with on_path(defaults["spare_pytest"]):  # so that these folders are not taken for a repro's own
         preloaded = Preloaded()
     import_seconds = _load_torch(preloaded)
-    plain.announce(import_seconds)
+    line.announce(import_seconds)
 
     # The first job is the probe, which need not wait for the other imports.
-    _serve_one(plain, preloaded, also_close=lazy)
+    _serve_one(line, preloaded)
 
     if defaults["has_tests"]:
         with on_path(defaults["spare_pytest"]):
             preloaded.load(Tier.PYTEST, functools.partial(warm_up_pytest, defaults))
-
-    # The lazy parts get a second zygote, so that repros which do not use them neither wait for them nor see them.
-    if lazy is None:
-        line = plain
-    elif os.fork():
-        lazy.close()
-        line = plain
-    else:
-        plain.close()
-        line = lazy
-        line.announce(import_seconds)
-        _load_lazy_parts(preloaded, defaults["lazy_parts"])
 
     while True:
         _serve_one(line, preloaded)
@@ -92,15 +75,7 @@ def _load_torch(preloaded: Preloaded) -> float:
     return time.monotonic() - started_at
 
 
-def _load_lazy_parts(preloaded: Preloaded, names: list[str]) -> None:
-    if not preloaded.has(Tier.TORCH):
-        return
-    for name in names:
-        tier = Tier(name)
-        preloaded.load(tier, functools.partial(import_lazy_part, tier))
-
-
-def _serve_one(line: _Line, preloaded: Preloaded, also_close: _Line | None = None) -> None:
+def _serve_one(line: _Line, preloaded: Preloaded) -> None:
     """Wait for a request and fork for it. Only the zygote returns."""
     request = line.next_request()
     if request is None or _has_opened_a_gpu():
@@ -108,13 +83,10 @@ def _serve_one(line: _Line, preloaded: Preloaded, also_close: _Line | None = Non
     job = read_job(request["job_file"])
     reap()
 
-    descriptors = list(line.descriptors)
-    if also_close is not None:
-        descriptors += also_close.descriptors
     gc.freeze()  # or each fork's collector would touch, and so copy, every page
     sys.stdout.flush()
     sys.stderr.flush()
-    keeper = fork_kept(job, close=descriptors)
+    keeper = fork_kept(job, close=line.descriptors)
     if not keeper:
         gc.enable()
         run_job(job, preloaded)

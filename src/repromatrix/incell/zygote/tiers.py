@@ -10,12 +10,10 @@ from .origins import attributes
 
 
 class Tier(TextEnum):
-    """The modules that one step of the zygote brought in. The host asks for the lazy parts by these values."""
+    """The modules that one step of the zygote brought in."""
 
     TORCH = "torch"
     PYTEST = "pytest"
-    OPTIM = "optim"
-    ASSERT_CLOSE = "assert_close"
 
 
 class Tiers:

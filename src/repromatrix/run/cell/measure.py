@@ -59,8 +59,6 @@ class Measurement:
     def run(self, repros: Sequence[Repro]) -> None:
         for repro in repros:
             self.recorder.expect(repro, [repro.id])
-        # Repros that use torch's lazy parts run last, so that those are imported by then.
-        repros = sorted(repros, key=lambda repro: bool(repro.lazy_parts))
         start_workers(self._find_tasks, repros, self.client.repros_at_once).join()
 
         tasks = []
@@ -195,7 +193,6 @@ class Measurement:
             fork=task.fork,
             paths=[str(task.repro.path)],
             tests=[task.name],
-            uses_lazy_parts=bool(task.repro.lazy_parts),
         )
         if self.repeat > 1 and kind is not JobKind.COLLECT:
             request["fork"] = False  # forks share an address layout and a hash seed, which hides much that is flaky

@@ -28,7 +28,6 @@ def setup_for(inputs: Inputs, cell: Cell, provisioned: Provisioned, gpus: Sequen
     environ["REPROMATRIX_CELL"] = cell.id
     environ["REPROMATRIX_DEVICE"] = "cuda" if gpus else "cpu"
 
-    lazy_parts = {part for repro in inputs.repros for part in repro.lazy_parts}
     jobs = JobDefaults(
         root=str(inputs.root),
         gpus=len(gpus),
@@ -39,7 +38,6 @@ def setup_for(inputs: Inputs, cell: Cell, provisioned: Provisioned, gpus: Sequen
         spare_pytest=[str(folder) for folder in provisioned.spare_pytest],
         has_project=bool(inputs.installs.projects),
         has_tests=inputs.has_tests and not provisioned.why_no_pytest,
-        lazy_parts=sorted(lazy_parts),
         keep_tmpdir="TMPDIR" in environ,
     )
     return Setup(
