@@ -151,7 +151,7 @@ def _prepare_upper_layer(project: Project, survey: Survey, upper: str, copy: str
 
     for path in project.left_out:
         is_hidden_already = any(below(folder, path) for folder in project.left_out)
-        if not is_hidden_already and os.path.lexists(project.real(path)):
+        if not is_hidden_already and os.path.isdir(project.real(os.path.dirname(path))):
             os.mknod(make_room_for(path), stat.S_IFCHR, _WHITEOUT)
 
     for link, status in survey.links.items():

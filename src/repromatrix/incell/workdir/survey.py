@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import heapq
 import itertools
 import os
@@ -10,7 +11,10 @@ from typing import NamedTuple
 
 _ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta")
 _KERNEL_FOLDERS = ("/dev", "/proc", "/sys")  # met only if the project is "/"
-_NAMES_READ_PER_ENTRY = 3  # names are also read from folders that turn out to be too large
+# Names read from folders that turn out to be too large are wasted. One folder may waste only a share of what is left,
+# so that a few huge ones do not end the walk.
+_SHARES_OF_WASTE = 4
+_NAMES_IN_ONE_READ = 1000  # the C library asks the kernel for about so many, however few are wanted
 
 
 class Project:
@@ -75,9 +79,11 @@ class Survey:
         self.foreign: list[str] = []  # environments, sockets, pipes, devices and unreadable folders
         self._project = project
         self._entries_left = most_entries
-        self._names_left = most_entries * _NAMES_READ_PER_ENTRY
+        self._waste_left = most_entries * _SHARES_OF_WASTE + _NAMES_IN_ONE_READ
         self._whole_root = whole_root
-        self._waiting = [_Waiting(in_git=False, rivals=1, depth=0, path="", status=os.stat(project.real_root))]
+        self._waiting: list[_Waiting] = []
+        with contextlib.suppress(OSError):  # a project that is not there is empty
+            self._waiting.append(_Waiting(in_git=False, rivals=1, depth=0, path="", status=os.stat(project.real_root)))
         while self._waiting:
             self._visit(heapq.heappop(self._waiting))
 
@@ -99,13 +105,15 @@ class Survey:
 
     def _list(self, folder: str) -> dict[str, os.stat_result] | None:
         """Return a folder's entries, or None if there is no room for them."""
-        room = max(0, min(self._entries_left, self._names_left))
+        if self._waste_left <= 0:
+            return None
+        room = max(0, min(self._entries_left, self._waste_left // _SHARES_OF_WASTE))
         with os.scandir(self._project.real(folder)) as listing:
             children = list(itertools.islice(listing, room + 1))
             if self._whole_root and not folder:
                 children.extend(listing)
             elif len(children) > room:
-                self._names_left -= len(children)
+                self._waste_left -= max(len(children), _NAMES_IN_ONE_READ)
                 return None
 
         entries = {}

@@ -32,12 +32,12 @@ class Tree:
         self._known: dict[str, os.stat_result] = {}  # the state at the last mark
         self._original: dict[str, os.stat_result] = {}  # the state before the job
         self._touched: set[str] = set()  # since the last mark
-        self._accepted: set[str] = set()  # touched before the last mark
+        self._accepted: set[str] = set()  # known, but not as it was before the job
         self._opened: set[str] = set()
         self._writable = WritableFiles(events, [])
         self._is_lost = False
         self._can_reset = True
-        self._was_touched = False
+        self._was_touched = False  # since the last reset
 
     def start(self) -> None:
         """Take the present state as the one that `reset` returns to."""
@@ -75,54 +75,48 @@ class Tree:
     def restore(self) -> None:
         """Remove what was added since the mark."""
         self._events.read()
-        if not self._writable.are_unchanged():
+        if self._is_lost or not self._writable.are_unchanged():
             raise CannotUndo
-        self._undo(replace=None)
+        if self._touched:
+            self._undo(replace=None, refuse_hard_links=True)
 
     def reset(self, replace: Callable[[str], None] | None) -> None:
         """Return to the state before the job. `replace` makes one file or link anew."""
         self._events.read()
-        if not self._can_reset:
+        if self._is_lost or not self._can_reset:
             raise CannotUndo
         if self._was_touched:
             self._known = self._original
-            self._touched |= self._accepted | self._changed_under_other_names()
-        self._undo(replace, is_last=True)
-        if self._was_touched:
+            self._touched |= self._accepted
+            self._touched |= self._changed_under_other_names()
+            self._undo(replace, refuse_hard_links=False)
             self._original = dict(self._known)
         self._accepted.clear()
         self._opened.clear()
         self._writable = WritableFiles(self._events, [])
-        self._was_touched = False
+        self._was_touched = bool(self._touched)
 
-    def _undo(self, replace: Callable[[str], None] | None, is_last: bool = False) -> None:
-        if self._is_lost:
-            raise CannotUndo
-        if not self._touched:
-            return
+    def _undo(self, replace: Callable[[str], None] | None, refuse_hard_links: bool) -> None:
         touched = self._in_known_folders(self._touched)
         changed = [path for path in touched if path in self._known]
         # This comes before any removal: a folder that was touched may now be a link to anywhere.
         if changed and (replace is None or any(self._is_folder(path) for path in changed)):
             raise CannotUndo
 
-        handled = set(self._touched)
         additions = self._additions([path for path in touched if path not in self._known])
         for path in [*additions, *changed]:
-            self._remove(path, is_last)
-        if replace is not None:
-            for path in changed:
+            remove(self._shown(path), refuse_hard_links)
+            if replace is not None and path in self._known:
                 replace(path)
                 self._known[path] = os.lstat(self._stored(path))
-        for folder in {os.path.dirname(path) for path in [*touched, *additions]}:
-            keep_times(self._shown(folder), self._known[folder])
-            handled.add(folder)
-            self._events.read()
-        self._touched -= handled.union(additions)
+            self._events.read()  # our own events must not overflow the queue
 
-    def _remove(self, path: str, is_last: bool) -> None:
-        remove(self._shown(path), refuse_hard_links=not is_last)
-        self._events.read()  # our own events must not overflow the queue
+        folders = {os.path.dirname(path) for path in [*touched, *additions]}
+        for folder in folders:
+            keep_times(self._shown(folder), self._known[folder])
+            self._events.read()
+        self._accepted.update(path for path in touched if self._is_folder(path))  # those that an overlay copied up
+        self._touched = set(self._in_known_folders(self._touched)).difference(touched, additions, folders)
 
     def _additions(self, new_paths: list[str]) -> list[str]:
         """Return what must be removed, given the paths that were touched and are not known."""
