@@ -1,14 +1,17 @@
-"""What `--resume` may keep from the runs before."""
+"""The results of the runs that are resumed."""
 
 from __future__ import annotations
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from repromatrix.incell.wire import Outcome
 from repromatrix.results.records import Header, Result, Run, RunKind
 from repromatrix.results.store import read_log, read_run, run_folders
+from repromatrix.run.resume.doubt import Doubt
+from repromatrix.run.resume.stamps import Stamps
 
 log = logging.getLogger(__name__)
 
@@ -31,11 +34,19 @@ class EarlierResults:
                     key = ResultKey(result.cell, result.stack, result.repro, result.source)
                     self._results[key] = run, result
 
-    def find(self, key: ResultKey) -> tuple[Result, str] | None:
-        """Return the earlier result and its log."""
+    def find(self, key: ResultKey, stamps: Stamps | None = None) -> tuple[Result, str] | None:
+        """Return the earlier result, with its stamp for this run, and its log, if it still holds."""
         if key not in self._results:
+            if self.run_ids:
+                log.debug("[%s] %s is not kept: it has no result for this source and stack", key.cell, key.repro)
             return None
         run, result = self._results[key]
+        if stamps is not None:
+            try:
+                result = replace(result, stamp=stamps.renew(result, run.folder))
+            except Doubt as doubt:
+                log.debug("[%s] %s is not kept: %s", key.cell, key.repro, doubt)
+                return None
         return result, read_log(run, result.log) or ""
 
 
