@@ -73,12 +73,12 @@ def test_torch_index_and_cache_say_where_torch_comes_from_and_goes(cold_project,
     index.add_torch("2.5.1")
     index.add_torch("2.5.1", tag="cpu")
     cold_project.write("repro/check.py", "import torch")
-    cache = tmp_path / "cache" / "chosen"
-    own_build = run_with(cold_project, {"torch-index": f"{index.url}/whl", "cache": cache})
-    default_build = run_with(cold_project, {"torch-index": "none", "cache": cache})
+    caches = tmp_path / "cache"
+    own_build = run_with(cold_project, {"torch-index": f"{index.url}/whl", "cache": caches / "own"})
+    default_build = run_with(cold_project, {"torch-index": "none", "cache": caches / "default"})
     assert own_build.cell["observed"]["torch"] == "2.5.1+cpu"
     assert default_build.cell["observed"]["torch"] == "2.5.1"
-    assert list(cache.parent.iterdir()) == [cache]
+    assert {cache.name for cache in caches.iterdir()} == {"own", "default"}
 
 
 def test_backend_is_what_a_cell_runs_in(project, run_with, backend):
