@@ -19,8 +19,6 @@ SIMULATED = "SIMULATED: this run stages a fault. It says nothing about any real 
 UNFINISHED = "This run is unfinished: it is still going, or was stopped."
 UNCONFIRMED_KEY = f"{UNCONFIRMED} marks what was declared, but could not be confirmed."
 
-_quoted = lru_cache(maxsize=16384)(shlex.quote)  # the site has a command for every result
-
 
 @dataclass(eq=False)
 class Column:
@@ -49,7 +47,6 @@ class Grid:
         self.run = run
         self.columns = _empty_columns(run)
         self._by_stack = {(column.cell.id, column.cell.stack): column for column in self.columns}
-        self._rerun_arguments = rerun_arguments(run)
 
         self.results: list[Result] = []  # those that have a column
         for result in run.results:
@@ -127,13 +124,19 @@ class Grid:
 
     def rerun(self, cell_id: str, repro: str | None = None) -> str:
         """Return the command that runs a cell again, or one repro on it."""
-        words = []
         if repro:
-            looks_like_a_flag = repro.startswith("-")
-            words.append(f"./{repro}" if looks_like_a_flag else repro)
-        words += ["--cells", cell_id]
-        words += self._rerun_arguments.get(cell_id, self.run.header.rerun)
-        return "repromatrix run " + " ".join(map(_quoted, words))
+            return f"repromatrix run {_as_argument(repro)} {self._rerun_options[cell_id]}"
+        return f"repromatrix run {self._rerun_options[cell_id]}"
+
+    @cached_property
+    def _rerun_options(self) -> dict[str, str]:
+        """The end of each cell's command. It is made once, since the site has a command for every result."""
+        arguments_of_cell = rerun_arguments(self.run)
+        options = {}
+        for cell in self.run.cells:
+            arguments = arguments_of_cell.get(cell.id, self.run.header.rerun)
+            options[cell.id] = shlex.join(["--cells", cell.id, *arguments])
+        return options
 
     @property
     def notices(self) -> list[str]:
@@ -165,6 +168,12 @@ class Grid:
         if not self.measured:
             phrases.append("nothing was measured")
         return f"{coverage}: {', '.join(phrases)}."
+
+
+@lru_cache(maxsize=1)  # the site asks for one repro on every stack in turn
+def _as_argument(repro: str) -> str:
+    looks_like_a_flag = repro.startswith("-")
+    return shlex.quote(f"./{repro}" if looks_like_a_flag else repro)
 
 
 def _empty_columns(run: Run) -> list[Column]:

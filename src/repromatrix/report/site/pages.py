@@ -21,7 +21,7 @@ EXCERPT_LINES = 40
 FILTERS: dict[str, Callable[..., object]] = {
     "count": count,
     "declared_in_words": declared_in_words,
-    "escaped": html.escape,  # for where autoescape is off; it is quicker than `e`, which makes a Markup
+    "escaped": html.escape,  # for the text of each result; quicker than `e`, which makes a Markup
     "in_words": in_words,
     "mark": mark_of,
     "moment": moment,
@@ -31,7 +31,7 @@ FILTERS: dict[str, Callable[..., object]] = {
 }
 # A large run repeats these macros of parts.html 100,000 times, with few distinct arguments. Each is also a filter that
 # remembers what it rendered, and the templates' two long loops use those.
-CACHED_MACROS = ("about", "history", "log", "mark_chip", "observed", "place", "verdict")
+CACHED_MACROS = ("about", "history", "log", "observed", "place", "place_class", "result_heading", "verdict")
 CACHE_SIZE = 1024
 
 
