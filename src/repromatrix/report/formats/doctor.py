@@ -16,6 +16,7 @@ from repromatrix.report.notes import MESSAGE_LENGTH, log_excerpt
 from repromatrix.results.records import Run, Status
 from repromatrix.stack import libraries
 from repromatrix.stack.host import Host
+from repromatrix.stack.host.gpus import Vendor
 from repromatrix.util.text import moment, one_line, shorten
 
 __all__ = ["findings", "render", "verdict"]
@@ -94,7 +95,7 @@ def _is_amd(observed: ObservedStack, host: Host) -> bool:
     if observed.get("rocm") or observed.get("zluda"):
         return True
     vendors = {gpu.vendor for gpu in host.gpus}
-    return vendors == {"amd"}
+    return vendors == {Vendor.AMD}
 
 
 def _gpu_names(observed: ObservedStack, host: Host) -> list[str]:

@@ -8,9 +8,10 @@ from support.made_up_runs import broken, cell, result, run, store
 from repromatrix.cli import invoke
 from repromatrix.report.formats.doctor import findings, render, verdict
 from repromatrix.stack.host import Gpu, Host
+from repromatrix.stack.host.gpus import Vendor
 
 CARD = {"name": "NVIDIA A100-SXM4-40GB", "arch": "sm_80"}
-HOST = Host([Gpu("nvidia", "GPU-0", **CARD)] * 2, "535.104.05")
+HOST = Host([Gpu(Vendor.NVIDIA, "GPU-0", **CARD)] * 2, "535.104.05")
 STACK = cell(torch="2.5.1+cu124", cuda="12.4", driver="535.104.05", gpus=2, devices=[CARD] * 2)
 ISSUES = {"amax": {"link": "https://example.org/1085", "workaround": "Use driver 535."}}
 PASS = result(STACK, "a.py")
