@@ -135,6 +135,7 @@ MARKUP = {
     "coloured": _each_line("\x1b[1;32m", "\x1b[0m"),
     "HTML list": _each_line("<li><code>", "</code></li>"),
     "HTML escaped": lambda text: html.escape(text).replace("\n", "<br>"),
+    "HTML entities": lambda text: text.replace(" ", "&nbsp;").replace("+", "&#43;"),
     "folded and fenced": lambda text: f"<details><summary>env</summary>\n\n```text\n{text}\n```\n</details>",
     "after a template's comment": lambda text: f"<!-- PyTorch version: 1.0.0\nPython version: 2.7 -->\n{text}",
     "in an API's JSON": lambda text: json.dumps({"body": text.replace("\n", "\r\n")}),

@@ -76,8 +76,8 @@ def test_torch_index_and_cache_say_where_torch_comes_from_and_goes(cold_project,
     caches = tmp_path / "cache"
     own_build = run_with(cold_project, {"torch-index": f"{index.url}/whl", "cache": caches / "own"})
     default_build = run_with(cold_project, {"torch-index": "none", "cache": caches / "default"})
-    assert own_build.cell["observed"]["torch"] == "2.5.1+cpu"
-    assert default_build.cell["observed"]["torch"] == "2.5.1"
+    assert own_build.cell["observed"]["packages"]["torch"] == "2.5.1+cpu"
+    assert default_build.cell["observed"]["packages"]["torch"] == "2.5.1"
     assert {cache.name for cache in caches.iterdir()} == {"own", "default"}
 
 
