@@ -5,76 +5,135 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import yaml
 
 REPOSITORY_ID = 7
-GH = '#!/bin/sh\ncase "$*" in *"/jobs?"*) cat "$0.jobs" ;; *"/artifacts?"*) cat "$0.artifacts" ;; *) exit 1 ;; esac\n'
+# It answers the two API calls of the nightly from files that lie beside it.
+GH_SCRIPT = """\
+#!/bin/sh
+case "$*" in
+  *"/jobs?"*) cat "$0.jobs" ;;
+  *"/artifacts?"*) cat "$0.artifacts" ;;
+  *) exit 1 ;;
+esac
+"""
+REPROMATRIX_SCRIPT = f'#!/bin/sh\nexec "{sys.executable}" -m repromatrix "$@"'
+BASH = ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c"]  # as GitHub runs a step
+EXPRESSION = re.compile(r"\$\{\{ (\S+) \}\}")  # ${{ matrix.name }}
 
 
 class GitHub:
+    """A `context` below holds the value of each expression that a workflow may use, such as "runner.temp"."""
+
     def __init__(self, project, workflow, folder):
-        self.workflow = yaml.safe_load(workflow.read_text(encoding="utf-8"))
-        self.artifacts = {}  # by run, then name
-        self.listed = []  # as the API lists them
-        self.summary = self.log = ""
+        # What the last night left.
+        self.summary = ""
+        self.log = ""
         self.pages = None
-        self._project, self._folder = project, folder
-        self._run = 0
-        self._gh = project.write(folder / "bin/gh", GH)
-        self._gh.chmod(0o755)
-        project.write(folder / "bin/repromatrix", f'#!/bin/sh\nexec "{sys.executable}" -m repromatrix "$@"').chmod(
-            0o755
-        )
+
+        self._workflow = yaml.safe_load(workflow.read_text(encoding="utf-8"))
+        self._project = project
+        self._folder = folder
+        self._bin = folder / "bin"
+        self._run_id = 0
+        self._artifacts = {}  # their folders, by run and then by name
+        self._histories = []  # the `nightly-history` artifacts, as the API lists them
+        project.write(self._bin / "gh", GH_SCRIPT).chmod(0o755)
+        project.write(self._bin / "repromatrix", REPROMATRIX_SCRIPT).chmod(0o755)
 
     def night(self, offline=()):
-        """Whether each job passed. A runner with a label in `offline` never answers, and the deadline passes."""
-        self._run += 1
-        self.artifacts[self._run], self.summary, self.log, self.pages = {}, "", "", None
+        """Run the workflow, and return whether each job passed, by name.
+
+        A runner with a label in `offline` never answers, and the deadline passes.
+        """
+        self._start_run()
         context = {"github.token": "token"}
-        passed = {"plan": self._job("plan", context)}
-        jobs = []
-        for shard in json.loads(context["needs.plan.outputs.matrix"])["include"]:
-            own = {**context, **{f"matrix.{key}": value for key, value in shard.items()}}
-            name, answers = _filled(self.workflow["jobs"]["shard"]["name"], own), not {*offline} & {*shard["labels"]}
-            jobs.append({"name": name, "status": "completed" if answers else "queued"})
-            if answers:
-                passed[name] = self._job("shard", own)
-        self._gh.with_suffix(".jobs").write_text(json.dumps({"jobs": jobs}))
-        self._gh.with_suffix(".artifacts").write_text(json.dumps({"artifacts": self.listed}))
+        passed = {"plan": self._run_job("plan", context)}
+        passed |= self._run_shards(context, offline)
+        (self._bin / "gh.artifacts").write_text(json.dumps({"artifacts": self._histories}))
         if offline:
             context["needs.plan.outputs.deadline"] = "0"
-        return passed | {name: self._job(name, context) for name in ("publish", "verdict")}
-
-    def _job(self, name, context):
-        """Each job has a checkout and a temporary folder of its own."""
-        job, home = self.workflow["jobs"][name], self._folder / f"job-{len(list(self._folder.iterdir()))}"
-        for part in ("temp", "checkout"):
-            (home / part).mkdir(parents=True)
-        own, passed = {**context, "runner.temp": str(home / "temp")}, True
-        for step in job["steps"]:
-            condition = step.get("if", "")
-            if condition.endswith(" != ''") and not own[condition.split()[0]]:
-                continue
-            if "uses" in step and (passed or condition == "always()"):
-                self._act(step["uses"], {key: _filled(value, own) for key, value in step["with"].items()}, home)
-            elif passed and step["name"] != "Install repromatrix":
-                passed = self.script({**step, "env": {**job.get("env", {}), **step.get("env", {})}}, own, home)
-        for key, value in job.get("outputs", {}).items() if passed else ():
-            context[f"needs.{name}.outputs.{key}"] = _filled(value, own)
+        for name in ("publish", "verdict"):
+            passed[name] = self._run_job(name, context)
         return passed
 
-    def script(self, step, context, home):
+    def list_history(self, run, from_repository=REPOSITORY_ID):
+        """Have the API list a history that this run uploaded."""
+        workflow_run = {
+            "id": run,
+            "head_branch": "main",
+            "repository_id": REPOSITORY_ID,
+            "head_repository_id": from_repository,
+        }
+        created_at = f"2026-01-{run:02}T00:00:00Z"
+        self._histories.append({"expired": False, "created_at": created_at, "workflow_run": workflow_run})
+
+    def _start_run(self):
+        self._run_id += 1
+        self._artifacts[self._run_id] = {}
+        self.summary = ""
+        self.log = ""
+        self.pages = None
+
+    def _run_shards(self, context, offline):
+        passed = {}
+        jobs = []  # as the API lists them
+        for shard in json.loads(context["needs.plan.outputs.matrix"])["include"]:
+            shard_context = context | {f"matrix.{key}": value for key, value in shard.items()}
+            name = _expand(self._workflow["jobs"]["shard"]["name"], shard_context)
+            if any(label in offline for label in shard["labels"]):
+                jobs.append({"name": name, "status": "queued"})
+            else:
+                passed[name] = self._run_job("shard", shard_context)
+                jobs.append({"name": name, "status": "completed"})
+        (self._bin / "gh.jobs").write_text(json.dumps({"jobs": jobs}))
+        return passed
+
+    def _run_job(self, name, context):
+        """Run a job in a checkout of its own, and add its outputs to `context`. Return whether it passed."""
+        job = self._workflow["jobs"][name]
+        home = Path(tempfile.mkdtemp(prefix=f"{name}-", dir=self._folder))
+        (home / "temp").mkdir()
+        (home / "checkout").mkdir()
+        job_context = context | {"runner.temp": str(home / "temp")}
+
+        passed = True
+        for step in job["steps"]:
+            if not _should_run(step, job_context, job_has_failed=not passed):
+                continue
+            if "uses" in step:
+                self._run_action(step, job_context, home)
+            elif passed and step["name"] != "Install repromatrix":
+                passed = self._run_script(job, step, job_context, home)
+
+        if passed:
+            for key, value in job.get("outputs", {}).items():
+                context[f"needs.{name}.outputs.{key}"] = _expand(value, job_context)
+        return passed
+
+    def _run_script(self, job, step, context, home):
+        """Run a step's script, and add its outputs to `context`. Return whether it passed."""
         files = {name: home / name for name in ("GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY", "GITHUB_PATH")}
         for file in files.values():
             file.write_text("")
-        given = {name: _filled(value, context) for name, value in (self.workflow["env"] | step.get("env", {})).items()}
-        environ = {**self._project.environ, **given, **files, "RUNNER_TEMP": home / "temp"}
-        environ |= {"GITHUB_REPOSITORY": "owner/name", "GITHUB_RUN_ID": str(self._run), "GITHUB_REF_NAME": "main"}
-        environ["PATH"] = f"{self._gh.parent}:{environ['PATH']}"
-        command = ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", step["run"]]
+        declared = self._workflow["env"] | job.get("env", {}) | step.get("env", {})
+        environ = {
+            **self._project.environ,
+            **_expand_all(declared, context),
+            **files,
+            "RUNNER_TEMP": home / "temp",
+            "GITHUB_REPOSITORY": "owner/name",
+            "GITHUB_RUN_ID": str(self._run_id),
+            "GITHUB_REF_NAME": "main",
+        }
+        environ["PATH"] = f"{self._bin}:{environ['PATH']}"
+
+        command = [*BASH, step["run"]]
         done = subprocess.run(command, cwd=home / "checkout", env=environ, capture_output=True, text=True, timeout=300)
+
         self.log += done.stdout + done.stderr
         self.summary += files["GITHUB_STEP_SUMMARY"].read_text()
         for line in files["GITHUB_OUTPUT"].read_text().splitlines():
@@ -82,31 +141,45 @@ class GitHub:
             context[f"steps.{step['id']}.outputs.{key}"] = value
         return done.returncode == 0
 
-    def _act(self, action, inputs, home):
-        action = action.partition("@")[0].removeprefix("actions/")
-        if action == "checkout":
+    def _run_action(self, step, context, home):
+        action, _, _version = step["uses"].partition("@")
+        inputs = _expand_all(step["with"], context)
+        if action == "actions/checkout":
             shutil.copytree(self._project.folder, home / "checkout", dirs_exist_ok=True)
-        elif action == "upload-artifact":
-            self.artifacts[self._run][inputs["name"]] = inputs["path"]
-            if inputs["name"] == "nightly-history":
-                self.list_history(self._run)
-        elif action == "download-artifact":
-            for name, path in self.artifacts[int(inputs.get("run-id", self._run))].items():
-                if Path(name).match(inputs.get("name") or inputs["pattern"]):
-                    shutil.copytree(path, inputs["path"], dirs_exist_ok=True)
+        elif action == "actions/upload-artifact":
+            self._upload(inputs)
+        elif action == "actions/download-artifact":
+            self._download(inputs)
         else:
-            assert action == "upload-pages-artifact"
+            assert action == "actions/upload-pages-artifact"
             self.pages = Path(inputs["path"])
 
-    def list_history(self, run, from_repository=REPOSITORY_ID):
-        about = {
-            "id": run,
-            "head_branch": "main",
-            "repository_id": REPOSITORY_ID,
-            "head_repository_id": from_repository,
-        }
-        self.listed.append({"expired": False, "created_at": f"2026-01-{run:02}T00:00:00Z", "workflow_run": about})
+    def _upload(self, inputs):
+        self._artifacts[self._run_id][inputs["name"]] = inputs["path"]
+        if inputs["name"] == "nightly-history":
+            self.list_history(self._run_id)
+
+    def _download(self, inputs):
+        run_id = int(inputs.get("run-id", self._run_id))
+        pattern = inputs.get("name") or inputs["pattern"]
+        for name, folder in self._artifacts[run_id].items():
+            if Path(name).match(pattern):
+                shutil.copytree(folder, inputs["path"], dirs_exist_ok=True)
 
 
-def _filled(value, context):
-    return re.sub(r"\$\{\{ (\S+) \}\}", lambda found: context[found[1]], str(value))
+def _should_run(step, context, job_has_failed):
+    """Evaluate the two kinds of `if` that the nightly uses: `always()` and `NAME != ''`."""
+    condition = step.get("if", "")
+    if condition == "always()":
+        return True
+    if condition.endswith(" != ''") and not context[condition.removesuffix(" != ''")]:
+        return False
+    return not job_has_failed
+
+
+def _expand(value, context):
+    return EXPRESSION.sub(lambda expression: context[expression[1]], str(value))
+
+
+def _expand_all(values, context):
+    return {key: _expand(value, context) for key, value in values.items()}

@@ -14,32 +14,37 @@ WAITS = """
 
 
 def kill_at_once(process):
-    """As a scheduler ends a job: none of its processes gets to tidy up after another."""
+    """Kill a process and all below it as a scheduler ends a job: none gets to tidy up after another."""
     family = [process.pid, *Snapshot().below(process.pid)]
-    for number in (signal.SIGSTOP, signal.SIGKILL):
-        send_signal(family, number)
+    send_signal(family, signal.SIGSTOP)
+    send_signal(family, signal.SIGKILL)
 
 
 def assert_clean_removes_a_killed_cells_scratch(project, tmp_path, *command):
-    marker, temporary = new_marker(), tmp_path / "tmp"
-    users_own = temporary / "cell-atlas_v2"
-    users_own.mkdir(parents=True)
+    """Run `command`, which must start repro/waits.py in the cell `one`, and call `clean` before and after a kill."""
+    marker = new_marker()
+    tmpdir = tmp_path / "tmp"
+    users_own_folder = tmpdir / "cell-atlas_v2"  # named like a scratch folder
+    users_own_folder.mkdir(parents=True)
     project.write("repro/waits.py", WAITS)
     project.write("matrix.yaml", f"matrix: {{name: one, torch: 2.5.1, env: {{MARKER: {marker}}}}}")
 
     def clean():
-        return project.call("clean", expect=0, TMPDIR=str(temporary), REPROMATRIX_CACHE=str(tmp_path / "none")).stdout
+        another_cache = tmp_path / "none"  # the shared one must not be emptied
+        return project.call("clean", expect=0, TMPDIR=str(tmpdir), REPROMATRIX_CACHE=str(another_cache)).stdout
 
-    def has_started():
-        return any("started" in folders for _, folders, _ in os.walk(temporary))
+    def repros_folder_exists():
+        return any("started" in folders for _, folders, _ in os.walk(tmpdir))
 
-    with project.start(*command, TMPDIR=str(temporary)) as process:
+    with project.start(*command, TMPDIR=str(tmpdir)) as process:
         try:
-            assert eventually(has_started, 60)
-            assert "scratch" not in clean()
+            assert eventually(repros_folder_exists, 60)
+            assert "scratch folder" not in clean()
         finally:
             kill_at_once(process)
     assert eventually(lambda: not processes_with(marker), 5)
-    assert has_started()
+    assert repros_folder_exists()
+
     assert "abandoned scratch folder" in clean()
-    assert [path.name for path in temporary.iterdir() if path.is_dir()] == [users_own.name]
+    folders_left = [path for path in tmpdir.iterdir() if path.is_dir()]
+    assert folders_left == [users_own_folder]

@@ -1,4 +1,4 @@
-"""One repro of each outcome, for holding other engines' verdicts against the local ones."""
+"""One repro of each outcome, for comparing the verdicts of other ways to run with the local ones."""
 
 TESTS = """
     import os, pytest, torch
@@ -26,4 +26,8 @@ def write_mixed_repros(project):
 
 
 def verdicts(report):
-    return {(one["cell"], one["repro"]): (one["outcome"], one["message"]) for one in report.results}
+    """Return each result's outcome and message, by cell and repro."""
+    by_cell_and_repro = {}
+    for result in report.results:
+        by_cell_and_repro[result["cell"], result["repro"]] = (result["outcome"], result["message"])
+    return by_cell_and_repro

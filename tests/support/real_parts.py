@@ -7,11 +7,15 @@ import pytest
 
 
 def missing(reason):
-    """A skip on a user's machine, a failure in CI."""
+    """Skip the test on a user's machine, and fail it in CI."""
     if os.environ.get("CI"):
         pytest.fail(f"CI must have every real part: {reason}", pytrace=False)
     pytest.skip(reason)
 
 
 def program(name):
-    return shutil.which(name) or missing(f"{name} is not installed")
+    """Return the path of a program that the test cannot do without."""
+    path = shutil.which(name)
+    if path is None:
+        missing(f"{name} is not installed")
+    return path

@@ -17,8 +17,8 @@ CPUS = 2
 CONFIGURATION = """\
 ClusterName=test
 SlurmctldHost={host}(127.0.0.1)
-SlurmctldPort={ports[0]}
-SlurmdPort={ports[1]}
+SlurmctldPort={controller_port}
+SlurmdPort={node_port}
 CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
 SlurmUser={user}
 SlurmdUser={user}
@@ -52,42 +52,36 @@ SIMULATED_GPUS = "Name=gpu File=/dev/zero\nName=gpu File=/dev/full\n"  # Slurm h
 class SlurmCluster:
     def __init__(self):
         self._programs = {name: program(name) for name in ("munged", "slurmctld", "slurmd", "sbatch")}
-        self.folder = Path(tempfile.mkdtemp(prefix="slurm-"))  # short: sockets live in it
+        self.folder = Path(tempfile.mkdtemp(prefix="slurm-"))  # a short path, since sockets live in it
         self.environ = {"SLURM_CONF": str(self.folder / "slurm.conf")}
         self._daemons = {}
 
     def start(self):
-        folder, host = self.folder, socket.gethostname().partition(".")[0]
-        about = {"host": host, "ports": _free_ports(2), "user": getpass.getuser(), "folder": folder, "cpus": CPUS}
-        (folder / "slurm.conf").write_text(CONFIGURATION.format(**about))
-        (folder / "gres.conf").write_text(SIMULATED_GPUS)
-        (folder / "munge.key").touch(0o600)
-        (folder / "munge.key").write_bytes(secrets.token_bytes(128))
-        for name in ("state", "spool"):
-            (folder / name).mkdir()
-        files = {"socket": "socket", "key-file": "key", "pid-file": "pid", "seed-file": "seed"}
-        self._start("munged", "--foreground", "--force", *(f"--{one}={folder}/munge.{files[one]}" for one in files))
-        assert eventually((folder / "munge.socket").exists, 20), self._logs()
+        self._write_configuration()
+        self._start_munge()
         self._start("slurmctld", "-D")
         self._start("slurmd", "-D", "-N", "node")
         self._wait_for_the_node()
 
     def forget_every_job(self):
-        """As a controller does that has lost its state."""
+        """Restart the controller as if it had lost its state."""
         self._stop("slurmctld")
         self._start("slurmctld", "-D", "-c")
         self._wait_for_the_node()
 
     def call(self, *command):
-        done = subprocess.run(command, env={**os.environ, **self.environ}, capture_output=True, text=True, timeout=60)
+        """Run one of Slurm's commands, and return its output."""
+        environ = {**os.environ, **self.environ}
+        done = subprocess.run(command, env=environ, capture_output=True, text=True, timeout=60)
         return done.stdout.strip()
 
     def jobs(self, states="pending,running,completing"):
-        """Their ids by name; of several with one name, the last."""
-        listed = self.call("squeue", "--noheader", f"--states={states}", "--sort=i", "--format=%j %i")
-        return dict(line.split() for line in listed.splitlines())
+        """Return the jobs' ids by name. Of several with one name, the last is kept."""
+        listing = self.call("squeue", "--noheader", f"--states={states}", "--sort=i", "--format=%j %i")
+        return dict(line.split() for line in listing.splitlines())
 
     def drain(self):
+        """Cancel every job, and wait until they are gone."""
         self.call("scancel", f"--user={os.getuid()}")
         assert eventually(lambda: not self.jobs(), 60)
 
@@ -96,12 +90,47 @@ class SlurmCluster:
             self._stop(name)
         shutil.rmtree(self.folder)
 
+    def _write_configuration(self):
+        controller_port, node_port = _two_free_ports()
+        configuration = CONFIGURATION.format(
+            host=socket.gethostname().partition(".")[0],
+            controller_port=controller_port,
+            node_port=node_port,
+            user=getpass.getuser(),
+            folder=self.folder,
+            cpus=CPUS,
+        )
+        (self.folder / "slurm.conf").write_text(configuration)
+        (self.folder / "gres.conf").write_text(SIMULATED_GPUS)
+        (self.folder / "state").mkdir()
+        (self.folder / "spool").mkdir()
+
+    def _start_munge(self):
+        key_file = self.folder / "munge.key"
+        key_file.touch(0o600)
+        key_file.write_bytes(secrets.token_bytes(128))
+        socket_file = self.folder / "munge.socket"
+        self._start(
+            "munged",
+            "--foreground",
+            "--force",
+            f"--socket={socket_file}",
+            f"--key-file={key_file}",
+            f"--pid-file={self.folder}/munge.pid",
+            f"--seed-file={self.folder}/munge.seed",
+        )
+        assert eventually(socket_file.exists, 20), self._logs()
+
     def _wait_for_the_node(self):
-        assert eventually(lambda: self.call("sinfo", "-h", "-p", "batch", "-o", "%T") == "idle", 60), self._logs()
+        def is_idle():
+            return self.call("sinfo", "-h", "-p", "batch", "-o", "%T") == "idle"
+
+        assert eventually(is_idle, 60), self._logs()
 
     def _start(self, name, *arguments):
+        command = [self._programs[name], *arguments]
+        environ = {"PATH": os.environ["PATH"], **self.environ}
         with (self.folder / f"{name}.log").open("a") as log:
-            command, environ = [self._programs[name], *arguments], {"PATH": os.environ["PATH"], **self.environ}
             self._daemons[name] = subprocess.Popen(command, env=environ, stdout=log, stderr=log, cwd=self.folder)
 
     def _stop(self, name):
@@ -115,6 +144,13 @@ class SlurmCluster:
         return "\n".join(log.read_text() for log in self.folder.glob("*.log"))
 
 
-def _free_ports(count):
-    with contextlib.ExitStack() as held:
-        return [held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
+def _two_free_ports():
+    any_port = ("127.0.0.1", 0)
+    # Both are open at once, so that they differ.
+    with socket.create_server(any_port) as first, socket.create_server(any_port) as second:
+        return _port_of(first), _port_of(second)
+
+
+def _port_of(server):
+    _, port = server.getsockname()
+    return port

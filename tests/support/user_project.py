@@ -10,55 +10,74 @@ import textwrap
 import time
 from pathlib import Path
 
-OUR_RUNNERS = ("PYTEST_", "NOX_", "REPROMATRIX_NOX_")  # these tests themselves run under pytest and nox
+NOT_INHERITED = ("PYTEST_", "NOX_", "REPROMATRIX_NOX_")  # these tests themselves run under pytest and nox
 OFFLINE = {"REPROMATRIX_PULL": "never", "REPROMATRIX_TORCH_INDEX": "none", "UV_PYTHON_DOWNLOADS": "never"}
+REPROMATRIX = (sys.executable, "-m", "repromatrix")
 
 
 class UserProject:
+    """Upper-case keyword arguments, here and to the methods that run a command, are environment variables."""
+
     def __init__(self, folder, **environ):
         self.folder = folder
         folder.mkdir(parents=True, exist_ok=True)
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith(OUR_RUNNERS)}
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(NOT_INHERITED)}
         self.environ = {**inherited, **OFFLINE, "REPROMATRIX_BACKEND": "local", **environ}
 
     def write(self, name, text):
+        """Write dedented text to a file, and return its path."""
         path = self.folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(textwrap.dedent(text), encoding="utf-8")
         return path
 
-    def start(self, *arguments, program=(sys.executable, "-m", "repromatrix"), **environ):
-        pipe = subprocess.PIPE
-        command = [*map(str, program), *map(str, arguments)]
-        environ = {**self.environ, **environ}
-        return subprocess.Popen(command, cwd=self.folder, env=environ, stdin=pipe, stdout=pipe, stderr=pipe, text=True)
+    def start(self, *arguments, program=REPROMATRIX, **environ):
+        """Start a command, and return its process."""
+        return subprocess.Popen(
+            [str(word) for word in (*program, *arguments)],
+            cwd=self.folder,
+            env={**self.environ, **environ},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
 
     def call(self, *arguments, expect=None, stdin="", **options):
+        """Run a command to its end. It must print no traceback, and exit with `expect` if that is given."""
         with self.start(*arguments, **options) as process:
             try:
                 output, errors = process.communicate(stdin, timeout=900)
             finally:
                 process.kill()
         assert "Traceback (most recent call last):\n  File" not in errors, errors
-        assert expect in (None, process.returncode), f"exit {process.returncode}\n{errors}\n{output}"
+        if expect is not None:
+            assert process.returncode == expect, f"exit {process.returncode}\n{errors}\n{output}"
         return subprocess.CompletedProcess(process.args, process.returncode, output, errors)
 
     def run(self, *arguments, **options):
+        """Call `repromatrix run`, and return what it reported."""
         done = self.call("run", *arguments, "--format", "json", **options)
         assert done.stdout, done.stderr
         return Report(done, self.folder / "results")
 
     def report(self, *arguments):
-        return Report(self.call("report", *arguments, "--format", "json", expect=0), self.folder / "results")
+        """Call `repromatrix report`, and return what it reported."""
+        done = self.call("report", *arguments, "--format", "json", expect=0)
+        return Report(done, self.folder / "results")
 
     def stored_text(self):
-        files = (path for path in (self.folder / "results").rglob("*") if path.is_file())
+        """Return the text of every file under results/."""
+        files = [path for path in (self.folder / "results").rglob("*") if path.is_file()]
         return "\n".join(path.read_text(encoding="utf-8") for path in files)
 
 
 class Report:
+    """What a finished command printed with `--format json`."""
+
     def __init__(self, done, folder):
-        self.exit_code, self.progress = done.returncode, done.stderr
+        self.exit_code = done.returncode
+        self.progress = done.stderr
         self.document = json.loads(done.stdout)
         self.cells = {cell["id"]: cell for cell in self.document["cells"]}
         self.results = self.document["results"]
@@ -66,42 +85,52 @@ class Report:
 
     @property
     def cell(self):
-        (only,) = self.cells.values()
-        return only
+        """The only cell."""
+        (cell,) = self.cells.values()
+        return cell
 
     def by_name(self, field, cell=None):
-        """Keyed by the test's name, or the script's."""
-        results = [result for result in self.results if cell in (None, result["cell"])]
-        named = {_name(result["repro"]): result[field] for result in results}
-        assert len(named) == len(results), "names repeat"
-        return named
+        """Return one field of every result, or of one cell's, by the test's name or the script's."""
+        values = {}
+        for result in self.results:
+            if cell is None or result["cell"] == cell:
+                name = _short_name(result["repro"])
+                assert name not in values, "names repeat"
+                values[name] = result[field]
+        return values
 
     def outcomes(self, cell=None):
         return self.by_name("outcome", cell)
 
     def log(self, name):
-        return (self._folder / self.by_name("log")[name]).read_text(encoding="utf-8")
+        path = self._folder / self.by_name("log")[name]
+        return path.read_text(encoding="utf-8")
 
 
-def _name(repro):
-    return repro.partition("::")[2] or Path(repro).name
+def _short_name(repro):
+    file, _, test = repro.partition("::")
+    return test or Path(file).name
 
 
 def new_marker():
+    """Return a word that no running process holds, for use with `processes_with`."""
     return f"marker-{secrets.token_hex(6)}"
 
 
 def processes_with(marker):
-    """Those, in containers too, whose command line or variables hold the marker."""
-    found = []
+    """Return the ids of the processes, in containers too, whose command line or variables hold the marker."""
+    pids = []
     for folder in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError):
-            if marker.encode() in (folder / "cmdline").read_bytes() + (folder / "environ").read_bytes():
-                found.append(int(folder.name))
-    return found
+            command_line = (folder / "cmdline").read_bytes()
+            variables = (folder / "environ").read_bytes()
+            if marker.encode() in command_line + variables:
+                pids.append(int(folder.name))
+    return pids
 
 
 def eventually(condition, seconds):
+    """Whether `condition()` comes true within the time."""
     deadline = time.monotonic() + seconds
     while not condition():
         if time.monotonic() > deadline:

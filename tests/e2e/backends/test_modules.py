@@ -2,7 +2,6 @@
 
 import sys
 import venv
-from pathlib import Path
 
 import pytest
 from support.mixed_repros import OUTCOMES, verdicts, write_mixed_repros
@@ -11,63 +10,77 @@ from support.simulated.index import TORCH
 
 
 @pytest.fixture
-def modulefile(project, tmp_path):
-    """Writes one. Until a module says otherwise, python3 is a bare one."""
+def write_module(project, tmp_path):
+    """A function that writes a modulefile. rocm/6.0 and rocm/6.2 exist already.
+
+    Until a module says otherwise, python3 is one with no packages.
+    """
     program("modulecmd")
     venv.create(tmp_path / "bare", symlinks=True)
     project.environ = {name: value for name, value in project.environ.items() if "MODULE" not in name.upper()}
-    project.environ |= {"MODULEPATH": str(tmp_path / "modules"), "PATH": f"{tmp_path}/bare/bin:/usr/bin:/bin"}
+    project.environ["MODULEPATH"] = str(tmp_path / "modules")
+    project.environ["PATH"] = f"{tmp_path}/bare/bin:/usr/bin:/bin"
 
     def write(name, *lines):
         project.write(tmp_path / "modules" / name, "\n".join(["#%Module", *lines, ""]))
 
     for version in ("6.0", "6.2"):
-        folder = tmp_path / f"rocm-{version}"
-        settings = [
+        write(
+            f"rocm/{version}",
+            "conflict rocm",
             f"setenv SITE_BLAS {version}",
-            f"prepend-path LD_LIBRARY_PATH {folder}/lib",
+            f"prepend-path LD_LIBRARY_PATH {tmp_path}/rocm-{version}/lib",
             "setenv SITE_TOKEN s3cr",
-        ]
-        write(f"rocm/{version}", "conflict rocm", *settings)
+        )
     return write
 
 
-def test_verdicts_equal_the_local_ones(project, modulefile, tmp_path):
-    venv.create(tmp_path / "site", symlinks=True)
-    project.write(tmp_path / "packages/torch/__init__.py", TORCH.format(version="2.3.1", cuda=None))
-    modulefile("pytorch/2.3", f"prepend-path PATH {tmp_path}/site/bin", f"prepend-path PYTHONPATH {tmp_path}/packages")
+def test_verdicts_with_a_modules_python_equal_the_local_ones(project, write_module, tmp_path):
+    site = tmp_path / "site"
+    venv.create(site, symlinks=True)
+    packages = tmp_path / "packages"
+    torch_file = project.write(packages / "torch/__init__.py", TORCH.format(version="2.3.1", cuda=None))
+    write_module("pytorch/2.3", f"prepend-path PATH {site}/bin", f"prepend-path PYTHONPATH {packages}")
     write_mixed_repros(project)
+
     project.write("matrix.yaml", "timeout: 2\nmatrix: {name: old, torch: 2.3.1}")
     local = project.run(expect=1)
     project.write("matrix.yaml", "timeout: 2\nmatrix: {name: old, torch: 2.3.1, modules: pytorch}")
-    loaded = project.run(expect=1)
-    assert verdicts(loaded) == verdicts(local)
-    assert set(loaded.outcomes().values()) == OUTCOMES
-    assert loaded.cell["observed"]["modules"] == "pytorch/2.3"
-    shown = project.call("shell", "old", "--", "python3", "-c", "import sys, torch; print(sys.prefix, torch.__file__)")
-    assert shown.stdout.split() == [f"{tmp_path}/site", f"{tmp_path}/packages/torch/__init__.py"]
+    with_module = project.run(expect=1)
+
+    assert verdicts(with_module) == verdicts(local)
+    assert set(with_module.outcomes().values()) == OUTCOMES
+    assert with_module.cell["observed"]["modules"] == "pytorch/2.3"
+
+    where_is_torch = "import sys, torch; print(sys.prefix, torch.__file__)"
+    done = project.call("shell", "old", "--", "python3", "-c", where_is_torch)
+    assert done.stdout.split() == [str(site), str(torch_file)]
 
 
-def test_another_library_is_one_line_and_torch_is_installed_beneath(project, modulefile, tmp_path):
+def test_each_version_of_a_library_module_is_a_cell_with_torch_installed(project, write_module, tmp_path):
     project.write("repro/blas.py", "import os, torch\nassert os.environ['SITE_BLAS'] == '6.2'")
     project.write("matrix.yaml", "matrix: {torch: 2.5.1, modules: [rocm/6.0, rocm/6.2]}")
     # As a user does who has one of them loaded already.
     script = '. /etc/profile.d/modules.sh && module load rocm/6.0 && exec "$0" -m repromatrix "$@"'
+
     report = project.run(program=["bash", "-c", script, sys.executable], expect=1)
-    observed = {cell["declared"]["modules"]: cell["observed"] for cell in report.cells.values()}
+
     assert [report.outcomes(cell) for cell in report.cells] == [{"blas.py": "fail"}, {"blas.py": "pass"}]
-    assert [one["modules"] for one in observed.values()] == ["rocm/6.0", "rocm/6.2"]
-    assert observed["rocm/6.2"]["torch"].startswith("2.5.1")
-    assert observed["rocm/6.2"]["env"]["SITE_BLAS"] == "6.2"
-    assert observed["rocm/6.2"]["env"]["LD_LIBRARY_PATH"].count("/lib") == 1
-    assert "s3cr" not in project.stored_text()
-    assert str(tmp_path) not in project.stored_text()
+    stacks = {cell["declared"]["modules"]: cell["observed"] for cell in report.cells.values()}
+    assert [stack["modules"] for stack in stacks.values()] == ["rocm/6.0", "rocm/6.2"]
+    newer = stacks["rocm/6.2"]
+    assert newer["torch"].startswith("2.5.1")
+    assert newer["env"]["SITE_BLAS"] == "6.2"
+    assert newer["env"]["LD_LIBRARY_PATH"].count("/lib") == 1
+    stored = project.stored_text()
+    assert "s3cr" not in stored
+    assert str(tmp_path) not in stored
 
 
-def test_a_module_that_does_not_load_gives_no_result(project, modulefile, tmp_path):
-    modulefile("broken/1", "error {no licence}")
-    modulefile("quits/1", "break")
-    modulefile("evicts/1", "module unload rocm")
+def test_a_module_that_does_not_load_gives_no_result(project, write_module, tmp_path):
+    write_module("broken/1", "error {no licence}")
+    write_module("quits/1", "break")
+    write_module("evicts/1", "module unload rocm")
     project.write("repro/passes.py", "print(1)")
     project.write(
         "matrix.yaml",
@@ -83,9 +96,12 @@ def test_a_module_that_does_not_load_gives_no_result(project, modulefile, tmp_pa
           - {{name: no-torch, torch: 2.5.1, modules: rocm/6.0, interpreter: python3}}
         """,
     )
+
     report = project.run(expect=1, IFS_=" ")
+
     assert report.results == []
-    assert {name for name, cell in report.cells.items() if cell["status"] != "error"} == {"absent", "text"}
+    not_errors = {name for name, cell in report.cells.items() if cell["status"] != "error"}
+    assert not_errors == {"absent", "text"}
     assert "no licence" in report.cells["broken"]["reason"]
     assert report.cells["no-torch"]["reason"] == "declared torch 2.5.1, but found none"
-    assert not Path(tmp_path, "ran").exists()
+    assert not (tmp_path / "ran").exists()

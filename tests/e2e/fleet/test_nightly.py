@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 
+import pytest
 import yaml
 from support.github_actions import GitHub
 from support.paths import REPOSITORY
@@ -18,65 +19,94 @@ MATRIX = """
       - torch: [2.3.1, 2.5.1]
       - {name: hopper, torch: 2.5.1, gpu: H100}
 """
-ON_A100 = "      - {name: ampere, torch: 2.5.1, gpu: A100}\n"
+MATRIX_WITH_A100 = MATRIX + "      - {name: ampere, torch: 2.5.1, gpu: A100}\n"
 
 
-def published(github):
+@pytest.fixture
+def github(project, tmp_path):
+    program("jq")
+    return GitHub(project, REPOSITORY / NIGHTLY, tmp_path / "github")
+
+
+def published_table(github):
+    """Return, by cell, the outcome of the site's only repro, or the reason why there is none."""
     assert (github.pages / "index.html").is_file()
     document = json.loads((github.pages / "results.json").read_text())
     outcomes = {result["cell"]: result["outcome"] for result in document["results"]}
     return {cell["id"]: outcomes.get(cell["id"], cell["reason"]) for cell in document["cells"]}
 
 
-def test_a_good_night_and_a_bad_one(project, tmp_path):
-    program("jq")
-    github = GitHub(project, REPOSITORY / NIGHTLY, tmp_path / "github")
+def test_a_good_night_passes_and_the_next_reports_a_regression_and_a_lost_shard(project, github):
     project.write("matrix.yaml", MATRIX)
     project.write("repro/check.py", "import torch\nassert torch.__version__")
+
     passed = github.night()
-    assert passed == dict.fromkeys(["plan", "shard 1-plain", "shard 2-plain", "publish", "verdict"], True), github.log
-    unrouted = "no runner can take it: needs GPU H100, big one has A100"
-    assert published(github) == {"torch2.3.1-cpu": "pass", "torch2.5.1-cpu": "pass", "hopper": unrouted}
+
+    every_job = ["plan", "shard 1-plain", "shard 2-plain", "publish", "verdict"]
+    assert passed == dict.fromkeys(every_job, True), github.log
+    assert published_table(github) == {
+        "torch2.3.1-cpu": "pass",
+        "torch2.5.1-cpu": "pass",
+        "hopper": "no runner can take it: needs GPU H100, big one has A100",
+    }
     assert "There is no earlier night" in github.summary
     assert "check.py" in github.summary
 
     github.list_history(31, from_repository=666)  # a fork's pull request
-    project.write("matrix.yaml", MATRIX + ON_A100)
+    project.write("matrix.yaml", MATRIX_WITH_A100)
     project.write("repro/check.py", "import torch\nassert torch.__version__ == '2.3.1'")
+
     passed = github.night(offline=["a100"])
-    assert [name for name in passed if not passed[name]] == ["shard 2-plain", "verdict"], github.log
-    table = published(github)
-    assert (table["torch2.3.1-cpu"], table["torch2.5.1-cpu"]) == ("pass", "fail")
+
+    failed_jobs = [name for name in passed if not passed[name]]
+    assert failed_jobs == ["shard 2-plain", "verdict"], github.log
+    table = published_table(github)
+    assert table["torch2.3.1-cpu"] == "pass"
+    assert table["torch2.5.1-cpu"] == "fail"
     assert table["ampere"] == "not selected by any shard that could be read"
     assert "3-big-one: there is no such folder" in github.summary
     assert "::error::A shard is missing" in github.log
     assert "::error::Something that passed the night before fails now" in github.log
-    assert len(list((github.pages.parent / "history/runs").iterdir())) == 2
+    history = list((github.pages.parent / "history/runs").iterdir())
+    assert len(history) == 2
 
 
-def test_a_runner_without_its_gpu_fails_the_night_and_a_silent_fleet_still_publishes(project, tmp_path):
-    program("jq")
-    github = GitHub(project, REPOSITORY / NIGHTLY, tmp_path / "github")
+def test_a_runner_without_its_gpu_fails_the_night_and_a_silent_fleet_still_publishes(project, github):
     project.environ["CUDA_VISIBLE_DEVICES"] = ""
-    project.write("matrix.yaml", MATRIX + ON_A100)
+    project.write("matrix.yaml", MATRIX_WITH_A100)
     project.write("repro/check.py", "print(1)")
+
     passed = github.night(offline=["cpu"])
     assert passed == {"plan": True, "shard 3-big-one": False, "publish": True, "verdict": False}, github.log
-    assert published(github)["ampere"].startswith("needs an NVIDIA GPU")
-    assert github.night(offline=["self-hosted"]) == {"plan": True, "publish": True, "verdict": False}, github.log
-    assert len(published(github)) == 4
+    assert published_table(github)["ampere"].startswith("needs an NVIDIA GPU")
+
+    passed = github.night(offline=["self-hosted"])
+    assert passed == {"plan": True, "publish": True, "verdict": False}, github.log
+    assert len(published_table(github)) == 4
 
 
-def test_actionlint_passes_on_ours_and_on_what_init_writes(project):
+def test_actionlint_passes_on_our_workflows_and_on_the_one_that_init_writes(project):
     project.call("init", "--nightly", expect=0)
-    files = [*(REPOSITORY / ".github/workflows").glob("*.yml"), project.folder / NIGHTLY]
-    done = subprocess.run([program("actionlint"), *files], capture_output=True, text=True)
-    assert (done.returncode, done.stdout, len(files)) == (0, "", 3)
-    source = yaml.safe_load(files[-1].read_text())["env"]["SOURCE"]
-    assert source.startswith("repromatrix @ file:")
-    project.write(NIGHTLY, "mine")
+    workflows = [*REPOSITORY.glob(".github/workflows/*.yml"), project.folder / NIGHTLY]
+    assert len(workflows) == 3
+
+    done = subprocess.run([program("actionlint"), *workflows], capture_output=True, text=True)
+
+    assert done.stdout == ""
+    assert done.returncode == 0
+
+
+def test_the_workflow_that_init_writes_installs_this_copy_of_repromatrix(project):
     project.call("init", "--nightly", expect=0)
-    assert files[-1].read_text() == "mine"
+    workflow = yaml.safe_load((project.folder / NIGHTLY).read_text())
+    assert workflow["env"]["SOURCE"].startswith("repromatrix @ file:")
+
+
+def test_init_keeps_a_workflow_that_the_user_has_edited(project):
+    project.call("init", "--nightly", expect=0)
+    workflow = project.write(NIGHTLY, "mine")
+    project.call("init", "--nightly", expect=0)
+    assert workflow.read_text() == "mine"
 
 
 def test_nox_publishes_the_last_run(project):
@@ -84,7 +114,10 @@ def test_nox_publishes_the_last_run(project):
     project.write("matrix.yaml", "matrix: {torch: 2.5.1}")
     project.write("repro/check.py", "print(1)")
     nox = [sys.executable, "-m", "nox"]
-    assert "there is no run" in project.call("-s", "publish", program=nox, expect=2).stderr
+
+    too_early = project.call("-s", "publish", program=nox, expect=2)
+    assert "there is no run" in too_early.stderr
+
     project.run(expect=0)
     project.call("-s", "publish", program=nox, expect=0)
     assert "check.py" in (project.folder / "site/index.html").read_text()

@@ -25,6 +25,13 @@ GATED = """
     def test_last():
         pass
 """
+HAS_A_DEPENDENCY = """\
+    # /// script
+    # dependencies = ["extra"]
+    # ///
+    import extra, torch
+    print(extra)
+"""
 
 
 @pytest.fixture(scope="module")
@@ -42,8 +49,9 @@ def slurm(_cluster, project):
 
 
 @contextlib.contextmanager
-def started(project, *arguments, **environ):
-    with project.start("run", "--slurm", "--format", "json", *arguments, **environ) as process:
+def running_on_slurm(project, **environ):
+    """Start `run --slurm`, and yield its process."""
+    with project.start("run", "--slurm", "--format", "json", **environ) as process:
         try:
             yield process
         finally:
@@ -51,105 +59,140 @@ def started(project, *arguments, **environ):
 
 
 @contextlib.contextmanager
-def held_midway(project, folder, **environ):
+def paused_midway(project, folder, **environ):
+    """Start a run of GATED, and yield its process once `test_gated` waits for the file `open` in the folder."""
     project.write("repro/test_gated.py", GATED.format(folder=folder))
-    with started(project, **environ) as process:
-        assert eventually(lambda: (folder / "waiting").exists() or process.poll() is not None, 90)
-        assert process.poll() is None, process.communicate()
+    with running_on_slurm(project, **environ) as process:
+
+        def has_ended():
+            return process.poll() is not None
+
+        assert eventually(lambda: (folder / "waiting").exists() or has_ended(), 90)
+        assert not has_ended(), process.communicate()
         yield process
 
 
 def report_of(process, project):
     output, errors = process.communicate(timeout=120)
     assert output, errors
-    return Report(subprocess.CompletedProcess([], process.returncode, output, errors), project.folder / "results")
+    done = subprocess.CompletedProcess(process.args, process.returncode, output, errors)
+    return Report(done, project.folder / "results")
 
 
-def test_verdicts_equal_the_local_ones(project, slurm):
+def stacks_of(report):
+    return [cell["stack"] for cell in report.cells.values()]
+
+
+def occupy_the_node(slurm):
+    """Submit a job behind which all others wait, and return its id."""
+    return slurm.call("sbatch", "--parsable", "-c", str(CPUS), "-o", "/dev/null", "--wrap", "sleep 600")
+
+
+def end_job(slurm, job, ending):
+    if ending == "was cancelled":
+        slurm.call("scancel", job)
+    elif ending == "was preempted":
+        slurm.call("sbatch", "-p", "urgent", "-c", str(CPUS), "-o", "/dev/null", "--wrap", "true")
+    elif ending == "ran out of time":
+        slurm.call("scontrol", "update", f"JobId={job}", "EndTime=now+2")
+    else:
+        slurm.forget_every_job()
+
+
+def test_verdicts_on_slurm_equal_the_local_ones(project, slurm):
     write_mixed_repros(project)
     project.write("matrix.yaml", "timeout: 2\nmatrix: {torch: [2.3.1, 2.5.1]}")
     local = project.run(expect=1)
-    (project.folder / "results/compatibility.md").unlink()
+    table_file = project.folder / "results/compatibility.md"
+    table_file.unlink()
+
     queued = project.run("--slurm", expect=1)
+
     assert verdicts(queued) == verdicts(local)
-    assert {outcome for outcome, _ in verdicts(queued).values()} == OUTCOMES
-    assert [cell["stack"] for cell in queued.cells.values()] == [cell["stack"] for cell in local.cells.values()]
+    assert {result["outcome"] for result in queued.results} == OUTCOMES
+    assert stacks_of(queued) == stacks_of(local)
     assert queued.document["finished"]
-    assert "test_aborts" in (project.folder / "results/compatibility.md").read_text().replace("\\", "")
-    assert {f"repromatrix-{cell}" for cell in local.cells} <= set(slurm.jobs("completed"))
+    assert "test_aborts" in table_file.read_text().replace("\\", "")
+    completed_jobs = slurm.jobs("completed")
+    for cell in local.cells:
+        assert f"repromatrix-{cell}" in completed_jobs
 
 
 @pytest.mark.parametrize("ending", ["was cancelled", "was preempted", "ran out of time", "was lost"])
 def test_a_job_that_is_ended_midway_keeps_what_it_had_finished(project, slurm, tmp_path, ending):
     project.write("matrix.yaml", ONE_CELL)
-    with held_midway(project, tmp_path) as process:
+
+    with paused_midway(project, tmp_path) as process:
         job = slurm.jobs()["repromatrix-old"]
-        if ending == "was cancelled":
-            slurm.call("scancel", job)
-        elif ending == "was preempted":
-            slurm.call("sbatch", "-p", "urgent", "-c", str(CPUS), "-o", "/dev/null", "--wrap", "true")
-        elif ending == "ran out of time":
-            slurm.call("scontrol", "update", f"JobId={job}", "EndTime=now+2")
-        else:
-            slurm.forget_every_job()
-        cut = report_of(process, project)
-    assert cut.exit_code == 1
-    assert cut.cell["status"] == "error"
-    assert cut.cell["reason"].startswith(f"Slurm job {job} {ending}")
-    assert cut.outcomes() == {"test_first": "pass", "test_gated": "not-run", "test_last": "not-run"}
-    assert cut.by_name("message")["test_gated"] == cut.cell["reason"]
+        end_job(slurm, job, ending)
+        report = report_of(process, project)
+
+    assert report.exit_code == 1
+    assert report.cell["status"] == "error"
+    assert report.cell["reason"].startswith(f"Slurm job {job} {ending}")
+    assert report.outcomes() == {"test_first": "pass", "test_gated": "not-run", "test_last": "not-run"}
+    assert report.by_name("message")["test_gated"] == report.cell["reason"]
+
     if ending == "was cancelled":
         (tmp_path / "open").touch()
         resumed = project.run("--slurm", "--resume", expect=0)
         assert resumed.outcomes() == {"test_first": "pass", "test_gated": "pass", "test_last": "pass"}
-        assert (tmp_path / "first").read_text() == "x"
+        assert (tmp_path / "first").read_text() == "x"  # it ran once
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupt_cancels_running_and_waiting_jobs(project, slurm, tmp_path, number):
+@pytest.mark.parametrize("signal_number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupt_cancels_running_and_waiting_jobs(project, slurm, tmp_path, signal_number):
     marker = new_marker()
     project.write("matrix.yaml", "passenv: [MARKER]\nmatrix: {torch: 2.3.1, env: {N: [1, 2, 3]}}")
-    with held_midway(project, tmp_path, MARKER=marker) as process:
+
+    with paused_midway(project, tmp_path, MARKER=marker) as process:
         assert eventually(lambda: len(slurm.jobs()) == 3, 30)
-        scripts = [slurm.call("scontrol", "write", "batch_script", job, "-") for job in slurm.jobs().values()]
-        assert all("--cells=" in script and marker not in script for script in scripts)
-        process.send_signal(number)
+        for job in slurm.jobs().values():
+            script = slurm.call("scontrol", "write", "batch_script", job, "-")
+            assert "--cells=" in script
+            assert marker not in script
+        process.send_signal(signal_number)
         assert process.wait(30) == 130
+
     assert eventually(lambda: not slurm.jobs() and not processes_with(marker), 30)
     assert {result["outcome"] for result in project.report().results} == {"pass", "not-run"}
 
 
 def test_jobs_finish_the_run_after_kill_9(project, slurm, tmp_path):
     project.write("matrix.yaml", ONE_CELL)
-    with held_midway(project, tmp_path) as process:
+    with paused_midway(project, tmp_path) as process:
         process.kill()
+
     (tmp_path / "open").touch()
+
     assert eventually(lambda: not slurm.jobs(), 30)
     assert set(project.report().outcomes().values()) == {"pass"}
 
 
-def test_all_is_built_before_submission_and_outlasts_a_clean(cold_project, index, slurm):
+def test_environments_are_built_before_submission_and_outlast_a_clean(cold_project, index, slurm):
     project = cold_project
     project.environ |= slurm.environ
     index.add_torch("2.5.1")
     index.add("extra", "1.0")
     project.write("matrix.yaml", "matrix: [{name: kept, torch: '2.5'}, {name: dropped, torch: '2.5', env: {N: 1}}]")
-    project.write("repro/uses.py", '# /// script\n# dependencies = ["extra"]\n# ///\nimport extra, torch\nprint(extra)')
-    blocker = slurm.call("sbatch", "--parsable", "-c", str(CPUS), "-o", "/dev/null", "--wrap", "sleep 600")
-    with started(project) as process:
+    project.write("repro/uses.py", HAS_A_DEPENDENCY)
+    blocker = occupy_the_node(slurm)
+
+    with running_on_slurm(project) as process:
         assert eventually(lambda: len(slurm.jobs()) == 3, 90)
         project.call("clean", expect=0)
-        asked = len(index.requests)
+        earlier_requests = len(index.requests)
         slurm.call("scancel", slurm.jobs()["repromatrix-dropped"], blocker)
         report = report_of(process, project)
-    assert index.requests[asked:] == []
+
+    assert index.requests[earlier_requests:] == []
     assert report.outcomes("kept") == {"uses.py": "pass"}
     assert report.cells["dropped"]["status"] == "not-run"
     assert report.cells["dropped"]["reason"].endswith("was cancelled")
     assert report.exit_code == 0
 
 
-def test_requests_come_from_the_runners(project, slurm):
+def test_a_job_asks_for_the_partition_and_gpus_of_its_runner(project, slurm):
     project.write("repro/passes.py", "print(1)")
     project.write(
         "matrix.yaml",
@@ -165,36 +208,46 @@ def test_requests_come_from_the_runners(project, slurm):
           - {name: volta, torch: 2.5.1, gpu: V100}
         """,
     )
+
     report = project.run("--slurm", expect=1)
-    request = slurm.call("scontrol", "show", "job", slurm.jobs("completed")["repromatrix-two"]).split()
-    assert {"Partition=short", "Features=ampere", "TimeLimit=00:05:00", "MinMemoryNode=3G", "Requeue=0"} <= set(request)
-    assert any(word.startswith("TresPerNode=") and word.endswith("gpu:2") for word in request)
-    said = {cell["id"]: f"{cell['status']}: {cell['reason']}" for cell in report.cells.values()}
-    assert said["two"].startswith("not-run: needs 2 NVIDIA GPUs")  # the node has the last word
-    assert said["four"].startswith("not-run: Slurm has no node for it")
-    assert said["hopper"].startswith("not-run: no runner can take it: needs GPU H100, old has V100")
-    assert said["volta"].startswith("error: sbatch refused the job: invalid partition")
+
+    job = slurm.jobs("completed")["repromatrix-two"]
+    job_fields = slurm.call("scontrol", "show", "job", job).split()
+    for field in ("Partition=short", "Features=ampere", "TimeLimit=00:05:00", "MinMemoryNode=3G", "Requeue=0"):
+        assert field in job_fields
+    assert any(field.startswith("TresPerNode=") and field.endswith("gpu:2") for field in job_fields)
+
+    endings = {cell["id"]: f"{cell['status']}: {cell['reason']}" for cell in report.cells.values()}
+    assert endings["two"].startswith("not-run: needs 2 NVIDIA GPUs")  # the node has the last word
+    assert endings["four"].startswith("not-run: Slurm has no node for it")
+    assert endings["hopper"].startswith("not-run: no runner can take it: needs GPU H100, old has V100")
+    assert endings["volta"].startswith("error: sbatch refused the job: invalid partition")
     assert report.results == []
 
 
 def test_a_job_that_could_never_start_is_withdrawn(project, slurm):
     project.write("repro/passes.py", "print(1)")
     project.write("matrix.yaml", ONE_CELL)
+
     report = project.run("--slurm", expect=1, SBATCH_TIMELIMIT="2-00:00:00")
+
     assert "could never start (PartitionTimeLimit)" in report.cell["reason"]
     assert not slurm.jobs()
 
 
 def test_a_job_that_fails_says_why(project, slurm):
     project.write("repro/passes.py", "print(1)")
-    project.write("matrix.yaml", ONE_CELL)
-    blocker = slurm.call("sbatch", "--parsable", "-c", str(CPUS), "-o", "/dev/null", "--wrap", "sleep 600")
-    with started(project) as process:
+    matrix_file = project.write("matrix.yaml", ONE_CELL)
+    blocker = occupy_the_node(slurm)
+
+    with running_on_slurm(project) as process:
         assert eventually(lambda: len(slurm.jobs()) == 2, 60)
-        (project.folder / "matrix.yaml").unlink()
+        matrix_file.unlink()
         slurm.call("scancel", blocker)
         report = report_of(process, project)
-    assert (report.exit_code, report.cell["status"]) == (1, "error")
+
+    assert report.exit_code == 1
+    assert report.cell["status"] == "error"
     assert "failed: repromatrix:" in report.cell["reason"]
     assert "matrix.yaml" in report.cell["reason"]
 
@@ -202,5 +255,8 @@ def test_a_job_that_fails_says_why(project, slurm):
 def test_without_slurm_nothing_is_stored(project):
     project.write("repro/passes.py", "print(1)")
     project.write("matrix.yaml", ONE_CELL)
-    assert "--slurm needs sbatch" in project.call("run", "--slurm", expect=2, PATH="/nowhere").stderr
+
+    done = project.call("run", "--slurm", expect=2, PATH="/nowhere")
+
+    assert "--slurm needs sbatch" in done.stderr
     assert not (project.folder / "results").exists()

@@ -1,0 +1,39 @@
+"""What is private to the host stays out of cells, results and progress."""
+
+import contextlib
+import sys
+
+from support.simulated.index import StandInIndex
+from support.user_project import UserProject
+
+LEAKS = """
+    import os, pytest, torch
+
+    @pytest.mark.parametrize("token", [os.environ["NAMED"]])
+    def test_leaks(token):
+        print(os.environ, open(f"/proc/{os.getppid()}/environ").read(), __file__, torch.__file__, os.getcwd())
+        raise ValueError(f"{token} {token.upper()}")
+"""
+
+
+def test_a_secret_reaches_a_cell_only_if_named_and_is_never_stored(tmp_path, backend):
+    with contextlib.closing(StandInIndex(login="reader:index-password")) as index:
+        index.add_torch("2.5.1", tag="cpu")
+        project = UserProject(
+            tmp_path / "project",
+            **index.environ,
+            REPROMATRIX_CACHE=str(tmp_path / "cache"),
+            REPROMATRIX_TORCH_INDEX=f"{index.url}/whl",
+            NAMED="named-token",
+            OTHER="other-token",
+        )
+        project.write("matrix.yaml", "{passenv: [NAMED], matrix: {torch: [2.5.1, 2.6.0]}}")
+        project.write("repro/test_leaks.py", LEAKS)
+        report = project.run("--backend", backend, expect=1)
+
+    assert report.by_name("message") == {"test_leaks[***]": "ValueError: *** NAMED-TOKEN"}
+    assert report.cells["torch2.6.0-cpu"]["status"] == "error"  # so an installer's error is stored too
+    everything_shown = project.stored_text() + report.progress
+    host_python = f"{sys.base_prefix}/bin/python"
+    for private in ("named-token", "other-token", "index-password", str(tmp_path), host_python):
+        assert private not in everything_shown
