@@ -47,7 +47,7 @@ class ApptainerBackend:
         else:
             images.require_minor(python_version)
             sif = self._images.base(python_version, say, held)
-        log.debug("%s runs in %s, whose digest is %s", cell.id, sif.path, sif.digest)
+        log.debug("[%s] runs in %s, whose digest is %s", cell.id, sif.path, sif.digest)
         return ApptainerRuntime(self._settings, sif.path, sif.digest)
 
     def clean(self) -> str | None:

@@ -16,6 +16,7 @@ from repromatrix.backends.dockerfile import read_dockerfile
 from repromatrix.backends.protocol import BackendContext, Say
 from repromatrix.envs.cache import key_of
 from repromatrix.errors import CellError, CellUnavailable
+from repromatrix.matrix.settings import Pull
 from repromatrix.util.commands import run_tethered
 
 log = logging.getLogger(__name__)
@@ -25,7 +26,7 @@ class ApptainerImages:
     def __init__(self, context: BackendContext) -> None:
         self._root = context.root
         self._offline = context.offline
-        self._may_pull = context.settings.pull != "never"
+        self._may_pull = context.settings.pull != Pull.NEVER
         self._cancelled = context.cache.cancelled
         self._sifs = SifCache(context.cache)
         self._daemon = Daemon()

@@ -20,10 +20,11 @@ from repromatrix.backends.processes import ProcessConnection
 from repromatrix.backends.protocol import Access, Connection
 from repromatrix.incell.wire import Role
 from repromatrix.matrix.settings import Mount, Settings
+from repromatrix.stack.host import Vendor
 from repromatrix.util.commands import log_command
 from repromatrix.util.files import remove_tree
 
-_GPU_OPTIONS = {"nvidia": "--nv", "amd": "--rocm"}
+_GPU_OPTIONS = {Vendor.NVIDIA: "--nv", Vendor.AMD: "--rocm"}
 _HOSTS_FILE = Path("/etc/hosts")
 # What Apptainer itself may need. APPTAINER_BIND and its like would open the container up.
 _INHERITED = ("HOME", "TMPDIR", "LD_LIBRARY_PATH", "XDG_RUNTIME_DIR", "APPTAINER_TMPDIR", "APPTAINER_CONFIGDIR")

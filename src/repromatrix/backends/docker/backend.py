@@ -59,7 +59,7 @@ class DockerBackend:
             else:
                 images.require_minor(python_version)
                 image_id = self._images.base(python_version, say)
-        log.debug("%s runs in the image %s", cell.id, image_id)
+        log.debug("[%s] runs in the image %s", cell.id, image_id)
         return DockerRuntime(self._daemon, self._context.settings, self._context.cache.root, image_id)
 
     def clean(self) -> str | None:

@@ -13,7 +13,7 @@ from typing import Any
 from repromatrix.backends.docker import cdi
 from repromatrix.backends.docker.daemon import DaemonInfo
 from repromatrix.errors import CellUnavailable
-from repromatrix.stack.host import Gpu
+from repromatrix.stack.host import Gpu, Vendor
 from repromatrix.util import versions
 from repromatrix.util.files import read_if_present
 
@@ -33,7 +33,7 @@ def docker_options(gpus: Sequence[Gpu], info: DaemonInfo, root: Path = Path("/")
     """Return the options that pass these GPUs, or raise CellUnavailable. `root` holds etc/ and dev/."""
     if not gpus:
         return {}
-    if gpus[0].vendor == "amd":
+    if gpus[0].vendor == Vendor.AMD:
         return _amd(gpus, info, root)
     if _is_podman(info):
         return _nvidia_on_podman(gpus, info, root)

@@ -15,6 +15,7 @@ from repromatrix.backends.dockerfile import read_dockerfile
 from repromatrix.backends.protocol import BackendContext, Say
 from repromatrix.envs.cache import key_of
 from repromatrix.errors import Cancelled, CellError, CellUnavailable
+from repromatrix.matrix.settings import Pull
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +27,7 @@ class DockerImages:
         self._daemon = daemon
         self._root = context.root
         self._cancelled = context.cache.cancelled
-        self._may_pull = context.settings.pull != "never"
+        self._may_pull = context.settings.pull != Pull.NEVER
         # Bootstrapping takes minutes, so a run does it only when a container backend is asked for by name.
         self._may_bootstrap = context.settings.backend != AUTO
         self._base_lock = threading.Lock()

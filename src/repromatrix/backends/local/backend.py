@@ -62,7 +62,7 @@ class LocalBackend:
             # A cell has a HOME of its own, and must still find what `pip install --user` installed.
             environ["PYTHONUSERBASE"] = os.environ.get("PYTHONUSERBASE") or str(Path.home() / ".local")
             environ.update(stack_variables)
-        log.debug("%s runs on %s", cell.id, python)
+        log.debug("[%s] runs on %s", cell.id, python)
         return LocalRuntime(python, environ)
 
     def clean(self) -> str | None:
