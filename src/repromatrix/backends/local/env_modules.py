@@ -68,13 +68,6 @@ def stack_variables(cell: Cell) -> dict[str, str]:
     return variables.of_the_stack(os.environ)
 
 
-def observed(cell: Cell) -> dict[str, str]:
-    """Return what the cell's modules add to its observed stack."""
-    if not cell.modules:
-        return {}
-    return {"modules": " ".join(load(cell).names)}
-
-
 def load(cell: Cell) -> Loaded:
     """Load the cell's modules in a shell of their own.
 
