@@ -11,5 +11,7 @@ def assert_close(actual, expected, what):
     if actual.dtype == torch.float32 and actual.is_cuda and torch.backends.cuda.matmul.allow_tf32:
         tolerance = TOLERANCE[torch.float16]  # some images turn TF32 on, and it has float16's precision
     assert actual.shape == expected.shape, f"wrong shape from {what}: {tuple(actual.shape)}"
-    error = float((actual.detach().cpu().double() - expected).abs().max() / expected.abs().max())
+
+    difference = actual.detach().cpu().double() - expected
+    error = float(difference.abs().max() / expected.abs().max())
     assert error <= tolerance, f"wrong values from {what}: relative error {error:.1e}, allowed {tolerance:.0e}"

@@ -13,7 +13,10 @@ class Format(NamedTuple):
     lowest_exponent: int
 
 
-FORMATS = {"e4m3": Format(448.0, 3, -6), "e5m2": Format(57344.0, 2, -14)}
+FORMATS = {
+    "e4m3": Format(largest=448.0, mantissa_bits=3, lowest_exponent=-6),
+    "e5m2": Format(largest=57344.0, mantissa_bits=2, lowest_exponent=-14),
+}
 
 
 def float32(value):
@@ -21,29 +24,51 @@ def float32(value):
 
 
 def update(history, scale, fp8, algorithm, margin=0):
-    """One tensor's next (history, scale). `history[0]` is the newest amax, and the rest run from old to new."""
-    newest = history[0]
+    """Return one tensor's next (history, scale). `history[0]` is the newest amax, and the rest run from old to new."""
+    newest, *earlier = history
     if newest == 0:  # the tensor was not used in this step
         return list(history), scale
-    amax = newest if algorithm == "most_recent" else max((a for a in history if not math.isnan(a)), default=0)
+
+    if algorithm == "most_recent":
+        amax = newest
+    else:
+        numbers = [value for value in history if not math.isnan(value)]
+        amax = max(numbers, default=0)
+
     if 0 < amax < math.inf:
-        scale = min(float32(FORMATS[fp8].largest / 2**margin / amax), FLOAT32_MAX)
-    return [0.0, *[*history[1:], newest][1:]], scale
+        target = FORMATS[fp8].largest / 2**margin
+        scale = min(float32(target / amax), FLOAT32_MAX)
+
+    next_history = [*earlier, newest]
+    next_history[0] = 0.0  # the oldest amax makes room for the next step's
+    return next_history, scale
 
 
 def quantize(value, scale, fp8):
-    """The fp8 number nearest to value * scale: ties go to the even one, and large values saturate."""
+    """Return the fp8 number nearest to value * scale. Ties go to the even one, and large values saturate."""
     largest, mantissa_bits, lowest_exponent = FORMATS[fp8]
-    scaled = max(-largest, min(largest, float32(value * scale)))
-    spacing = 2.0 ** (max(math.frexp(scaled)[1] - 1, lowest_exponent) - mantissa_bits)
-    return round(scaled / spacing) * spacing
+    scaled = float32(value * scale)
+    clamped = max(-largest, min(largest, scaled))
+
+    _, exponent = math.frexp(clamped)
+    exponent -= 1  # frexp's mantissa lies in [0.5, 1), and fp8's in [1, 2)
+    spacing = 2.0 ** (max(exponent, lowest_exponent) - mantissa_bits)
+    return round(clamped / spacing) * spacing
+
+
+def same_number(a, b):
+    return a == b or (math.isnan(a) and math.isnan(b))
+
+
+def same_history(history, expected):
+    if len(history) != len(expected):
+        return False
+    return all(map(same_number, history, expected))
 
 
 def assert_state(history, scale, expected, what):
     expected_history, expected_scale = expected
-    same = len(history) == len(expected_history) and all(
-        a == b or (math.isnan(a) and math.isnan(b)) for a, b in zip(history, expected_history)
-    )
+    same = same_history(history, expected_history)
     assert same, f"wrong amax history for {what}: {history}, expected {expected_history}"
     close = math.isclose(scale, expected_scale, rel_tol=1e-6)
     assert close, f"wrong scale for {what}: {scale}, expected {expected_scale}"

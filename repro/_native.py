@@ -10,42 +10,82 @@ from pathlib import Path
 
 import pytest
 
-TO_DEVICE, TO_HOST = 1, 2
+RUNTIME_LIBRARY = {"hip": "amdhip64", "cuda": "cudart"}
+NEWEST_MAJOR_VERSION = 20  # where the search for libNAME.so.MAJOR starts
+
+# Values of cudaMemcpyKind and hipMemcpyKind.
+TO_DEVICE = 1
+TO_HOST = 2
+# Values of cudaDeviceAttr.
+CAPABILITY_MAJOR = 75
+CAPABILITY_MINOR = 76
 
 
 def link(path):
-    """Calls then resolve as they do in a linked program, where a preloaded library comes first."""
+    """Load a library so that calls resolve as they do in a linked program, where a preloaded library comes first."""
     ctypes.CDLL(str(path), ctypes.RTLD_GLOBAL)
     return ctypes.CDLL(None)
 
 
 def load(name):
-    """`libNAME` as this stack uses it: torch's own copy where there is a torch, else the system's."""
-    folders = []
-    if importlib.util.find_spec("torch"):
-        torch = Path(importlib.import_module("torch").__file__).parent
-        folders = [torch / "lib", *sorted(torch.parent.glob("nvidia/*/lib"))]
-    mapped = [Path(line.split(None, 5)[-1]) for line in Path("/proc/self/maps").read_text().splitlines()]
-    bundled = [path for folder in folders for path in sorted(folder.glob(f"lib{name}*"))]
-    for path in mapped + bundled:
-        if re.fullmatch(rf"lib{name}(-[0-9a-f]{{8}})?\.so[.\d]*", path.name):  # wheels add a hash to what they bundle
+    """Load `libNAME` as this stack uses it: torch's own copy where there is a torch, else the system's."""
+    bundled = bundled_with_torch(name)  # first, since importing torch maps libraries
+    # Wheels add a hash to what they bundle: libcudart-d0da41ae.so.11.0
+    file_name = re.compile(rf"lib{name}(-[0-9a-f]{{8}})?\.so[.\d]*")
+    for path in mapped_files() + bundled:
+        if file_name.fullmatch(path.name):
             return link(path)
 
-    endings = ["", *(f".{major}" for major in range(20, -1, -1)), ".11.0"]
-    for folder in (Path(), Path(os.environ.get("ROCM_PATH") or "/opt/rocm", "lib")):
-        for path in (folder / f"lib{name}.so{ending}" for ending in endings):
-            try:
-                return link(path)
-            except OSError as error:
-                if not str(error).startswith(f"{path}: cannot open shared object file"):
-                    raise  # it is there, and broken
+    for path in system_candidates(name):
+        try:
+            return link(path)
+        except OSError as error:
+            is_absent = str(error).startswith(f"{path}: cannot open shared object file")
+            if not is_absent:
+                raise  # it is there, and broken
     pytest.skip(f"this stack has no lib{name}")
 
 
+def bundled_with_torch(name):
+    """Return the files named `libNAME*` that were installed with torch."""
+    if not importlib.util.find_spec("torch"):
+        return []
+    torch_folder = Path(importlib.import_module("torch").__file__).parent
+    nvidia_folders = sorted(torch_folder.parent.glob("nvidia/*/lib"))
+    files = []
+    for folder in [torch_folder / "lib", *nvidia_folders]:
+        files += sorted(folder.glob(f"lib{name}*"))
+    return files
+
+
+def mapped_files():
+    """Return the files that this process has mapped, which include every library that it has loaded."""
+    files = []
+    for line in Path("/proc/self/maps").read_text().splitlines():
+        # The fields are: address, permissions, offset, device, inode and path.
+        *_, path = line.split(maxsplit=5)
+        files.append(Path(path))
+    return files
+
+
+def system_candidates(name):
+    """Return the paths to try: bare names, which the loader searches for, and then ROCm's own folder."""
+    names = [f"lib{name}.so"]
+    for major in reversed(range(NEWEST_MAJOR_VERSION + 1)):
+        names.append(f"lib{name}.so.{major}")
+    names.append(f"lib{name}.so.11.0")  # CUDA 11's runtime
+
+    rocm = Path(os.environ.get("ROCM_PATH") or "/opt/rocm")
+    bare = [Path(file) for file in names]
+    in_rocm = [rocm / "lib" / file for file in names]
+    return bare + in_rocm
+
+
 def bind(library, name, *argtypes, returns=c_int):
-    """Without argtypes, ctypes cuts pointers to 32 bits."""
+    """Return a C function with its types declared. Without argtypes, ctypes cuts pointers to 32 bits."""
     function = library[name]
-    function.argtypes, function.restype = argtypes, returns
+    function.argtypes = argtypes
+    function.restype = returns
     return function
 
 
@@ -54,27 +94,32 @@ def torch_has_used_a_gpu():
 
 
 class Runtime:
-    """`prefix` is "hip" or "cuda". Leaving the context frees what was allocated."""
+    """The HIP or CUDA runtime: `prefix` is "hip" or "cuda". Leaving the context frees what was allocated."""
 
     NO_DEVICE = 100
 
     def __init__(self, prefix):
         self.prefix = prefix
-        self.library = load({"hip": "amdhip64", "cuda": "cudart"}[prefix])
+        self.library = load(RUNTIME_LIBRARY[prefix])
         self.allocations = []
 
     def __enter__(self):
         return self
 
     def __exit__(self, *exception):
-        while self.allocations:  # unchecked: after a fault these fail too, and would hide it
-            bind(self.library, f"{self.prefix}Free", c_void_p)(self.allocations.pop())
+        while self.allocations:
+            free = bind(self.library, f"{self.prefix}Free", c_void_p)
+            free(self.allocations.pop())  # unchecked: after a fault this fails too, and would hide the fault
 
     def call(self, name, argtypes, *arguments, allow=()):
-        status = bind(self.library, self.prefix + name, *argtypes)(*arguments)
+        function = bind(self.library, self.prefix + name, *argtypes)
+        status = function(*arguments)
         if status and status not in allow:
-            text = bind(self.library, f"{self.prefix}GetErrorString", c_int, returns=c_char_p)(status)
-            raise RuntimeError(f"{self.prefix}{name} returned {status}: {text.decode()}")
+            raise RuntimeError(f"{self.prefix}{name} returned {status}: {self.error_text(status)}")
+
+    def error_text(self, status):
+        get_error_string = bind(self.library, f"{self.prefix}GetErrorString", c_int, returns=c_char_p)
+        return get_error_string(status).decode()
 
     def device_count(self):
         count = c_int()
@@ -85,8 +130,9 @@ class Runtime:
         self.call("SetDevice", [c_int], device)
 
     def free_memory(self):
-        free, total = c_size_t(), c_size_t()
-        self.call("MemGetInfo", [POINTER(c_size_t)] * 2, byref(free), byref(total))
+        free = c_size_t()
+        total = c_size_t()
+        self.call("MemGetInfo", [POINTER(c_size_t), POINTER(c_size_t)], byref(free), byref(total))
         return free.value
 
     def allocate(self, size):
@@ -96,17 +142,24 @@ class Runtime:
         return address.value
 
     def write(self, address, data):
-        self.call("Memcpy", [c_void_p, c_void_p, c_size_t, c_int], address, data, len(data), TO_DEVICE)
+        self.copy(address, data, len(data), TO_DEVICE)
 
     def read(self, address, size):
         data = ctypes.create_string_buffer(size)
         self.call("DeviceSynchronize", [])
-        self.call("Memcpy", [c_void_p, c_void_p, c_size_t, c_int], data, address, size, TO_HOST)
+        self.copy(data, address, size, TO_HOST)
         return data.raw
 
+    def copy(self, target, origin, size, direction):
+        self.call("Memcpy", [c_void_p, c_void_p, c_size_t, c_int], target, origin, size, direction)
+
     def capability(self):
-        """(major, minor) of the first NVIDIA GPU."""
-        major, minor = c_int(), c_int()
-        for value, attribute in ((major, 75), (minor, 76)):
-            self.call("DeviceGetAttribute", [POINTER(c_int), c_int, c_int], byref(value), attribute, 0)
-        return major.value, minor.value
+        """Return (major, minor) of the first NVIDIA GPU."""
+        major = self.attribute(CAPABILITY_MAJOR)
+        minor = self.attribute(CAPABILITY_MINOR)
+        return major, minor
+
+    def attribute(self, attribute, device=0):
+        value = c_int()
+        self.call("DeviceGetAttribute", [POINTER(c_int), c_int, c_int], byref(value), attribute, device)
+        return value.value

@@ -32,7 +32,10 @@ class Gemm(NamedTuple):
     offset: int = 0  # elements between each allocation and its matrix
 
     def __str__(self):
-        return f"{self.dtype}-{self.m}x{self.n}x{self.k}-{self.layout}" + ("-offset" if self.offset else "")
+        name = f"{self.dtype}-{self.m}x{self.n}x{self.k}-{self.layout}"
+        if self.offset:
+            name += "-offset"
+        return name
 
 
 PYFR = Gemm("float64", 768, 16, 16, lda=768, ldb=64, ldc=768)  # the call that failed in PyFR
@@ -49,59 +52,105 @@ GEMMS = [
 
 def encode(dtype, values):
     if dtype == "bfloat16":  # the upper half of a float32
-        return memoryview(encode("float32", values)).cast("H")[1::2].tobytes()
+        halves = memoryview(encode("float32", values)).cast("H")
+        return halves[1::2].tobytes()
     return struct.pack(f"{len(values)}{STRUCT_CODE[dtype]}", *values)
 
 
 def decode(dtype, data):
-    if dtype == "bfloat16":
-        return decode("float32", b"".join(b"\0\0" + data[at : at + 2] for at in range(0, len(data), 2)))
-    return list(struct.unpack(f"{len(data) // ITEM_SIZE[dtype]}{STRUCT_CODE[dtype]}", data))
+    size = ITEM_SIZE[dtype]
+    if dtype == "bfloat16":  # zeros as the lower half make it a float32
+        widened = [bytes(size) + data[start : start + size] for start in range(0, len(data), size)]
+        return decode("float32", b"".join(widened))
+    count = len(data) // size
+    return list(struct.unpack(f"{count}{STRUCT_CODE[dtype]}", data))
 
 
-def matrices(gemm):
-    """A, B, C and the C that is expected afterwards, as flat lists. C's padding must stay as it was."""
-    _, m, n, k, lda, ldb, ldc, (op_a, op_b), alpha, beta, _ = gemm
-    choose, largest = random.Random(0).choices, LARGEST[gemm.dtype]
-    sizes = (lda * (k if op_a == "N" else m), ldb * (n if op_b == "N" else k), ldc * n)
-    a, b, c = (choose(range(-largest, largest + 1), k=size) for size in sizes)
-    rows = [a[i::lda] if op_a == "N" else a[i * lda :][:k] for i in range(m)]
-    expected = list(c)
-    for j in range(n):
-        column = b[j * ldb :][:k] if op_b == "N" else b[j::ldb]
+def random_matrices(gemm):
+    """Return A, B and C as flat lists. They are the same on every call."""
+    op_a, op_b = gemm.layout
+    a_columns = gemm.k if op_a == "N" else gemm.m
+    b_columns = gemm.n if op_b == "N" else gemm.k
+    largest = LARGEST[gemm.dtype]
+    values = range(-largest, largest + 1)
+
+    generator = random.Random(0)
+    a = generator.choices(values, k=gemm.lda * a_columns)
+    b = generator.choices(values, k=gemm.ldb * b_columns)
+    c = generator.choices(values, k=gemm.ldc * gemm.n)
+    return a, b, c
+
+
+def stored_rows(matrix, leading_dimension, count):
+    """Return the first `count` rows of a column-major matrix."""
+    return [matrix[row::leading_dimension] for row in range(count)]
+
+
+def stored_columns(matrix, leading_dimension, length):
+    """Return the columns of a column-major matrix, without the padding that follows the first `length` elements."""
+    starts = range(0, len(matrix), leading_dimension)
+    return [matrix[start : start + length] for start in starts]
+
+
+def exact_product(gemm, a, b, c):
+    """Return the C that the gemm must leave behind. Its padding stays as it was."""
+    op_a, op_b = gemm.layout
+    rows = stored_rows(a, gemm.lda, gemm.m) if op_a == "N" else stored_columns(a, gemm.lda, gemm.k)
+    columns = stored_columns(b, gemm.ldb, gemm.k) if op_b == "N" else stored_rows(b, gemm.ldb, gemm.n)
+
+    product = list(c)
+    for j, column in enumerate(columns):
         for i, row in enumerate(rows):
-            expected[i + j * ldc] = alpha * sum(map(mul, row, column)) + beta * c[i + j * ldc]
-    return a, b, c, expected
+            index = i + j * gemm.ldc
+            dot = sum(map(mul, row, column))
+            product[index] = gemm.alpha * dot + gemm.beta * c[index]
+    return product
 
 
 class Operands:
     """One gemm's matrices on the current device."""
 
     def __init__(self, runtime, gemm):
-        self.runtime, self.gemm = runtime, gemm
-        *inputs, self.expected = matrices(gemm)
-        a, b, self.first_c = (encode(gemm.dtype, values) for values in inputs)
-        shift = gemm.offset * ITEM_SIZE[gemm.dtype]
-        self.a, self.b, self.c = (runtime.allocate(shift + len(data)) + shift for data in (a, b, self.first_c))
-        runtime.write(self.a, a)
-        runtime.write(self.b, b)
+        self.runtime = runtime
+        self.gemm = gemm
+        a, b, c = random_matrices(gemm)
+        self.expected = exact_product(gemm, a, b, c)
+
+        a_bytes = encode(gemm.dtype, a)
+        b_bytes = encode(gemm.dtype, b)
+        self.first_c = encode(gemm.dtype, c)
+        self.a = self.allocate(len(a_bytes))
+        self.b = self.allocate(len(b_bytes))
+        self.c = self.allocate(len(self.first_c))
+        runtime.write(self.a, a_bytes)
+        runtime.write(self.b, b_bytes)
+
         scalar = c_double if gemm.dtype == "float64" else c_float
-        self.alpha, self.beta = scalar(gemm.alpha), scalar(gemm.beta)
+        self.alpha = scalar(gemm.alpha)
+        self.beta = scalar(gemm.beta)
+
+    def allocate(self, size):
+        """Return the address for a matrix, which lies `gemm.offset` elements into its allocation."""
+        shift = self.gemm.offset * ITEM_SIZE[self.gemm.dtype]
+        return self.runtime.allocate(shift + size) + shift
 
     def fault_of(self, multiply, solution):
-        """What went wrong, or None. `multiply` returns the name of the status with which it was refused, if it was."""
+        """Run one solution, and return what went wrong, or None. `multiply` returns the name of a refusal, or None."""
         self.runtime.write(self.c, self.first_c)  # or a solution that writes nothing would inherit the last product
         refusal = multiply(self, solution)
         if refusal:
             return f"refused with {refusal}"
-        product = decode(self.gemm.dtype, self.runtime.read(self.c, len(self.first_c)))
-        return None if product == self.expected else "wrong product"
+        c_bytes = self.runtime.read(self.c, len(self.first_c))
+        if decode(self.gemm.dtype, c_bytes) != self.expected:
+            return "wrong product"
+        return None
 
 
 def sweep(operands, solutions, multiply):
+    """Run every solution, and fail with a message that names those that went wrong."""
     if not solutions:
         pytest.skip("the library lists no solution for this gemm")
-    failed = defaultdict(list)
+    failed = defaultdict(list)  # a fault: the solutions that have it
     for solution in solutions:
         print("solution", solution, flush=True)  # after a crash or a hang, the log's last line names the culprit
         try:
@@ -111,7 +160,16 @@ def sweep(operands, solutions, multiply):
             break
         if fault:
             failed[fault].append(solution)
-    # Wrong products come first, so that a known refusal cannot cover for them.
+    count = sum(map(len, failed.values()))
+    assert not failed, f"{count} of {len(solutions)} solutions failed: {describe_faults(failed)}"
+
+
+def describe_faults(failed):
+    """Return "wrong product: 7; refused with STATUS: 3, 12"."""
+    # Refusals come last, so that a known refusal cannot cover for a wrong product.
     faults = sorted(failed, key=lambda fault: fault.startswith("refused"))
-    named = "; ".join(f"{fault}: {', '.join(map(str, failed[fault]))}" for fault in faults)
-    assert not failed, f"{sum(map(len, failed.values()))} of {len(solutions)} solutions failed: {named}"
+    parts = []
+    for fault in faults:
+        solutions = ", ".join(map(str, failed[fault]))
+        parts.append(f"{fault}: {solutions}")
+    return "; ".join(parts)

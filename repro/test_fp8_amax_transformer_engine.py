@@ -7,6 +7,7 @@
 import importlib
 import math
 from importlib.metadata import version
+from typing import NamedTuple
 
 import pytest
 import torch
@@ -14,7 +15,30 @@ from _fp8 import assert_state, float32, update
 
 pytestmark = pytest.mark.filterwarnings("default")
 
-RELEASE = tuple(int(part) for part in version("transformer_engine").split("+")[0].split(".")[:2])
+
+def installed_release():
+    """Return (1, 7) for "1.7.0+4e7caa1"."""
+    public_version, _, _ = version("transformer_engine").partition("+")
+    major_and_minor = public_version.split(".")[:2]
+    return tuple(map(int, major_and_minor))
+
+
+class Slot(NamedTuple):
+    """Where a layer keeps one tensor's history and scale, and that tensor's format."""
+
+    key: str  # in the layer's fp8_meta
+    column: int
+    fp8: str
+
+
+RELEASE = installed_release()
+MARGIN = 1
+HISTORY_LENGTH = 4
+SLOTS = {
+    "the input": Slot("scaling_fwd", 0, "e4m3"),
+    "the weight": Slot("scaling_fwd", 1, "e4m3"),
+    "the gradient": Slot("scaling_bwd", 0, "e5m2"),
+}
 
 # One history for each tensor, with the newest amax first.
 HISTORIES = {
@@ -38,27 +62,50 @@ def te():
     return module
 
 
+def fp8_autocast(te, recipe):
+    if RELEASE >= (2, 9):
+        return te.autocast(recipe=recipe)
+    return te.fp8_autocast(fp8_recipe=recipe)
+
+
+def train_one_step(te, layer, recipe, amaxes, device):
+    """Run `layer` forward and backward on tensors that have these amaxes."""
+    with torch.no_grad():
+        layer.weight.fill_(amaxes["the weight"])
+    # The update runs on leaving the context, and only while gradients are on.
+    with fp8_autocast(te, recipe):
+        batch = torch.full((16, 16), -amaxes["the input"], device=device, requires_grad=True)
+        output = layer(batch)
+    output.backward(torch.full_like(output, amaxes["the gradient"]))
+
+
 def check_training(te, device, algorithm, as_given):
+    """The reference follows `algorithm`. Transformer Engine gets `as_given`: that name, or a function."""
     from transformer_engine.common.recipe import DelayedScaling, Format
 
-    recipe = DelayedScaling(margin=1, fp8_format=Format.HYBRID, amax_history_len=4, amax_compute_algo=as_given)
+    recipe = DelayedScaling(
+        margin=MARGIN,
+        fp8_format=Format.HYBRID,
+        amax_history_len=HISTORY_LENGTH,
+        amax_compute_algo=as_given,
+    )
     layer = te.Linear(16, 16)
-    tensors = {"the input": ("fwd", 0, "e4m3"), "the weight": ("fwd", 1, "e4m3"), "the gradient": ("bwd", 0, "e5m2")}
-    expected = dict.fromkeys(tensors, ([0.0] * 4, 1.0))
+    empty_history = [0.0] * HISTORY_LENGTH
+    expected = dict.fromkeys(SLOTS, (empty_history, 1.0))
+
     for amax in (2.0, 8.0, 1.0, 4.0, 0.5, 3.0):
         amaxes = {"the input": amax, "the weight": amax / 4, "the gradient": amax + 1}
-        with torch.no_grad():
-            layer.weight.fill_(amaxes["the weight"])
-        # The update runs on leaving the context, and only while gradients are on.
-        with te.autocast(recipe=recipe) if RELEASE >= (2, 9) else te.fp8_autocast(fp8_recipe=recipe):
-            output = layer(torch.full((16, 16), -amaxes["the input"], device=device, requires_grad=True))
-        output.backward(torch.full_like(output, amaxes["the gradient"]))
+        train_one_step(te, layer, recipe, amaxes, device)
 
-        for name, (direction, column, fp8) in tensors.items():
-            history, scale = expected[name]
-            expected[name] = update([amaxes[name], *history[1:]], scale, fp8, algorithm, margin=1)
-            state = layer.fp8_meta[f"scaling_{direction}"]
-            assert_state(state.amax_history[:, column].tolist(), state.scale[column].item(), expected[name], name)
+        for name, slot in SLOTS.items():
+            last_history, last_scale = expected[name]
+            recorded = [amaxes[name], *last_history[1:]]
+            expected[name] = update(recorded, last_scale, slot.fp8, algorithm, margin=MARGIN)
+
+            state = layer.fp8_meta[slot.key]
+            history = state.amax_history[:, slot.column].tolist()
+            scale = state.scale[slot.column].item()
+            assert_state(history, scale, expected[name], name)
 
 
 @pytest.mark.parametrize("algorithm", ["max", "most_recent"])
@@ -71,19 +118,30 @@ def test_unfused_training(te, device):
     check_training(te, device, "max", as_given=lambda history: history.max(dim=0).values)
 
 
+def run_fused_kernel(history, scale, fp8, algorithm):
+    """Update `history` and `scale` in place. Each column of `history` is one tensor's."""
+    module_name = "transformer_engine_torch" if RELEASE >= (1, 8) else "transformer_engine_extensions"
+    native = importlib.import_module(module_name)
+    dtype = getattr(native.DType, f"kFloat8{fp8.upper()}")
+    kernel = native.fused_amax_and_scale_update_after_reduction
+    newest = history[0].clone()
+    margin = 0.0
+    if RELEASE >= (2, 0):
+        kernel(newest, [history], [scale], algorithm, dtype, margin)
+    else:
+        inverse_scale = 1 / scale
+        kernel(newest, [history], [scale], [inverse_scale], algorithm, dtype, margin)
+
+
 @pytest.mark.parametrize(("fp8", "algorithm"), [("e4m3", "max"), ("e5m2", "most_recent")])
 def test_fused_kernel(fp8, algorithm, te, device):
-    native = importlib.import_module(
-        "transformer_engine_torch" if RELEASE >= (1, 8) else "transformer_engine_extensions"
-    )
-    history = torch.tensor(list(HISTORIES.values()), device=device).t().contiguous()
-    scale = torch.full((len(HISTORIES),), 3.0, device=device)
-    inverse_scales = [[1 / scale]] if RELEASE < (2, 0) else []
-    dtype = getattr(native.DType, f"kFloat8{fp8.upper()}")
+    first_scale = 3.0
+    rows = torch.tensor(list(HISTORIES.values()), device=device)
+    history = rows.t().contiguous()
+    scale = torch.full((len(HISTORIES),), first_scale, device=device)
 
-    native.fused_amax_and_scale_update_after_reduction(
-        history[0].clone(), [history], [scale], *inverse_scales, algorithm, dtype, 0.0
-    )
+    run_fused_kernel(history, scale, fp8, algorithm)
 
-    for column, (name, before) in enumerate(HISTORIES.items()):
-        assert_state(history[:, column].tolist(), scale[column].item(), update(before, 3.0, fp8, algorithm), name)
+    for column, (name, first_history) in enumerate(HISTORIES.items()):
+        expected = update(first_history, first_scale, fp8, algorithm)
+        assert_state(history[:, column].tolist(), scale[column].item(), expected, name)

@@ -12,6 +12,7 @@ from _sweep import Gemm, Operands
 
 pytestmark = pytest.mark.filterwarnings("default")
 
+MIB = 2**20
 BUDGET_MIB = 256  # about half of what was reported
 GEMM = Gemm("float32", 64, 64, 64, lda=64, ldb=64, ldc=64)
 
@@ -45,12 +46,16 @@ def check_products(rocblas, initialize):
 def test_vram(rocblas):
     for _ in each_device(rocblas):
         rocblas.hip.allocate(1)  # HIP's own start-up is not rocBLAS's doing
+
     taken = {}
     for device in each_device(rocblas):
         before = rocblas.hip.free_memory()
         rocblas.initialize()
-        taken[device] = (before - rocblas.hip.free_memory()) // 2**20
-    summary = "rocblas_initialize took " + ", ".join(f"{mib} MiB on device {device}" for device, mib in taken.items())
+        after = rocblas.hip.free_memory()
+        taken[device] = (before - after) // MIB
+
+    amounts = [f"{mib} MiB on device {device}" for device, mib in taken.items()]
+    summary = "rocblas_initialize took " + ", ".join(amounts)
     print(summary)
     assert max(taken.values()) <= BUDGET_MIB, f"{summary}; the budget is {BUDGET_MIB} MiB"
 
@@ -66,4 +71,9 @@ def test_mixed_architectures(initialize, rocblas):
     architectures = {rocblas.architecture(device) for device in each_device(rocblas)}
     if len(architectures) == 1:
         pytest.skip(f"every GPU is a {architectures.pop()}")
-    check_products(rocblas, {"always": True, "never": False, "below-4": rocblas.version() < (4,)}[initialize])
+    should_initialize = {
+        "always": True,
+        "never": False,
+        "below-4": rocblas.version() < (4,),
+    }
+    check_products(rocblas, should_initialize[initialize])
