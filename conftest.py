@@ -10,14 +10,27 @@ import platform
 import re
 import tokenize
 import warnings
+from typing import NamedTuple
 
 import pytest
 
 AXES = ("torch", "python", "cuda", "rocm", "gpus")
-TERM = re.compile(r"([\w.-]+)\s*(?:(!=|<=|>=|=|<|>)\s*(\d+(?:\.\d+)*(?:\s*\|\s*\d+(?:\.\d+)*)*))?")
+TERM = re.compile(  # "cuda", "torch>=2.3" or "gpus=1|2"
+    r"""
+    (?P<axis> [\w.-]+ ) \s*
+    (?:
+        (?P<sign> != | <= | >= | = | < | > ) \s*
+        (?P<versions> \d+(?:\.\d+)* (?: \s* \| \s* \d+(?:\.\d+)* )* )
+    )?
+    """,
+    re.VERBOSE,
+)
+NEEDS_COMMENT = re.compile(r"^#\s*repromatrix:\s*needs\s+(.*)", re.MULTILINE)
+LEADING_NUMBERS = re.compile(r"[\d.]*")
+MOST_IMPLIED_ZEROS = 9
 COMPARE = {
     "=": operator.eq,
-    "!=": operator.eq,
+    "!=": operator.eq,  # negated once every version has been compared
     "<": operator.lt,
     "<=": operator.le,
     ">": operator.gt,
@@ -25,75 +38,157 @@ COMPARE = {
 }
 
 
+class GpuRuntime(NamedTuple):
+    """How to ask a runtime about itself. It gives its version as major * major_unit + minor * minor_unit + patch."""
+
+    axis: str
+    library: str
+    prefix: str
+    major_unit: int
+    minor_unit: int
+
+
+GPU_RUNTIMES = (
+    GpuRuntime("cuda", "cudart", "cuda", major_unit=1000, minor_unit=10),
+    GpuRuntime("rocm", "amdhip64", "hip", major_unit=10**7, minor_unit=10**5),
+)
+
+
 @functools.lru_cache(maxsize=None)
 def gpu_stack():
+    """Return the values of `gpus` and of `cuda` or `rocm`, or under "unusable" why torch cannot use the GPU."""
     if importlib.util.find_spec("torch"):
-        import torch
-
-        with warnings.catch_warnings(record=True) as complaints:
-            warnings.simplefilter("always")
-            available = torch.cuda.is_available()
-        if available:
-            runtime = {"rocm": torch.version.hip} if torch.version.hip else {"cuda": torch.version.cuda}
-            return {**runtime, "gpus": str(torch.cuda.device_count())}
-        return {"unusable": complaints[0].message} if complaints else {"gpus": "0"}
-    for axis, name, prefix, major, minor in (
-        ("cuda", "cudart", "cuda", 1000, 10),
-        ("rocm", "amdhip64", "hip", 10**7, 10**5),
-    ):
-        path, count, version = ctypes.util.find_library(name), ctypes.c_int(), ctypes.c_int()
-        if path and ctypes.CDLL(path)[f"{prefix}GetDeviceCount"](ctypes.byref(count)) == 0 and count.value:
-            ctypes.CDLL(path)[f"{prefix}RuntimeGetVersion"](ctypes.byref(version))
-            return {axis: f"{version.value // major}.{version.value % major // minor}", "gpus": str(count.value)}
+        return gpu_stack_from_torch()
+    for runtime in GPU_RUNTIMES:
+        stack = gpu_stack_from_runtime(runtime)
+        if stack:
+            return stack
     return {"gpus": "0"}
 
 
+def gpu_stack_from_torch():
+    import torch
+
+    with warnings.catch_warnings(record=True) as complaints:
+        warnings.simplefilter("always")
+        available = torch.cuda.is_available()
+    if not available:
+        return {"unusable": complaints[0].message} if complaints else {"gpus": "0"}
+    gpus = str(torch.cuda.device_count())
+    if torch.version.hip:
+        return {"rocm": torch.version.hip, "gpus": gpus}
+    return {"cuda": torch.version.cuda, "gpus": gpus}
+
+
+def gpu_stack_from_runtime(runtime):
+    """Return None if the runtime is not installed, or sees no GPU."""
+    path = ctypes.util.find_library(runtime.library)
+    if not path:
+        return None
+    library = ctypes.CDLL(path)
+    count = ctypes.c_int()
+    status = library[f"{runtime.prefix}GetDeviceCount"](ctypes.byref(count))
+    if status != 0 or count.value == 0:
+        return None
+    version = ctypes.c_int()
+    library[f"{runtime.prefix}RuntimeGetVersion"](ctypes.byref(version))
+    major, rest = divmod(version.value, runtime.major_unit)
+    minor = rest // runtime.minor_unit
+    return {runtime.axis: f"{major}.{minor}", "gpus": str(count.value)}
+
+
 def observe(axis):
+    """Return the axis's value in this process, or None if it has none."""
     if axis == "python":
         return platform.python_version()
     if axis in ("cuda", "rocm", "gpus"):
-        if "unusable" in gpu_stack():  # falling back to the CPU would turn a broken driver green
-            pytest.fail(f"torch cannot use the GPU: {gpu_stack()['unusable']}", pytrace=False)
-        return gpu_stack().get(axis)
+        stack = gpu_stack()
+        if "unusable" in stack:  # falling back to the CPU would turn a broken driver green
+            pytest.fail(f"torch cannot use the GPU: {stack['unusable']}", pytrace=False)
+        return stack.get(axis)
+    package = axis.split(".", 1)[-1]  # from "torch" or "packages.NAME"
     try:
-        return importlib.metadata.version(axis.split(".", 1)[-1])
+        return importlib.metadata.version(package)
     except importlib.metadata.PackageNotFoundError:
         return None
 
 
-def numbers(version):
-    return [int(part) for part in re.match(r"[\d.]*", version).group().split(".") if part]
+def version_numbers(version):
+    """Return [2, 6, 0] for "2.6.0a0+git1"."""
+    parts = LEADING_NUMBERS.match(version).group().split(".")
+    return [int(part) for part in parts if part]
+
+
+def compares_with_any(observed, compare, versions):
+    """Compare at the precision written, so that 2.5.1 meets <=2.5."""
+    if not observed:
+        return False
+    padded = version_numbers(observed) + [0] * MOST_IMPLIED_ZEROS
+    for version in versions.split("|"):
+        wanted = version_numbers(version.strip())
+        if compare(padded[: len(wanted)], wanted):
+            return True
+    return False
+
+
+def is_met(axis, sign, versions, observed):
+    if sign:
+        matches = compares_with_any(observed, COMPARE[sign], versions)
+        return not matches if sign == "!=" else matches
+    if axis == "gpus" and observed == "0":
+        return False
+    return observed is not None
+
+
+def can_observe(axis):
+    return axis in AXES or axis.startswith("packages.")
 
 
 def why_unmet(term, observe=observe):
+    """Return the reason to skip, or None if the term is met."""
     match = TERM.fullmatch(term)
-    if not match or not (match[1] in AXES or match[1].startswith("packages.")):
+    if not match or not can_observe(match["axis"]):
         return f"needs {term}, which only `repromatrix run` can judge"
-    axis, sign, wanted = match.groups()
-    found = observe(axis)
-    met = found is not None and (axis, found) != ("gpus", "0")
-    if sign:  # at the precision written: 2.5.1 meets <=2.5
-        options = [numbers(option.strip()) for option in wanted.split("|")] if found else []
-        met = any(COMPARE[sign]((numbers(found) + [0] * 9)[: len(option)], option) for option in options)
-        met = met != (sign == "!=")
-    return None if met else f"needs {term}"
+    axis, sign, versions = match.groups()
+    if is_met(axis, sign, versions, observe(axis)):
+        return None
+    return f"needs {term}"
+
+
+def in_a_cell():
+    return "REPROMATRIX_CELL" in os.environ
 
 
 def skip_unless(conditions):
-    if "REPROMATRIX_CELL" not in os.environ:
-        for term in filter(None, map(str.strip, ",".join(conditions).split(","))):
-            reason = why_unmet(term)
-            if reason:
-                pytest.skip(reason)
+    if in_a_cell():
+        return
+    terms = [term.strip() for term in ",".join(conditions).split(",")]
+    for term in filter(None, terms):
+        reason = why_unmet(term)
+        if reason:
+            pytest.skip(reason)
 
 
 class ModuleWithNeeds(pytest.Module):
     def collect(self):
-        """A `# repromatrix: needs ...` comment is judged before the file is imported."""
+        """Judge the `# repromatrix: needs ...` comments before the file is imported."""
         with self.path.open("rb") as source:
-            comments = [token.string for token in tokenize.tokenize(source.readline) if token.type == tokenize.COMMENT]
-        skip_unless(re.findall(r"^#\s*repromatrix:\s*needs\s+(.*)", "\n".join(comments), re.MULTILINE))
+            tokens = tokenize.tokenize(source.readline)
+            comments = [token.string for token in tokens if token.type == tokenize.COMMENT]
+        skip_unless(NEEDS_COMMENT.findall("\n".join(comments)))
         return super().collect()
+
+
+def conditions_of(mark):
+    """Return a `needs` mark's arguments as conditions: `cuda=12` for the keyword cuda=12, and so on."""
+    keywords = dict(mark.kwargs)
+    packages = keywords.pop("packages", ())
+    if isinstance(packages, str):
+        packages = [packages]
+    conditions = list(mark.args)
+    conditions += [f"{axis}={value}" for axis, value in keywords.items()]
+    conditions += [f"packages.{name}" for name in packages]
+    return conditions
 
 
 def pytest_configure(config):
@@ -101,20 +196,17 @@ def pytest_configure(config):
 
 
 def pytest_pycollect_makemodule(module_path, parent):
-    if "REPROMATRIX_CELL" not in os.environ and b"repromatrix:" in module_path.read_bytes():
+    if not in_a_cell() and b"repromatrix:" in module_path.read_bytes():
         return ModuleWithNeeds.from_parent(parent, path=module_path)
 
 
 def pytest_runtest_setup(item):
     for mark in item.iter_markers("needs"):
-        packages = mark.kwargs.get("packages", ())
-        packages = [packages] if isinstance(packages, str) else packages
-        axes = [f"{axis}={value}" for axis, value in mark.kwargs.items() if axis != "packages"]
-        skip_unless([*mark.args, *axes, *(f"packages.{name}" for name in packages)])
+        skip_unless(conditions_of(mark))
 
 
 @pytest.fixture
 def device():
-    if "REPROMATRIX_CELL" in os.environ:
+    if in_a_cell():
         return os.environ["REPROMATRIX_DEVICE"]
     return "cpu" if observe("gpus") == "0" else "cuda"
