@@ -11,34 +11,55 @@ from pathlib import Path
 SOURCE = Path(__file__).resolve().parent.parent / "src"
 REPROMATRIX = [sys.executable, "-m", "repromatrix"]
 ENVIRON = {**os.environ, "PYTHONPATH": str(SOURCE)}
+SHOWN_CHARACTERS = 3000  # of each stream of a command that failed
 
 
-def call(command: Sequence[object], folder: Path, **environ: str) -> str:
-    """A rival that fails has measured nothing."""
+def output_of(command: Sequence[object], folder: Path, **environ: str) -> str:
+    """Run a command and return its output. Exit if it fails, since a rival that fails has measured nothing."""
     words = [str(word) for word in command]
-    done = subprocess.run(words, cwd=folder, env={**ENVIRON, **environ}, capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(f"{' '.join(words)} exited {done.returncode}:\n{done.stderr[-3000:]}\n{done.stdout[-3000:]}")
-    return done.stdout
+    process = subprocess.run(words, cwd=folder, env={**ENVIRON, **environ}, capture_output=True, text=True)
+    if process.returncode:
+        errors = process.stderr[-SHOWN_CHARACTERS:]
+        output = process.stdout[-SHOWN_CHARACTERS:]
+        sys.exit(f"{' '.join(words)} exited {process.returncode}:\n{errors}\n{output}")
+    return process.stdout
 
 
-def medians(
-    rivals: Mapping[str, Callable[[], object]], rounds: int, tidy: Callable[[], None] = lambda: None
-) -> dict[str, float]:
+def median_seconds(
+    rivals: Mapping[str, Callable[[], object]],
+    rounds: int,
+    after_each_round: Callable[[], None] | None = None,
+) -> list[float]:
+    """Time the rivals in turn, print their times, and return their medians in the order given."""
     seconds: dict[str, list[float]] = {name: [] for name in rivals}
     for _ in range(rounds):
         for name, rival in rivals.items():
             started = time.perf_counter()
             rival()
             seconds[name].append(time.perf_counter() - started)
-        tidy()
+        if after_each_round:
+            after_each_round()
+
+    medians = []
     for name, times in seconds.items():
-        print(f"  {name:48} {statistics.median(times):7.2f} s  ({min(times):.2f} to {max(times):.2f})", flush=True)
-    return {name: statistics.median(times) for name, times in seconds.items()}
+        median = statistics.median(times)
+        print(f"  {name:48} {median:7.2f} s  ({min(times):.2f} to {max(times):.2f})", flush=True)
+        medians.append(median)
+    return medians
 
 
-def verdict(what: str, value: float, *, at_most: float | None = None, at_least: float | None = None) -> bool:
-    holds = (at_most is None or value <= at_most) and (at_least is None or value >= at_least)
-    bound = f"at most {at_most:g}" if at_least is None else f"at least {at_least:g}"
-    print(f"{'holds ' if holds else 'MISSED'} {what}: {value:.3g} ({bound})", flush=True)
+def check_at_most(what: str, value: float, bound: float) -> bool:
+    holds = value <= bound
+    _print_check(what, value, f"at most {bound:g}", holds)
     return holds
+
+
+def check_at_least(what: str, value: float, bound: float) -> bool:
+    holds = value >= bound
+    _print_check(what, value, f"at least {bound:g}", holds)
+    return holds
+
+
+def _print_check(what: str, value: float, bound: str, holds: bool) -> None:
+    mark = "holds " if holds else "MISSED"
+    print(f"{mark} {what}: {value:.3g} ({bound})", flush=True)

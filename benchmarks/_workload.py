@@ -16,23 +16,29 @@ BODIES = {
     "assert_close": "torch.testing.assert_close(x + x, 2 * x)",
     "optimizer": "x.grad = x.abs(); y = x.clone(); torch.optim.SGD([x], 1).step(); assert (x <= y).all()",
 }
-HEAD = """\
+TEMPLATE = """\
 import torch
 import torch.nn.functional as F
 
 
 def {function}():
     x = torch.randn(64, 64, device={device!r})
+    {body}
 """
 
 
 def write_repros(folder: Path, count: int, device: str, *, scripts: bool = False) -> list[Path]:
+    """Write `count` repros, taking the bodies in turn, and return their paths."""
     folder.mkdir(parents=True)
+    names = list(BODIES)
     files = []
     for number in range(count):
-        name = list(BODIES)[number % len(BODIES)]
+        name = names[number % len(names)]
         function = name if scripts else f"test_{name}"
-        text = HEAD.format(function=function, device=device) + f"    {BODIES[name]}\n"
-        files.append(folder / f"{function}_{number}.py")
-        files[-1].write_text(text + (f"\n\n{function}()\n" if scripts else ""))
+        source = TEMPLATE.format(function=function, device=device, body=BODIES[name])
+        if scripts:
+            source += f"\n\n{function}()\n"
+        file = folder / f"{function}_{number}.py"
+        file.write_text(source)
+        files.append(file)
     return files

@@ -4,12 +4,28 @@ import argparse
 import json
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
-from _timing import REPROMATRIX, call, medians, verdict
+from _timing import REPROMATRIX, check_at_least, median_seconds, output_of
 from _workload import write_repros
 
 COUNT = 20
+
+
+def run_repromatrix(project: Path) -> None:
+    command = [*REPROMATRIX, "run", "--interpreter", sys.executable, "--format=json"]
+    results = json.loads(output_of(command, project))["results"]
+    assert len(results) == COUNT
+    for result in results:
+        assert result["outcome"] == "pass"
+        assert result["used_gpu"] is True
+
+
+def run_fresh_processes(project: Path, files: list[Path], *, scripts: bool) -> None:
+    runner = [sys.executable] if scripts else [sys.executable, "-m", "pytest", "-q"]
+    for file in files:
+        output_of([*runner, file], project)
 
 
 def main() -> int:
@@ -17,22 +33,19 @@ def main() -> int:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--scripts", action="store_true", help="plain scripts in place of pytest files")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        files = write_repros(folder / "repro", COUNT, "cuda", scripts=options.scripts)
-        runner = [sys.executable] if options.scripts else [sys.executable, "-m", "pytest", "-q"]
 
-        def ours() -> None:
-            report = json.loads(call([*REPROMATRIX, "run", "--interpreter", sys.executable, "--format=json"], folder))
-            assert [(one["outcome"], one["used_gpu"]) for one in report["results"]] == [("pass", True)] * COUNT
-
-        ours()
+    with tempfile.TemporaryDirectory() as temporary:
+        project = Path(temporary)
+        files = write_repros(project / "repro", COUNT, "cuda", scripts=options.scripts)
+        run_repromatrix(project)  # to warm the caches
         rivals = {
-            "repromatrix": ours,
-            "a fresh process for each": lambda: [call([*runner, one], folder) for one in files],
+            "repromatrix": partial(run_repromatrix, project),
+            "a fresh process for each": partial(run_fresh_processes, project, files, scripts=options.scripts),
         }
-        forked, fresh = medians(rivals, options.rounds).values()
-    return 0 if verdict("times faster than a fresh process for each", fresh / forked, at_least=6) else 1
+        forked, fresh = median_seconds(rivals, options.rounds)
+
+    holds = check_at_least("times faster than a fresh process for each", fresh / forked, 6)
+    return 0 if holds else 1
 
 
 if __name__ == "__main__":
