@@ -35,7 +35,8 @@ SPOILS_THE_CONTEXT = """
 
 @pytest.fixture
 def project(tmp_path):
-    if not any(gpu.vendor == "nvidia" for gpu in detect_host().gpus) or not importlib.util.find_spec("torch"):
+    has_nvidia_gpu = any(gpu.vendor == "nvidia" for gpu in detect_host().gpus)
+    if not has_nvidia_gpu or not importlib.util.find_spec("torch"):
         pytest.skip("needs torch and an NVIDIA GPU")
     return UserProject(tmp_path / "project", PYTHONPATH=str(REPOSITORY / "src"))
 
@@ -52,5 +53,7 @@ def test_a_spoilt_context_hurts_no_other_test(project, isolation):
         "test_on_the_cpu": "pass",
     }
     assert "device-side assert" in report.by_name("message")["test_asserts_on_the_device"]
-    used = report.by_name("used_gpu")
-    assert (used["test_after_the_assert"], used["test_after_the_abort"], used["test_on_the_cpu"]) == (True, True, False)
+    used_gpu = report.by_name("used_gpu")
+    assert used_gpu["test_after_the_assert"] is True
+    assert used_gpu["test_after_the_abort"] is True
+    assert used_gpu["test_on_the_cpu"] is False

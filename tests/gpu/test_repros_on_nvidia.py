@@ -8,76 +8,96 @@ import subprocess
 import sys
 
 import pytest
-from support.simulated.staging import PASS, ROOT, all_say, build, of, run
+from support.paths import REPOSITORY
+from support.simulated.staging import (
+    PASS,
+    assert_all_say,
+    build_library,
+    run_repros,
+    verdicts_of,
+    verdicts_on_one_device,
+)
 
-LINEAR, MV, SWEEP = "test_linear_bias.py", "test_mv_float64.py", "test_cublaslt_gemm_sweep.py"
+LINEAR = "test_linear_bias.py"
+MV = "test_mv_float64.py"
+SWEEP = "test_cublaslt_gemm_sweep.py"
 WITH_BIAS = ("test_bias", "test_bias_offset_views")
+
+# Values of cublasStatus_t.
+SUCCESS = 0
 NOT_SUPPORTED = 15
 
 
-def python(code):
-    return subprocess.run([sys.executable, "-c", code], cwd=ROOT / "repro", capture_output=True, text=True, timeout=300)
+def run_python(code):
+    command = [sys.executable, "-c", code]
+    return subprocess.run(command, cwd=REPOSITORY / "repro", capture_output=True, text=True, timeout=300)
 
 
 @pytest.fixture(scope="module", autouse=True)
 def ampere_or_newer():
     check = "import torch; assert torch.version.cuda and torch.cuda.get_device_capability() >= (8, 0)"
-    if not importlib.util.find_spec("torch") or python(check).returncode:
+    if not importlib.util.find_spec("torch") or run_python(check).returncode:
         pytest.skip("needs torch and an NVIDIA GPU of compute capability 8.0 or more")
 
 
-def stub(folder, function, status):
-    return build("returns_status.c", folder / "stub.so", f"-DFUNCTION={function}", f"-DSTATUS={status}")
+def build_stub(folder, function, status):
+    """Return a library to preload, in which `function` does nothing and returns `status`."""
+    return build_library("returns_status.c", folder / "stub.so", f"-DFUNCTION={function}", f"-DSTATUS={status}")
 
 
-def test_a_healthy_stack_is_green(tmp_path):
-    verdicts = run(tmp_path, LINEAR, MV, SWEEP, "test_fp8_amax_torch.py", "test_large_kernel_parameters.py")
-    assert {verdict for name, verdict in verdicts.items() if "data_parallel" not in name} == {PASS}, verdicts
+def test_the_repros_pass_on_a_healthy_stack(tmp_path):
+    verdicts = run_repros(tmp_path, LINEAR, MV, SWEEP, "test_fp8_amax_torch.py", "test_large_kernel_parameters.py")
+    assert verdicts_on_one_device(verdicts) == {PASS}, verdicts
 
 
-def test_a_refused_heuristic_turns_only_cublaslt_red(tmp_path):
-    fault = stub(tmp_path, "cublasLtMatmulAlgoGetHeuristic", NOT_SUPPORTED)
-    verdicts = run(tmp_path, LINEAR, MV, SWEEP, LD_PRELOAD=fault)
-    red = of(verdicts, *WITH_BIAS, "test_listed_solutions")
-    assert all_say(red, "CUBLAS_STATUS_NOT_SUPPORTED", "cublasLtMatmulAlgoGetHeuristic"), verdicts
-    assert of(verdicts, "test_no_bias", "test_mv", "test_spectral_norm") == {PASS}
+def test_a_refused_heuristic_fails_only_the_cublaslt_repros(tmp_path):
+    fault = build_stub(tmp_path, "cublasLtMatmulAlgoGetHeuristic", NOT_SUPPORTED)
+    verdicts = run_repros(tmp_path, LINEAR, MV, SWEEP, LD_PRELOAD=fault)
+    failures = verdicts_of(verdicts, *WITH_BIAS, "test_listed_solutions")
+    assert_all_say(failures, "CUBLAS_STATUS_NOT_SUPPORTED", "cublasLtMatmulAlgoGetHeuristic")
+    assert verdicts_of(verdicts, "test_no_bias", "test_mv", "test_spectral_norm") == {PASS}
 
-    worked_around = run(tmp_path, LINEAR, LD_PRELOAD=fault, DISABLE_ADDMM_CUDA_LT=1)
-    assert of(worked_around, *WITH_BIAS) == {PASS}
+    worked_around = run_repros(tmp_path, LINEAR, LD_PRELOAD=fault, DISABLE_ADDMM_CUDA_LT=1)
+    assert verdicts_of(worked_around, *WITH_BIAS) == {PASS}
 
 
-def test_a_refused_multiply_is_red_even_where_torch_recovers(tmp_path):
-    verdicts = run(tmp_path, LINEAR, SWEEP, LD_PRELOAD=stub(tmp_path, "cublasLtMatmul", NOT_SUPPORTED))
-    recovers = python("import torch; assert torch.__version__ >= (2, 7)").returncode == 0
+def test_a_refused_multiply_fails_even_where_torch_recovers(tmp_path):
+    fault = build_stub(tmp_path, "cublasLtMatmul", NOT_SUPPORTED)
+    verdicts = run_repros(tmp_path, LINEAR, SWEEP, LD_PRELOAD=fault)
+    recovers = run_python("import torch; assert torch.__version__ >= (2, 7)").returncode == 0
     cause = "torch fell back from cuBLASLt" if recovers else "cublasLtMatmul"
-    assert all_say(of(verdicts, *WITH_BIAS), cause, "CUBLAS_STATUS_NOT_SUPPORTED"), verdicts
-    assert all_say(of(verdicts, "test_listed_solutions"), "refused with CUBLAS_STATUS_NOT_SUPPORTED: 0"), verdicts
-    assert of(verdicts, "test_no_bias") == {PASS}
+    assert_all_say(verdicts_of(verdicts, *WITH_BIAS), cause, "CUBLAS_STATUS_NOT_SUPPORTED")
+    assert_all_say(verdicts_of(verdicts, "test_listed_solutions"), "refused with CUBLAS_STATUS_NOT_SUPPORTED: 0")
+    assert verdicts_of(verdicts, "test_no_bias") == {PASS}
 
 
-def test_a_multiply_that_writes_nothing_is_red(tmp_path):
-    verdicts = run(tmp_path, LINEAR, SWEEP, LD_PRELOAD=stub(tmp_path, "cublasLtMatmul", 0))
-    assert all_say(of(verdicts, *WITH_BIAS), "wrong values from Linear"), verdicts
-    assert all_say(of(verdicts, "test_listed_solutions"), "wrong product: 0"), verdicts
+def test_a_multiply_that_writes_nothing_fails(tmp_path):
+    fault = build_stub(tmp_path, "cublasLtMatmul", SUCCESS)
+    verdicts = run_repros(tmp_path, LINEAR, SWEEP, LD_PRELOAD=fault)
+    assert_all_say(verdicts_of(verdicts, *WITH_BIAS), "wrong values from Linear")
+    assert_all_say(verdicts_of(verdicts, "test_listed_solutions"), "wrong product: 0")
 
 
-def test_a_refused_dgemv_turns_only_mv_red(tmp_path):
-    verdicts = run(tmp_path, LINEAR, MV, LD_PRELOAD=stub(tmp_path, "cublasDgemv_v2", NOT_SUPPORTED))
-    red = of(verdicts, "test_mv", "test_spectral_norm")
-    assert all_say(red, "CUBLAS_STATUS_NOT_SUPPORTED", "cublasDgemv"), verdicts
-    assert of(verdicts, *WITH_BIAS, "test_no_bias") == {PASS}
+def test_a_refused_dgemv_fails_only_the_mv_repros(tmp_path):
+    fault = build_stub(tmp_path, "cublasDgemv_v2", NOT_SUPPORTED)
+    verdicts = run_repros(tmp_path, LINEAR, MV, LD_PRELOAD=fault)
+    failures = verdicts_of(verdicts, "test_mv", "test_spectral_norm")
+    assert_all_say(failures, "CUBLAS_STATUS_NOT_SUPPORTED", "cublasDgemv")
+    assert verdicts_of(verdicts, *WITH_BIAS, "test_no_bias") == {PASS}
 
 
-def test_an_old_driver_turns_only_the_large_launches_red(tmp_path):
-    fault = build("old_driver.c", tmp_path / "old_driver.so", "-ldl")
-    verdicts = run(tmp_path, "test_large_kernel_parameters.py", LD_PRELOAD=fault)
-    assert of(verdicts, "test_over_4_kb") == {"RuntimeError: cuLaunchKernel returned 801: operation not supported"}
-    assert of(verdicts, "test_under_4_kb") == {PASS}
+def test_an_old_driver_fails_only_the_large_launches(tmp_path):
+    fault = build_library("old_driver.c", tmp_path / "old_driver.so", "-ldl")
+    verdicts = run_repros(tmp_path, "test_large_kernel_parameters.py", LD_PRELOAD=fault)
+    assert verdicts_of(verdicts, "test_over_4_kb") == {
+        "RuntimeError: cuLaunchKernel returned 801: operation not supported"
+    }
+    assert verdicts_of(verdicts, "test_under_4_kb") == {PASS}
 
 
 def test_the_sweep_names_real_refusals():
     """Claiming an alignment that the operands lack is the caller's fault, and makes the real cuBLASLt refuse."""
-    process = python("""
+    process = run_python("""
 from _cublaslt import CublasLt
 from _native import Runtime
 from _sweep import Gemm, Operands, sweep
@@ -92,7 +112,7 @@ with Runtime("cuda") as cuda:
 
 def test_the_data_parallel_cases_run_with_both_replicas_on_one_gpu():
     """This checks the cases' own code. It says nothing about two GPUs."""
-    process = python("""
+    process = run_python("""
 import test_linear_bias, test_mv_float64
 
 test_linear_bias.test_bias_data_parallel((0, 0), recwarn=[])

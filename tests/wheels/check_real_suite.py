@@ -117,19 +117,26 @@ def cell(request):
 
 
 @pytest.fixture(scope="module")
-def plain(project, cell):
-    stored = project.folder / "verdicts.json"
-    stored.unlink(missing_ok=True)
-    done = project.call("shell", cell, "--", "python", "-m", "pytest", "-p", "recorder", "einops/tests", "features")
-    assert stored.exists(), done.stdout + done.stderr
-    verdicts = json.loads(stored.read_text())
-    assert sum(verdict == "pass" for test, verdict in verdicts.items() if test.startswith("einops/")) > 50
+def plain_verdicts(project, cell):
+    """What plain pytest makes of each test in this cell."""
+    verdicts_file = project.folder / "verdicts.json"
+    verdicts_file.unlink(missing_ok=True)
+    command = ["python", "-m", "pytest", "-p", "recorder", "einops/tests", "features"]
+    process = project.call("shell", cell, "--", *command)
+    assert verdicts_file.exists(), process.stdout + process.stderr
+
+    verdicts = json.loads(verdicts_file.read_text())
+    einops_verdicts = [verdict for test, verdict in verdicts.items() if test.startswith("einops/")]
+    assert einops_verdicts.count("pass") > 50
     assert set(verdicts.values()) == {"pass", "fail", "skip", "xfail"}
     return verdicts
 
 
 @pytest.mark.parametrize("isolation", ["fork", "xdist"])
-def test_every_verdict_is_plain_pytests(project, cell, plain, isolation):
+def test_every_verdict_equals_that_of_plain_pytest(project, cell, plain_verdicts, isolation):
     results = project.run("--cells", cell, "--isolation", isolation).results
-    assert {result["repro"]: result["known"] or result["outcome"] for result in results} == plain
+    verdicts = {}
+    for result in results:
+        verdicts[result["repro"]] = result["known"] or result["outcome"]  # an expected failure is known as "xfail"
+    assert verdicts == plain_verdicts
     assert isolation in {result["isolation"] for result in results}

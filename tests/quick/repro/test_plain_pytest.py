@@ -1,14 +1,15 @@
 """The top-level conftest.py, which stands in for repromatrix under plain pytest."""
 
 import itertools
-import os
 import runpy
 import shutil
 import subprocess
 import sys
+import textwrap
 
 import pytest
 from support.paths import REPOSITORY
+from support.simulated.staging import plain_pytest_environ
 
 from repromatrix.matrix.conditions.parse import parse_condition
 
@@ -29,67 +30,94 @@ VALUES = {
     "gpus": ["0", "1", "2", "1|2"],
     "packages.numpy": ["2", "1.26", "2.1.0"],
 }
+SIGNS = ["=", "!=", "<", "<=", ">", " >= "]
 
 
-def test_it_agrees_with_the_language_of_the_matrix():
-    signs = ["=", "!=", "<", "<=", ">", " >= "]
-    terms = [*VALUES, *(axis + sign + value for axis in VALUES for sign in signs for value in VALUES[axis])]
-    disagreements = [
-        (term, stack)
-        for term, stack in itertools.product(terms, STACKS)
-        if (why_unmet(term, stack.get) is None) != parse_condition(term).holds(stack)
-    ]
+def every_term():
+    terms = list(VALUES)
+    for axis, values in VALUES.items():
+        for sign, value in itertools.product(SIGNS, values):
+            terms.append(axis + sign + value)
+    return terms
+
+
+def test_the_conftest_judges_conditions_as_the_matrix_does():
+    disagreements = []
+    for term, stack in itertools.product(every_term(), STACKS):
+        is_met = why_unmet(term, stack.get) is None
+        if is_met != parse_condition(term).holds(stack):
+            disagreements.append((term, stack))
     assert disagreements == []
 
 
 @pytest.mark.parametrize("term", ["driver!=535", "gpu=A100", "torch=nightly", "zluda"])
-def test_what_it_cannot_judge_is_never_taken_as_met(term):
+def test_a_term_that_the_conftest_cannot_judge_is_never_met(term):
     assert why_unmet(term, STACKS[1].get) == f"needs {term}, which only `repromatrix run` can judge"
 
 
-def run_pytest(folder, files, **variables):
+def pytest_output(folder, files, **variables):
+    """Write the files beside a copy of the conftest, and return what pytest prints there."""
     shutil.copy(CONFTEST, folder)
     for name, text in files.items():
-        (folder / name).write_text(text)
-    environment = {name: value for name, value in os.environ.items() if not name.startswith(("REPROMATRIX", "PYTEST"))}
-    environment.update(variables, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
+        (folder / name).write_text(textwrap.dedent(text))
     command = [sys.executable, "-m", "pytest", "-q", "-rs", "--strict-markers"]
-    return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True).stdout
+    environ = plain_pytest_environ(variables)
+    return subprocess.run(command, cwd=folder, env=environ, capture_output=True, text=True).stdout
 
 
 def test_needs_are_judged_before_the_import(tmp_path):
-    files = {
-        "test_comment.py": "# repromatrix: needs python>=3, packages.absent\nimport absent\n",
-        "test_marks.py": '''import pytest
-TEXT = """
-# repromatrix: needs packages.only-in-a-string
-"""
-@pytest.mark.needs("python>=3", packages=["pytest"])
-def test_met(): pass
-@pytest.mark.needs("python>=3", "python<3.1")
-def test_unmet(): assert False
-''',
-    }
-    output = run_pytest(tmp_path, files)
-    assert "needs packages.absent\n" in output and "needs python<3.1\n" in output
+    with_comment = """\
+        # repromatrix: needs python>=3, packages.absent
+        import absent
+    """
+    with_marks = '''\
+        import pytest
+
+        TEXT = """
+        # repromatrix: needs packages.only-in-a-string
+        """
+
+        @pytest.mark.needs("python>=3", packages=["pytest"])
+        def test_met(): pass
+
+        @pytest.mark.needs("python>=3", "python<3.1")
+        def test_unmet(): assert False
+    '''
+    output = pytest_output(tmp_path, {"test_comment.py": with_comment, "test_marks.py": with_marks})
+    assert "needs packages.absent\n" in output
+    assert "needs python<3.1\n" in output
     assert "1 passed, 2 skipped" in output
 
 
-def test_in_a_cell_it_stands_aside(tmp_path):
-    test = "import pytest\n@pytest.mark.needs('gpus>=64')\ndef test_it(device): assert device == 'cuda'\n"
-    files = {"torch.py": "raise SystemExit", "test_it.py": f"# repromatrix: needs rocm\n{test}"}
-    assert "1 passed" in run_pytest(tmp_path, files, REPROMATRIX_CELL="a-cell", REPROMATRIX_DEVICE="cuda")
+def test_in_a_cell_the_conftest_judges_no_needs_and_gives_the_cells_device(tmp_path):
+    test = """\
+        # repromatrix: needs rocm
+        import pytest
+
+        @pytest.mark.needs('gpus>=64')
+        def test_it(device): assert device == 'cuda'
+    """
+    files = {"torch.py": "raise SystemExit", "test_it.py": test}
+    output = pytest_output(tmp_path, files, REPROMATRIX_CELL="a-cell", REPROMATRIX_DEVICE="cuda")
+    assert "1 passed" in output
 
 
 def test_a_broken_driver_does_not_become_a_pass_on_the_cpu(tmp_path):
-    torch = """import warnings
-class cuda:
-    said = False
-    def is_available():
-        if not cuda.said:  # torch warns only once
-            warnings.warn("CUDA initialization: Error 803")
-        cuda.said = True
-"""
-    tests = "def test_one(device): pass\ndef test_two(device): pass\n"
-    output = run_pytest(tmp_path, {"torch.py": torch, "test_it.py": tests})
-    assert "torch cannot use the GPU: CUDA initialization: Error 803" in output and "2 errors" in output
+    torch = """\
+        import warnings
+
+        class cuda:
+            has_warned = False
+
+            def is_available():
+                if not cuda.has_warned:  # torch warns only once
+                    warnings.warn("CUDA initialization: Error 803")
+                cuda.has_warned = True
+    """
+    tests = """\
+        def test_one(device): pass
+        def test_two(device): pass
+    """
+    output = pytest_output(tmp_path, {"torch.py": torch, "test_it.py": tests})
+    assert "torch cannot use the GPU: CUDA initialization: Error 803" in output
+    assert "2 errors" in output

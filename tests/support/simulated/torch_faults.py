@@ -6,28 +6,36 @@ import warnings
 import torch
 
 FAULTS = os.environ["SIMULATED_FAULTS"].split()
-real_linear, real_mv, real_to = torch.nn.functional.linear, torch.mv, torch.Tensor.to
+ALIGNMENT_BYTES = 16
+
+real_linear = torch.nn.functional.linear
+real_mv = torch.mv
+real_to = torch.Tensor.to
 
 
-def linear(input, weight, bias=None):
-    if bias is not None and "fallback" in FAULTS:
-        warnings.warn("gemm_and_bias error. Will attempt to recover by calling unfused cublas path.", stacklevel=2)
-    if bias is not None and "misaligned-bias" in FAULTS and bias.data_ptr() % 16:
-        bias = bias.roll(1)
+def faulty_linear(input, weight, bias=None):
+    if bias is not None:
+        if "fallback" in FAULTS:
+            warnings.warn("gemm_and_bias error. Will attempt to recover by calling unfused cublas path.", stacklevel=2)
+        is_aligned = bias.data_ptr() % ALIGNMENT_BYTES == 0
+        if "misaligned-bias" in FAULTS and not is_aligned:
+            bias = bias.roll(1)
     return real_linear(input, weight, bias)
 
 
 def mv_in_float32(matrix, vector):
-    return real_mv(matrix.float(), vector.float()).to(matrix.dtype)
+    product = real_mv(matrix.float(), vector.float())
+    return product.to(matrix.dtype)
 
 
-def to_without_subnormals(tensor, *arguments):
-    if arguments[0] in (torch.float8_e4m3fn, torch.float8_e5m2):
-        tensor = tensor * (tensor.abs() >= torch.finfo(arguments[0]).tiny)
-    return real_to(tensor, *arguments)
+def to_without_subnormals(tensor, target, *arguments):
+    if target in (torch.float8_e4m3fn, torch.float8_e5m2):
+        is_normal = tensor.abs() >= torch.finfo(target).tiny
+        tensor = tensor * is_normal
+    return real_to(tensor, target, *arguments)
 
 
-torch.nn.functional.linear = linear
+torch.nn.functional.linear = faulty_linear
 if "mv-in-float32" in FAULTS:
     torch.mv = mv_in_float32
 if "no-fp8-subnormals" in FAULTS:
