@@ -114,6 +114,15 @@ def test_writing_the_same_content_again_keeps_the_result(project):
     assert project.keeps()
 
 
+def test_a_probed_files_size_counts_unless_it_only_marks_a_package(project):
+    project.write("lib/__init__.py")
+    project.measure([(Read.PROBED, "lib/__init__.py"), (Read.PROBED, "flag")])
+    project.write("lib/__init__.py", "longer")
+    assert project.keeps()
+    project.write("flag", "longer")
+    assert not project.keeps()
+
+
 def test_a_large_file_is_known_by_its_size_and_time(project, monkeypatch):
     monkeypatch.setattr(file_states, "LARGEST_DIGESTED_BYTES", 1)
     project.measure()

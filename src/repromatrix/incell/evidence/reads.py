@@ -40,6 +40,8 @@ _SEARCHERS = (
     *("importlib.metadata.", "importlib_metadata.", "pkg_resources."),
     *("_pytest.", f"{PACKAGE}."),
 )
+# pytest looks for these in each entry beside a test's file, to see whether it is an environment.
+_ENVIRONMENT_MARKERS = ("/pyvenv.cfg", "/conda-meta/history")
 _OWN_MODULES = f"{__package__}."
 
 
@@ -135,7 +137,10 @@ class _Watcher:
     def _note_probe(self, path: Any, dir_fd: int | None, succeeded: bool) -> None:
         if isinstance(path, int):
             return
-        relative = self._places.file(source_of(_absolute(path, dir_fd)))
+        absolute = _absolute(path, dir_fd)
+        if absolute.endswith(_ENVIRONMENT_MARKERS) and _is_called_by_searcher():
+            return
+        relative = self._places.file(source_of(absolute))
         if relative is None or (Read.PROBED, relative) in self._reported:
             return
         # What a searcher finds and uses, it opens. Only an __init__.py counts just by being there.

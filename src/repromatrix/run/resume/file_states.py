@@ -63,18 +63,26 @@ class FileStates:
             path = self._absolute(text)
             if read is not Read.OPENED and path.is_relative_to(self._results / "runs"):
                 continue  # a walk of the project passes through here
-            versions.setdefault(str(path), _version(path))
+            self._watch(path, versions)
             facts.append((text, self._describe(read, path)))
 
         module_names, folders = _searches(reads)
         for text in sorted(folders):
             folder = self._absolute(text)
-            versions.setdefault(str(folder), _version(folder))
+            self._watch(folder, versions)
             for name in self._modules_in(folder, module_names):
                 marker = folder / name / "__init__.py"
-                versions.setdefault(str(marker), _version(marker))
+                self._watch(marker, versions)
                 facts.append((text, f"{name} {self._status(marker) is not None}"))
         return State(hashlib.sha256(ascii(facts).encode()).hexdigest(), versions)
+
+    def _watch(self, path: Path, versions: dict[str, Version | None]) -> None:
+        """Note a version that changes when the path does. Most paths are absent, and one folder stands for many."""
+        if not os.path.lexists(path):
+            folder_version = _version(path.parent)
+            if folder_version and folder_version.changed_ns < self._began_ns:
+                path = path.parent
+        versions.setdefault(str(path), _version(path))
 
     def _absolute(self, text: str) -> Path:
         return Path(os.path.normpath(self._root / text))
@@ -90,6 +98,8 @@ class FileStates:
             return f"{link}folder {self._listing(path) if read is Read.LISTED else ''}"
         if not stat.S_ISREG(status.st_mode):
             raise Doubt(f"it used {self._shown(path)}, which is not a plain file")
+        if read is Read.PROBED and path.name == "__init__.py":  # pytest looks for one in each folder beside a test
+            return f"{link}file"
         content = self._content(path, status) if read is Read.OPENED else ""
         return f"{link}file {status.st_mode & stat.S_IRWXU} {status.st_size} {content}"
 

@@ -186,4 +186,4 @@ def test_pytest_depends_on_its_configuration_but_not_on_other_repros(project):
     assert {"repro/test_this.py"} <= of_kind("opened", reads)
     assert {"pytest.ini", "../pytest.ini", "repro/conftest.py", "repro/__init__.py"} <= of_kind("probed", reads)
     assert not of_kind("listed", reads)
-    assert not {text for _, text in reads} & {"repro/test_other.py", "repro/a.py", "README.md"}
+    assert not [text for _, text in reads if text.startswith(("repro/test_other.py", "repro/a.py", "README.md"))]
