@@ -13,35 +13,65 @@ from repromatrix.stack.host import detect_host
 
 PRELUDE = """
 import json, os, sys
-from repromatrix.incell.probe.main import observe
 from repromatrix.incell.probe.gpu_use import uses_gpu
+from repromatrix.incell.probe.main import observe
+"""
+HIDE_TORCH = """
+sys.modules["torch"] = None
+"""
+OBSERVE_ONE_GPU = """
+stack = observe(1, None)
+print(json.dumps([stack, uses_gpu(os.getpid())]))
+"""
+USE_AFTER_EACH_STEP = """
+used = {}
+
+import torch
+used["import"] = uses_gpu(os.getpid())
+
+observe(0, None)
+used["probe"] = uses_gpu(os.getpid())
+
+assert torch.cuda.is_available()
+used["is_available"] = uses_gpu(os.getpid())
+
+torch.empty(1, device="cuda")
+used["allocation"] = uses_gpu(os.getpid())
+
+print(json.dumps(used))
 """
 
 
 @pytest.fixture(scope="module")
 def gpu():
-    whole = [gpu for gpu in detect_host().gpus if gpu.vendor == "nvidia" and gpu.mig is None]
-    if not whole or not importlib.util.find_spec("torch"):
+    whole_cards = [gpu for gpu in detect_host().gpus if gpu.vendor == "nvidia" and gpu.mig is None]
+    if not whole_cards or not importlib.util.find_spec("torch"):
         pytest.skip("needs torch and an NVIDIA GPU")
-    return whole[0]
+    return whole_cards[0]
 
 
-def answer(gpu, code):
+def run_on(gpu, code):
+    """Run code in a process that sees only this GPU, and return the JSON that it prints."""
     environ = {**os.environ, **visibility([gpu], in_container=False)}
     done = subprocess.run([sys.executable, "-c", PRELUDE + code], env=environ, capture_output=True, timeout=300)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
 
 
-@pytest.mark.parametrize("before", ["", "sys.modules['torch'] = None"], ids=["torch", "libcuda alone"])
-def test_the_probe_proves_the_gpu_that_the_host_found(gpu, before):
-    seen, used = answer(gpu, f"{before}\nprint(json.dumps([observe(1, None), uses_gpu(os.getpid())]))")
-    assert (seen["unusable"], seen["gpus"], used, seen["torch"] is None) == (None, 1, True, bool(before))
-    assert (seen["gpu"], seen["arch"], seen["driver"]) == (gpu.name, gpu.arch, gpu.driver)
-    assert not seen["cublas_mixed"]
+@pytest.mark.parametrize("with_torch", [True, False], ids=["torch", "libcuda alone"])
+def test_the_probe_proves_the_gpu_that_the_host_found(gpu, with_torch):
+    code = OBSERVE_ONE_GPU if with_torch else HIDE_TORCH + OBSERVE_ONE_GPU
+    stack, used_gpu = run_on(gpu, code)
+    assert stack["unusable"] is None
+    assert stack["gpus"] == 1
+    assert used_gpu is True
+    assert (stack["torch"] is not None) == with_torch
+    assert stack["gpu"] == gpu.name
+    assert stack["arch"] == gpu.arch
+    assert stack["driver"] == gpu.driver
+    assert not stack["cublas_mixed"]
 
 
-def test_use_starts_at_the_first_allocation(gpu):
-    steps = ["import torch", "observe(0, None)", "assert torch.cuda.is_available()", "torch.empty(1, device='cuda')"]
-    code = f"print(json.dumps([exec(step, globals()) or uses_gpu(os.getpid()) for step in {steps}]))"
-    assert answer(gpu, code) == [False, False, False, True]
+def test_use_of_the_gpu_starts_at_the_first_allocation(gpu):
+    used = run_on(gpu, USE_AFTER_EACH_STEP)
+    assert used == {"import": False, "probe": False, "is_available": False, "allocation": True}

@@ -33,63 +33,92 @@ SCRIPTS = {
         "pass",
     ),
 }
-SEES_IT = "import torch\nassert torch.SEEN_AT_IMPORT == '1'\n"
-BEFORE_TORCH = {
-    "sets.py": "import os\nos.environ['READ_AT_IMPORT'] = '1'\n" + SEES_IT,
+SETS_THE_VARIABLE = "import os\nos.environ['READ_AT_IMPORT'] = '1'\n"
+TORCH_SAW_IT = "import torch\nassert torch.SEEN_AT_IMPORT == '1'\n"
+PREPARE_FOR_TORCH = {
+    "sets.py": SETS_THE_VARIABLE + TORCH_SAW_IT,
     "puts.py": "import os\nos.putenv('OTHER', '1')\nimport torch\nprint()",
-    "obscurely.py": "exec(\"__import__('os').environ.update(READ_AT_IMPORT='1')\")\n" + SEES_IT,
-    "through_a_module.py": "import _settings\n" + SEES_IT,
+    "obscurely.py": "exec(\"__import__('os').environ.update(READ_AT_IMPORT='1')\")\n" + TORCH_SAW_IT,
+    "through_a_module.py": "import _settings\n" + TORCH_SAW_IT,
     "loads_native_code.py": "import ctypes\nctypes.CDLL('libm.so.6')\nimport torch",
     "shadowed/script.py": "import json, torch\nassert json.MINE",
     "by_conftest/test_it.py": "import torch\ndef test_conftest(): assert torch.SEEN_AT_IMPORT == '1'",
-    "test_lazily.py": "def test_lazily(monkeypatch):\n    monkeypatch.setenv('READ_AT_IMPORT', '1')\n"
-    "    import torch\n    assert torch.SEEN_AT_IMPORT == '1'",
+    "test_lazily.py": """
+        def test_lazily(monkeypatch):
+            monkeypatch.setenv("READ_AT_IMPORT", "1")
+            import torch
+            assert torch.SEEN_AT_IMPORT == "1"
+    """,
 }
+SETS_THE_VARIABLE_AFTER_TORCH = """
+    import os, torch
+    os.environ["READ_AT_IMPORT"] = "1"
+    assert not torch.SEEN_AT_IMPORT
+"""
+FAILS_EVERY_OTHER_TIME = """
+    count = open({count_file!r}, "a+")
+    count.write("x")
+    count.flush()
+    assert count.tell() % 2, "an even run"
+"""
+WITH_DEPENDENCIES = """\
+    # /// script
+    # dependencies = [{dependencies}]
+    # ///
+    import torch, vision
+    assert (torch.__version__, vision.__version__) == ("2.5.1", "1.0")
+"""
 
 
 @pytest.mark.parametrize("isolation", ["fork", "fresh"])
 def test_scripts_get_what_python_would_give_them(project, backend, isolation):
-    for name, (text, _) in SCRIPTS.items():
-        project.write(f"repro/{name}", text)
+    expected = {}
+    for name, (source, outcome) in SCRIPTS.items():
+        project.write(f"repro/{name}", source)
+        expected[name] = outcome
     project.write("data.txt", "in the project")
+
     report = project.run("--torch", "2.5.1", "--backend", backend, "--isolation", isolation, expect=1)
-    assert report.outcomes() == {name: outcome for name, (_, outcome) in SCRIPTS.items()}
+
+    assert report.outcomes() == expected
     messages = report.by_name("message")
     assert messages["exits.py"] == "exit status 2"
     assert messages["guarded.py"] == "ValueError: ran"
     assert messages["test_no_tests.py"] == "AssertionError: assert torch.__version__ == 'never'"
     assert messages["needs_two.py"] == "needs gpus>=2"
     assert "`install`" in messages["lacks_a_package.py"]
-    assert {one["isolation"] for one in report.results if one["runs"]} == {isolation}
+    assert {result["isolation"] for result in report.results if result["runs"]} == {isolation}
     assert sorted(path.name for path in project.folder.iterdir()) == ["data.txt", "repro", "results"]
 
 
 def test_a_repro_that_prepares_for_torch_moves_to_a_new_interpreter(project):
-    for name, text in BEFORE_TORCH.items():
-        project.write(f"repro/{name}", text)
-    for helper in ("_settings.py", "by_conftest/conftest.py"):
-        project.write(f"repro/{helper}", "import os\nos.environ['READ_AT_IMPORT'] = '1'")
+    for name, source in PREPARE_FOR_TORCH.items():
+        project.write(f"repro/{name}", source)
+    project.write("repro/_settings.py", SETS_THE_VARIABLE)
+    project.write("repro/by_conftest/conftest.py", SETS_THE_VARIABLE)
     project.write("repro/shadowed/json.py", "MINE = True")
-    project.write(
-        "repro/afterwards.py", "import os, torch\nos.environ['READ_AT_IMPORT'] = '1'\nassert not torch.SEEN_AT_IMPORT"
-    )
+    project.write("repro/afterwards.py", SETS_THE_VARIABLE_AFTER_TORCH)
+
     report = project.run("--torch", "2.5.1", expect=0)
+
     isolations = report.by_name("isolation")
     assert isolations.pop("afterwards.py") == "fork"
-    assert list(isolations.values()) == ["fresh"] * len(BEFORE_TORCH)
+    assert list(isolations.values()) == ["fresh"] * len(PREPARE_FOR_TORCH)
     assert "changes the environment before importing torch" in report.log("sets.py")
 
 
 def test_a_file_with_tests_and_a_main_block_runs_as_both(project):
     project.write("bug.py", "def test_it(): assert 0\nif __name__ == '__main__': print('fine')")
-    assert project.run("bug.py", "--torch", "2.5.1", expect=1).outcomes() == {"bug.py": "pass", "test_it": "fail"}
+    report = project.run("bug.py", "--torch", "2.5.1", expect=1)
+    assert report.outcomes() == {"bug.py": "pass", "test_it": "fail"}
 
 
 def test_repeats_that_disagree_are_flaky(project, tmp_path):
-    count = f"count = open({str(tmp_path / 'count')!r}, 'a+')\ncount.write('x')\ncount.flush()\n"
-    project.write("repro/alternates.py", count + "assert count.tell() % 2, 'an even run'")
+    project.write("repro/alternates.py", FAILS_EVERY_OTHER_TIME.format(count_file=str(tmp_path / "count")))
     project.write("repro/always.py", "assert False")
+
     report = project.run("--torch", "2.5.1", "--repeat", "5", expect=1)
+
     assert report.outcomes() == {"alternates.py": "flaky", "always.py": "fail"}
     assert report.by_name("runs") == {"alternates.py": 5, "always.py": 5}
     assert report.by_name("passes") == {"alternates.py": 3, "always.py": 0}
@@ -98,7 +127,8 @@ def test_repeats_that_disagree_are_flaky(project, tmp_path):
 
 def test_repeats_do_not_share_a_hash_seed(project):
     project.write("repro/by_hash.py", "assert hash('text') % 2")
-    assert project.run("--torch", "2.5.1", "--repeat", "24", expect=1).outcomes() == {"by_hash.py": "flaky"}
+    report = project.run("--torch", "2.5.1", "--repeat", "24", expect=1)
+    assert report.outcomes() == {"by_hash.py": "flaky"}
 
 
 def test_inline_dependencies_serve_their_script_alone_and_never_change_torch(cold_project, index, backend):
@@ -106,13 +136,13 @@ def test_inline_dependencies_serve_their_script_alone_and_never_change_torch(col
         index.add_torch(version)
     index.add("vision", "1.0", requires=["torch==2.5.1"])
     index.add("vision", "2.0", requires=["torch==2.6.0"])
-    header = "# /// script\n# dependencies = [{}]\n# ///\nimport torch, vision\n"
-    check = "assert (torch.__version__, vision.__version__) == ('2.5.1', '1.0')"
-    cold_project.write("repro/declares.py", header.format('"torch>=2.6", "vision"') + check)
-    cold_project.write("repro/conflicts.py", header.format('"vision==2.0"') + check)
-    cold_project.write("repro/misspelt.py", header.format('"vision') + check)
+    cold_project.write("repro/declares.py", WITH_DEPENDENCIES.format(dependencies='"torch>=2.6", "vision"'))
+    cold_project.write("repro/conflicts.py", WITH_DEPENDENCIES.format(dependencies='"vision==2.0"'))
+    cold_project.write("repro/misspelt.py", WITH_DEPENDENCIES.format(dependencies='"vision'))
     cold_project.write("repro/silent.py", "import vision")
+
     report = cold_project.run("--torch", "2.5.1", "--backend", backend, expect=1)
+
     assert report.outcomes() == {
         "declares.py": "pass",
         "conflicts.py": "error",

@@ -1,80 +1,283 @@
-/* Simulated GPU libraries. Build with one of -DNVML, -DCUDA, -DHIP, -DROCBLAS, -DCUBLAS, -DCUBLASLT=minor.
-   The variables STAND_IN_* choose how they behave. "Device memory" is the host's. */
+/* Simulated GPU libraries. "Device memory" is the host's.
+
+   Build with one of -DNVML, -DCUDA, -DHIP, -DROCBLAS, -DCUBLAS and -DCUBLASLT=minor.
+   With -DCUDA, -DFAULT_AT_START=status gives STAND_IN_INIT a default.
+
+   These variables choose how they behave:
+     STAND_IN_GPUS       how many GPUs there are
+     STAND_IN_NAME       their name
+     STAND_IN_DEAD_GPU   the index of one whose kernels write nothing
+     STAND_IN_INIT       the status of starting CUDA or HIP
+     STAND_IN_NVML       the status of starting NVML
+     STAND_IN_ALLOC      the status of allocating CUDA memory
+     STAND_IN_JIT        the status of compiling a CUDA kernel
+     STAND_IN_KERNEL     the status of waiting for one */
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
-static int setting(const char *name, int otherwise) { return getenv(name) ? atoi(getenv(name)) : otherwise; }
-static int device_count(int *count) { *count = setting("STAND_IN_GPUS", 1); return setting("STAND_IN_INIT", 0); }
-static int device_name(char *name) { strcpy(name, getenv("STAND_IN_NAME") ?: "Simulated GPU"); return 0; }
-static int current;
-static int is_dead(void) { return current == setting("STAND_IN_DEAD_GPU", -1); }
+#define SUCCESS 0
+#define GIGABYTE (1UL << 30)
+
+/* The NVIDIA card, as both libcuda and NVML show it. */
+#define NVIDIA_MEMORY (40 * GIGABYTE)
+#define CAPABILITY_MAJOR 8
+#define CAPABILITY_MINOR 6
+
+static int current_device;
+
+static int setting(const char *name, int otherwise) {
+    const char *value = getenv(name);
+    return value ? atoi(value) : otherwise;
+}
+
+static int device_count(int *count) {
+    *count = setting("STAND_IN_GPUS", 1);
+    return setting("STAND_IN_INIT", SUCCESS);
+}
+
+static int device_name(char *name) {
+    const char *chosen = getenv("STAND_IN_NAME");
+    strcpy(name, chosen ? chosen : "Simulated GPU");
+    return SUCCESS;
+}
+
+static int current_device_is_dead(void) {
+    return current_device == setting("STAND_IN_DEAD_GPU", -1);
+}
 
 #ifdef CUDA
 #ifndef FAULT_AT_START
-#define FAULT_AT_START 0
+#define FAULT_AT_START SUCCESS
 #endif
-int cuInit(int flags) { return setting("STAND_IN_INIT", FAULT_AT_START); }
-int cuDriverGetVersion(int *version) { *version = 12020; return 0; }
-int cuGetErrorString(int status, const char **text) { *text = "simulated fault"; return 0; }
-int cuDeviceGetCount(int *count) { return device_count(count); }
-int cuDeviceGet(int *device, int index) { *device = index; return 0; }
-int cuDeviceGetName(char *name, int size, int device) { return device_name(name); }
-int cuDeviceTotalMem_v2(size_t *bytes, int device) { *bytes = 40UL << 30; return 0; }
-int cuDeviceGetAttribute(int *value, int attribute, int device) { *value = attribute == 75 ? 8 : 6; return 0; }
-int cuDeviceGetUuid(char *uuid, int device) { memset(uuid, device, 16); return 0; }
-int cuDevicePrimaryCtxRetain(void **context, int device) { current = device; return 0; }
-int cuCtxSetCurrent(void *context) { return 0; }
-int cuCtxSynchronize(void) { return setting("STAND_IN_KERNEL", 0); }
-int cuMemAlloc_v2(void **memory, size_t size) { *memory = calloc(1, size); return setting("STAND_IN_ALLOC", 0); }
-int cuModuleLoadData(void **module, const char *code) { return setting("STAND_IN_JIT", 0); }
-int cuModuleGetFunction(void **kernel, void *module, const char *name) { return 0; }
-int cuMemsetD32_v2(uint32_t *memory, uint32_t value, size_t n) { while (n--) memory[n] = value; return 0; }
-int cuMemcpyDtoH_v2(void *to, void *from, size_t size) { memcpy(to, from, size); return 0; }
-int cuLaunchKernel(void *kernel, int gx, int gy, int gz, int x, int y, int z, int shared, void *stream,
-                   uint32_t ***parameters, void *extra) {
-    while (!is_dead() && x--) (*parameters[0])[x] = x * 3 + 1;
-    return 0;
+#define ATTRIBUTE_CAPABILITY_MAJOR 75
+#define UUID_BYTES 16
+
+int cuInit(int flags) {
+    return setting("STAND_IN_INIT", FAULT_AT_START);
+}
+
+int cuDriverGetVersion(int *version) {
+    *version = 12020; /* 12.2 */
+    return SUCCESS;
+}
+
+int cuGetErrorString(int status, const char **text) {
+    *text = "simulated fault";
+    return SUCCESS;
+}
+
+int cuDeviceGetCount(int *count) {
+    return device_count(count);
+}
+
+int cuDeviceGet(int *device, int index) {
+    *device = index;
+    return SUCCESS;
+}
+
+int cuDeviceGetName(char *name, int size, int device) {
+    return device_name(name);
+}
+
+int cuDeviceTotalMem_v2(size_t *bytes, int device) {
+    *bytes = NVIDIA_MEMORY;
+    return SUCCESS;
+}
+
+int cuDeviceGetAttribute(int *value, int attribute, int device) {
+    *value = attribute == ATTRIBUTE_CAPABILITY_MAJOR ? CAPABILITY_MAJOR : CAPABILITY_MINOR;
+    return SUCCESS;
+}
+
+int cuDeviceGetUuid(char *uuid, int device) {
+    memset(uuid, device, UUID_BYTES);
+    return SUCCESS;
+}
+
+int cuDevicePrimaryCtxRetain(void **context, int device) {
+    current_device = device;
+    return SUCCESS;
+}
+
+int cuCtxSetCurrent(void *context) {
+    return SUCCESS;
+}
+
+int cuCtxSynchronize(void) {
+    return setting("STAND_IN_KERNEL", SUCCESS);
+}
+
+int cuMemAlloc_v2(void **memory, size_t size) {
+    *memory = calloc(1, size);
+    return setting("STAND_IN_ALLOC", SUCCESS);
+}
+
+int cuModuleLoadData(void **module, const char *code) {
+    return setting("STAND_IN_JIT", SUCCESS);
+}
+
+int cuModuleGetFunction(void **kernel, void *module, const char *name) {
+    return SUCCESS;
+}
+
+int cuMemsetD32_v2(uint32_t *memory, uint32_t value, size_t count) {
+    for (size_t index = 0; index < count; index++) {
+        memory[index] = value;
+    }
+    return SUCCESS;
+}
+
+int cuMemcpyDtoH_v2(void *to, void *from, size_t size) {
+    memcpy(to, from, size);
+    return SUCCESS;
+}
+
+/* Does what the probe's kernel would. */
+int cuLaunchKernel(void *kernel, int grid_x, int grid_y, int grid_z, int block_x, int block_y, int block_z,
+                   int shared_bytes, void *stream, uint32_t ***parameters, void *extra) {
+    if (current_device_is_dead()) {
+        return SUCCESS;
+    }
+    uint32_t *out = *parameters[0];
+    for (int thread = 0; thread < block_x; thread++) {
+        out[thread] = thread * 3 + 1;
+    }
+    return SUCCESS;
 }
 #endif
 
 #ifdef HIP
-int hipRuntimeGetVersion(int *version) { *version = 60032831; return 0; }
-int hipGetDeviceCount(int *count) { return device_count(count); }
-int hipDeviceGetName(char *name, int size, int device) { return device_name(name); }
-int hipDeviceTotalMem(size_t *bytes, int device) { *bytes = 24UL << 30; return 0; }
-int hipGetDeviceProperties(char *out, int device) { strcpy(out + 396, device ? "gfx1102" : "gfx90a:xnack-"); return 0; }
-int hipSetDevice(int device) { current = device; return 0; }
-int hipMalloc(void **memory, size_t size) { *memory = calloc(1, size); return 0; }
-int hipMemsetD32(int *memory, int value, size_t n) { while (!is_dead() && n--) memory[n] = value; return 0; }
-int hipDeviceSynchronize(void) { return 0; }
-int hipMemcpy(void *to, void *from, size_t size, int kind) { memcpy(to, from, size); return 0; }
-int hipFree(void *memory) { return 0; }
+#define ARCH_NAME_OFFSET 396 /* of gcnArchName in hipDeviceProp_t */
+
+int hipRuntimeGetVersion(int *version) {
+    *version = 60032831; /* 6.0.32831 */
+    return SUCCESS;
+}
+
+int hipGetDeviceCount(int *count) {
+    return device_count(count);
+}
+
+int hipDeviceGetName(char *name, int size, int device) {
+    return device_name(name);
+}
+
+int hipDeviceTotalMem(size_t *bytes, int device) {
+    *bytes = 24 * GIGABYTE;
+    return SUCCESS;
+}
+
+int hipGetDeviceProperties(char *properties, int device) {
+    strcpy(properties + ARCH_NAME_OFFSET, device == 0 ? "gfx90a:xnack-" : "gfx1102");
+    return SUCCESS;
+}
+
+int hipSetDevice(int device) {
+    current_device = device;
+    return SUCCESS;
+}
+
+int hipMalloc(void **memory, size_t size) {
+    *memory = calloc(1, size);
+    return SUCCESS;
+}
+
+int hipMemsetD32(int *memory, int value, size_t count) {
+    if (current_device_is_dead()) {
+        return SUCCESS;
+    }
+    for (size_t index = 0; index < count; index++) {
+        memory[index] = value;
+    }
+    return SUCCESS;
+}
+
+int hipDeviceSynchronize(void) {
+    return SUCCESS;
+}
+
+int hipMemcpy(void *to, void *from, size_t size, int kind) {
+    memcpy(to, from, size);
+    return SUCCESS;
+}
+
+int hipFree(void *memory) {
+    return SUCCESS;
+}
 #endif
 
 #ifdef ROCBLAS
-int rocblas_get_version_string(char *text, size_t size) { strcpy(text, "4.0.0.88df9726"); return 0; }
+int rocblas_get_version_string(char *text, size_t size) {
+    strcpy(text, "4.0.0.88df9726");
+    return SUCCESS;
+}
 #endif
 
 #ifdef CUBLASLT
-int cublasLtGetProperty(int part, int *value) { *value = (int[]){20, CUBLASLT, 3}[part]; return 0; }
+int cublasLtGetProperty(int part, int *value) {
+    const int version[] = {20, CUBLASLT, 3};
+    *value = version[part];
+    return SUCCESS;
+}
 #endif
 
 #ifdef CUBLAS
-/* As the real one does, it passes on cuBLASLt's answer. */
 int cublasLtGetProperty(int part, int *value);
-int cublasGetProperty(int part, int *value) { return cublasLtGetProperty(part, value); }
+
+/* As the real one does, it passes on cuBLASLt's answer. */
+int cublasGetProperty(int part, int *value) {
+    return cublasLtGetProperty(part, value);
+}
 #endif
 
 #ifdef NVML
-int nvmlInitWithFlags(int flags) { return setting("STAND_IN_NVML", 0); }
-int nvmlInit_v2(void) { return nvmlInitWithFlags(0); }
-int nvmlShutdown(void) { return 0; }
-int nvmlSystemGetDriverVersion(char *text, int size) { strcpy(text, "535.104.05"); return 0; }
-int nvmlDeviceGetCount_v2(int *count) { device_count(count); return 0; }
-int nvmlDeviceGetHandleByIndex_v2(int index, size_t *card) { *card = '0' + index; return 0; }
-int nvmlDeviceGetUUID(size_t card, char *text, int size) { strcpy(text, "GPU-?"); text[4] = card; return 0; }
-int nvmlDeviceGetName(size_t card, char *name, int size) { return device_name(name); }
-int nvmlDeviceGetCudaComputeCapability(size_t card, int *major, int *minor) { *major = 8; *minor = 6; return 0; }
-int nvmlDeviceGetMemoryInfo(size_t card, size_t *total) { *total = 40UL << 30; return 0; }
+int nvmlInitWithFlags(int flags) {
+    return setting("STAND_IN_NVML", SUCCESS);
+}
+
+int nvmlInit_v2(void) {
+    return nvmlInitWithFlags(0);
+}
+
+int nvmlShutdown(void) {
+    return SUCCESS;
+}
+
+int nvmlSystemGetDriverVersion(char *text, int size) {
+    strcpy(text, "535.104.05");
+    return SUCCESS;
+}
+
+int nvmlDeviceGetCount_v2(int *count) {
+    device_count(count);
+    return SUCCESS;
+}
+
+/* A card's handle is its index as a character, which is never a null pointer. */
+int nvmlDeviceGetHandleByIndex_v2(int index, size_t *card) {
+    *card = '0' + index;
+    return SUCCESS;
+}
+
+int nvmlDeviceGetUUID(size_t card, char *text, int size) {
+    strcpy(text, "GPU-?");
+    text[strlen("GPU-")] = card;
+    return SUCCESS;
+}
+
+int nvmlDeviceGetName(size_t card, char *name, int size) {
+    return device_name(name);
+}
+
+int nvmlDeviceGetCudaComputeCapability(size_t card, int *major, int *minor) {
+    *major = CAPABILITY_MAJOR;
+    *minor = CAPABILITY_MINOR;
+    return SUCCESS;
+}
+
+int nvmlDeviceGetMemoryInfo(size_t card, size_t *total) {
+    *total = NVIDIA_MEMORY;
+    return SUCCESS;
+}
 #endif
