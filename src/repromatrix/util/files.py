@@ -21,12 +21,23 @@ def decode(data: bytes) -> str:
 
     A byte that does not decode becomes U+FFFD, so that the caller can refuse it where it matters. NULs are kept.
     """
+    start, mark, rest = data.partition(codecs.BOM_UTF16_LE)
+    if start and _is_utf_8(start) and not _is_utf_8(rest):  # PowerShell's `>>` appends UTF-16 even to a file in UTF-8
+        return _decode_whole(start) + _decode_whole(mark + rest)
+    return _decode_whole(data)
+
+
+def _decode_whole(data: bytes) -> str:
     return data.decode(_encoding_of(data), "replace").lstrip("\ufeff")
+
+
+def _is_utf_8(data: bytes) -> bool:
+    return data.count(0) <= len(data) * _STRAY_NULS and not data.startswith(_UTF_16_MARKS)
 
 
 def _encoding_of(data: bytes) -> str:
     # The library would take UTF-8 with one bad byte for UTF-16, and importing it would slow every command's start.
-    if data.count(0) <= len(data) * _STRAY_NULS and not data.startswith(_UTF_16_MARKS):
+    if _is_utf_8(data):
         return "utf_8"
 
     from charset_normalizer import from_bytes

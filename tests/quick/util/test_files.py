@@ -61,3 +61,10 @@ def test_utf8_that_is_padded_with_nuls_stays_utf8(nuls):
 def test_utf16_survives_a_newline_that_a_shell_added(encoding):
     data = "torch: 2.5\n".encode(encoding) + b"\n"
     assert decode(data) == f"torch: 2.5\n{UNDECODED}"
+
+
+@pytest.mark.parametrize("first", ["odd\n\n", "even!\n", "é, a long log\n" * 400, "é, a longer log\n" * 4000], ids=len)
+def test_utf16_that_powershell_appended_to_utf8_is_decoded_with_it(first):
+    appended = "PyTorch version: 2.5.1\r\nOS: café\r\n" * 50
+    data = first.encode() + (MARK + appended).encode("utf-16-le")
+    assert decode(data) == first + appended
