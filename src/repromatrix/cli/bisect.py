@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from repromatrix.backends import backend_choices
 from repromatrix.cli.options import (
-    existing_matrix,
     format_option,
     given,
     matrix_option,
@@ -22,6 +22,7 @@ from repromatrix.cli.options import (
 )
 from repromatrix.errors import ExitCode, InputError
 from repromatrix.matrix.cell import Cell
+from repromatrix.matrix.file.default import existing_matrix
 from repromatrix.matrix.file.load import load_matrix
 from repromatrix.matrix.normalise import make_cell
 from repromatrix.matrix.words import setting
@@ -42,6 +43,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _MESSAGE_WIDTH = 120  # in a line of progress
+_BACKEND_HELP = listed(backend_choices(), "or", limit=None) + "."
 
 
 @click.command("bisect")
@@ -52,7 +54,7 @@ _MESSAGE_WIDTH = 120  # in a line of progress
 @click.option("--match", metavar="REGEX", help="Only a failure with this in its message is the bug.")
 @click.option("--cells", "selectors", multiple=True, metavar="ID|CONDITION", help="What to hold, such as cuda=12.4.")
 @click.option("--repeat", type=click.IntRange(min=1), default=1, metavar="N", help="Run the repro N times on each.")
-@click.option("--backend", metavar="NAME", help="auto, docker, apptainer or local.")
+@click.option("--backend", metavar="NAME", help=_BACKEND_HELP)
 @click.option("--isolation", metavar="NAME", help="fork, fresh or xdist.")
 @click.option("--timeout", metavar="SECONDS", help="For one run of the repro.")
 @matrix_option

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import threading
 from pathlib import Path
 
 import click
 
 from repromatrix.backends import leftovers
-from repromatrix.backends.protocol import BackendContext, make_backends
-from repromatrix.cli.options import existing_matrix, matrix_option
-from repromatrix.envs.cache import Cache, cache_folder
+from repromatrix.backends.protocol import make_backends
+from repromatrix.cli.backend_context import backend_context
+from repromatrix.cli.options import matrix_option
+from repromatrix.envs.cache import Cache
 from repromatrix.envs.eviction import shrink
 from repromatrix.envs.uv import Uv
 from repromatrix.errors import ExitCode
-from repromatrix.matrix.file.load import load_settings
 from repromatrix.util.text import count
 
 _GIGABYTE = 2**30
@@ -32,15 +31,6 @@ def command(matrix_file: Path | None) -> int:
         if removed := backend.clean():
             click.echo(f"Removed {removed}.")
     return ExitCode.OK
-
-
-def backend_context(matrix_file: Path | None) -> BackendContext:
-    """Return what backends are made with, for a command that needs a matrix file's settings but not its cells."""
-    matrix_file = existing_matrix(matrix_file)
-    settings = load_settings(matrix_file)
-    root = matrix_file.parent.resolve() if matrix_file else Path()
-    cache = Cache(cache_folder(settings), threading.Event())
-    return BackendContext(settings, root, cache, Uv(cache))
 
 
 def _empty_cache(cache: Cache, uv: Uv) -> None:

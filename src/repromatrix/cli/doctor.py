@@ -42,7 +42,8 @@ def command(interpreter: str | None, timeout: str | None, results: Path, output_
     if output_format == "json":
         _print_as_json(run, host)
     else:
-        click.echo(doctor.render(run, host, os.environ), nl=False)
+        # Without `file`, click would write UTF-8 to a stream that asks for ASCII.
+        click.echo(doctor.render(run, host, os.environ), file=sys.stdout, nl=False)
     return run.exit_code()
 
 

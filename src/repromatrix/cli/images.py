@@ -9,7 +9,7 @@ import click
 from repromatrix.backends.docker.daemon import Daemon, docker_errors
 from repromatrix.backends.docker.images import DockerImages
 from repromatrix.backends.images import dockerfile_of
-from repromatrix.cli.clean import backend_context
+from repromatrix.cli.backend_context import backend_context
 from repromatrix.cli.options import matrix_option
 from repromatrix.envs.pythons import RUNNING
 from repromatrix.errors import CellError, ExitCode

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import click
 
-from repromatrix.cli.options import existing_matrix, format_option, matrix_option, print_document, results_option
+from repromatrix.cli.options import format_option, matrix_option, print_document, results_option
 from repromatrix.errors import ExitCode
+from repromatrix.matrix.file.default import existing_matrix
 from repromatrix.results.merge import merge
 from repromatrix.results.retention import prune
 from repromatrix.util.files import write_atomically

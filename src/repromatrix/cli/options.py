@@ -17,7 +17,6 @@ import click
 from repromatrix import __version__
 from repromatrix.backends import backend_choices
 from repromatrix.errors import InputError
-from repromatrix.matrix.file.default import existing_matrix as existing_matrix
 from repromatrix.util import log as verbose_log
 
 log = logging.getLogger(__name__)

@@ -11,7 +11,7 @@ from repromatrix.matrix.cell import Cell
 from repromatrix.matrix.settings import Runner
 from repromatrix.stack import builds
 from repromatrix.stack.demands import driver_meets, eligible_gpus
-from repromatrix.stack.host import Gpu, Host
+from repromatrix.stack.host import Gpu, Host, Vendor
 from repromatrix.util.versions import parts
 
 MOST_REFUSALS = 3  # named in one message
@@ -82,5 +82,5 @@ def _described_gpu(runner: Runner) -> Gpu:
     name = runner.gpu or "an unnamed GPU"
     architecture = ARCHITECTURE.search(name)
     has_amd_driver = runner.driver and parts(runner.driver)[0] < OLDEST_NVIDIA_DRIVER
-    vendor = "amd" if AMD_CARD.search(name) or has_amd_driver else "nvidia"
+    vendor = Vendor.AMD if AMD_CARD.search(name) or has_amd_driver else Vendor.NVIDIA
     return Gpu(vendor, uuid="", name=name, arch=architecture[0] if architecture else "")

@@ -6,8 +6,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-GPU_AXES = ("cuda", "rocm", "driver", "gpus", "gpu")
-
 
 class PythonSource(Enum):
     """Where a cell's Python comes from."""

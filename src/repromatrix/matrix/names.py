@@ -11,9 +11,6 @@ from repromatrix.matrix.axes import AXES, families, single_axes
 from repromatrix.matrix.axes.base import Family
 from repromatrix.matrix.axes.observed import OBSERVED
 from repromatrix.matrix.axes.packages import PACKAGE_NAME
-from repromatrix.matrix.variables import variable_name
-
-__all__ = ["axis_name", "family", "fold", "is_axis", "unknown_axis", "variable_name"]
 
 _SEPARATORS = re.compile(r"[-_\s]+")
 _VERSION_ENDING = re.compile(r"_?versions?$|_ver$")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from repromatrix.errors import InputError
 from repromatrix.matrix import ids, names
 from repromatrix.matrix.axes import axis_for
-from repromatrix.matrix.axes.runtimes import VENDORS, under_its_vendor
+from repromatrix.matrix.axes.runtimes import TOOLKITS, under_its_toolkit
 from repromatrix.matrix.axes.spelling import CPU
 from repromatrix.matrix.axes.torch import split_build
 from repromatrix.matrix.cell import Cell
@@ -20,11 +20,11 @@ Values = Mapping[str, str | None]  # None: the axis is declared null
 
 
 class _Build(NamedTuple):
-    vendor: str
+    toolkit: str
     version: str
 
     def __str__(self) -> str:
-        return f"{self.vendor} {self.version}"
+        return f"{self.toolkit} {self.version}"
 
 
 def make_cell(declared: Values, name: str | None = None) -> Cell:
@@ -49,19 +49,19 @@ def make_cell(declared: Values, name: str | None = None) -> Cell:
 def with_implied(values: Values) -> dict[str, str]:
     """Return normal values without the nulls, and with what they imply.
 
-    The build moves under its own vendor, a CPU cell gets cuda "cpu", and a GPU cell gets one GPU by default.
+    The build moves under its own toolkit, a CPU cell gets cuda "cpu", and a GPU cell gets one GPU by default.
     """
-    fields = {axis: value for axis, value in values.items() if value is not None and axis not in VENDORS}
+    fields = {axis: value for axis, value in values.items() if value is not None and axis not in TOOLKITS}
     tag = None
     if "torch" in fields:
         fields["torch"], tag = split_build(fields["torch"])
 
     builds = _builds(values)
     for build in reversed(builds):  # the first has the last word
-        fields[build.vendor] = build.version
+        fields[build.toolkit] = build.version
 
-    names_a_vendor = any(vendor in values for vendor in VENDORS)
-    if not builds and (tag == CPU or names_a_vendor):
+    names_a_toolkit = any(toolkit in values for toolkit in TOOLKITS)
+    if not builds and (tag == CPU or names_a_toolkit):
         fields["cuda"] = CPU
     elif "gpus" not in fields and any(axis_for(axis).on_gpu for axis in fields):
         fields["gpus"] = "1"
@@ -84,13 +84,13 @@ def _builds(values: Values) -> tuple[_Build, ...]:
 
 @lru_cache(maxsize=4096)  # a large matrix repeats a few of these in many cells
 def _builds_named_by(cuda: str | None, rocm: str | None, torch: str | None) -> tuple[_Build, ...]:
-    """Return the GPU builds that `cuda`, `rocm` and torch's tag ask for. Any of them may name either vendor."""
+    """Return the GPU builds that `cuda`, `rocm` and torch's tag ask for. Any of them may name either toolkit."""
     _, tag = split_build(torch or "")
     asked = [("cuda", cuda), ("rocm", rocm), ("cuda", normal_value("cuda", tag))]
     builds = []
     for axis, value in asked:
         if value and value != CPU:
-            builds.append(_Build(*under_its_vendor(axis, value)))
+            builds.append(_Build(*under_its_toolkit(axis, value)))
     return tuple(builds)
 
 
@@ -103,14 +103,14 @@ def _refuse_contradictions(values: Values) -> None:
         return
     build, *further_builds = builds
     for further in further_builds:
-        if further.vendor != build.vendor or not versions.agree(build.version, further.version):
+        if further.toolkit != build.toolkit or not versions.agree(build.version, further.version):
             raise InputError(
                 f"One cell cannot have both {build} and {further}. "
                 "A block is the product of its axes, so give each a block of its own."
             )
 
     torch, tag = split_build(values.get("torch") or "")
-    if tag == CPU or (tag and values.get(build.vendor) == CPU):
+    if tag == CPU or (tag and values.get(build.toolkit) == CPU):
         raise InputError(f"One cell cannot be both a CPU cell and {build}. Write torch {torch}, with no tag.")
     if values.get("gpus") == "0":
-        raise InputError(f"A cell with {build} needs a GPU, not gpus 0. For a CPU cell write {build.vendor}: cpu.")
+        raise InputError(f"A cell with {build} needs a GPU, not gpus 0. For a CPU cell write {build.toolkit}: cpu.")

@@ -5,10 +5,6 @@ from __future__ import annotations
 from functools import lru_cache
 
 from repromatrix.matrix.axes import axis_for
-from repromatrix.matrix.axes.spelling import CPU, check_text
-from repromatrix.matrix.axes.torch import split_build
-
-__all__ = ["CPU", "check_text", "expand_range", "normal_value", "split_build"]
 
 
 @lru_cache(maxsize=65536)  # a large matrix repeats a few values in many cells

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from repromatrix.matrix.axes import all_fields, axis_for
 from repromatrix.matrix.axes.base import Axis
-from repromatrix.matrix.axes.runtimes import VENDORS
+from repromatrix.matrix.axes.runtimes import TOOLKITS
 from repromatrix.matrix.axes.spelling import CPU
 from repromatrix.results.records import CellRecord
 from repromatrix.util.text import shorten
@@ -89,9 +89,9 @@ def _usual_rows(cell: CellRecord) -> Axes:
 def _runtimes(cell: CellRecord) -> str:
     """Return "CUDA 12.4" or "ROCm 6.2". Under ZLUDA there may be both."""
     runtimes = []
-    for vendor in VENDORS:
-        if version := _marked_text(cell, vendor):
-            runtimes.append(f"{axis_for(vendor).heading} {version}")
+    for toolkit in TOOLKITS:
+        if version := _marked_text(cell, toolkit):
+            runtimes.append(f"{axis_for(toolkit).heading} {version}")
     return ", ".join(runtimes)
 
 

@@ -17,7 +17,7 @@ from repromatrix.matrix.cell import Cell, PythonSource
 from repromatrix.util.text import listed
 from repromatrix.util.versions import parts, sort_key, starts_with
 
-VENDOR_NAMES = {"cuda": "CUDA", "rocm": "ROCm"}
+TOOLKIT_NAMES = {"cuda": "CUDA", "rocm": "ROCm"}
 OLDEST_PYTHON = (3, 8)  # that a cell can run
 
 _OPEN_MINORS = 2  # the newest minors of the data may have had a patch since
@@ -127,7 +127,7 @@ def why_no_build(cell: Cell) -> str | None:
 
 
 def _why_no_gpu_build(torch: str, cell: Cell) -> str | None:
-    for toolkit, name in VENDOR_NAMES.items():
+    for toolkit, name in TOOLKIT_NAMES.items():
         wanted = cell.get(toolkit)
         offered = builds_of(torch, toolkit)
         if wanted and offered and not _newest_matching(wanted, offered):

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from repromatrix.errors import CellError, CellUnavailable
+from repromatrix.matrix.axes.gpus import gpu_matches
 from repromatrix.matrix.cell import Cell, PythonSource
-from repromatrix.matrix.conditions.compare import gpu_matches
 from repromatrix.matrix.conditions.parse import parse_condition
 from repromatrix.stack import builds
 from repromatrix.stack.host import Gpu, Host, Vendor
@@ -15,9 +15,9 @@ from repromatrix.util.text import listed
 from repromatrix.util.versions import parts
 
 
-def gpu_vendor(cell: Cell) -> str | None:
+def gpu_toolkit(cell: Cell) -> str | None:
     """Return the axis that names the cell's build: "cuda" or "rocm". None on a CPU cell, or if either will do."""
-    for toolkit in builds.VENDOR_NAMES:
+    for toolkit in builds.TOOLKIT_NAMES:
         if cell.get(toolkit):
             return toolkit
     return None

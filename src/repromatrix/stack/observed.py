@@ -17,8 +17,6 @@ from repromatrix.matrix.cell import Cell
 from repromatrix.stack import builds, libraries
 from repromatrix.util.versions import parts, starts_with
 
-__all__ = ["Check", "check", "digest", "fields"]
-
 log = logging.getLogger(__name__)
 
 DIGEST_LENGTH = 12
@@ -85,7 +83,9 @@ def _newest_release_for(cell: Cell, python: str) -> str | None:
     for release in reversed(builds.releases()):
         minors = builds.pythons_for(release) or ()
         has_python = any(starts_with(python, minor) for minor in minors)
-        if has_python and all(builds.has_build(release, vendor, cell.get(vendor)) for vendor in builds.VENDOR_NAMES):
+        if has_python and all(
+            builds.has_build(release, toolkit, cell.get(toolkit)) for toolkit in builds.TOOLKIT_NAMES
+        ):
             return release
     return None
 

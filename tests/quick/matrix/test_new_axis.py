@@ -8,12 +8,13 @@ from support.planted_runs import result, run_of
 from support.toy_axes import Cooling, Machine
 
 from repromatrix.matrix.axes import AXES
+from repromatrix.matrix.axes.base import Check
 from repromatrix.matrix.conditions.parse import parse_condition
 from repromatrix.matrix.conditions.select import select_cells
 from repromatrix.matrix.normalise import make_cell
 from repromatrix.report.headings import declared_in_words, in_words, observed_axes
 from repromatrix.results.records import CellRecord, Status
-from repromatrix.stack.observed import Check, check, digest, fields
+from repromatrix.stack.observed import check, digest, fields
 from repromatrix.triage.explain import explain
 
 MATRIX = """

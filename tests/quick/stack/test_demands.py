@@ -15,7 +15,7 @@ from support.simulated.hosts import (
 
 from repromatrix.errors import CellError, CellUnavailable
 from repromatrix.matrix.normalise import make_cell
-from repromatrix.stack.demands import all_gpus, default_gpus, eligible_gpus, gpu_vendor, visibility
+from repromatrix.stack.demands import all_gpus, default_gpus, eligible_gpus, gpu_toolkit, visibility
 
 
 @pytest.fixture
@@ -178,7 +178,7 @@ def test_a_container_is_told_of_only_its_own_gpus(machine):
     ],
 )
 def test_only_a_cuda_or_rocm_axis_names_the_build(declared, axis):
-    assert gpu_vendor(make_cell(declared)) == axis
+    assert gpu_toolkit(make_cell(declared)) == axis
 
 
 def test_doctor_takes_as_many_as_one_cell_can_have(machine):

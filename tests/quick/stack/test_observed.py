@@ -1,9 +1,10 @@
 import pytest
 
+from repromatrix.matrix.axes.base import Check
 from repromatrix.matrix.conditions.parse import parse_condition
 from repromatrix.matrix.normalise import make_cell
 from repromatrix.stack import builds
-from repromatrix.stack.observed import Check, check, digest, fields
+from repromatrix.stack.observed import check, digest, fields
 
 CARD = {"name": "NVIDIA A100-SXM4-40GB", "arch": "sm_80", "memory": 40 << 30, "uuid": "GPU-1"}
 SEEN = {

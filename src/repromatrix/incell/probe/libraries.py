@@ -8,7 +8,7 @@ import re
 from typing import NamedTuple
 
 from .files import read_text
-from .native import Vendor, open_first
+from .native import Toolkit, open_first
 
 
 class Library(NamedTuple):
@@ -35,8 +35,8 @@ LIBRARIES = {
     "hipblaslt": Library(("hipblaslt",), "hipblasLtCreate"),
 }
 _LOADED_WITHOUT_TORCH = {
-    Vendor.CUDA: ("cudart", "cublas", "cublaslt", "cudnn", "nccl"),
-    Vendor.ROCM: ("rocblas", "hip"),
+    Toolkit.CUDA: ("cudart", "cublas", "cublaslt", "cudnn", "nccl"),
+    Toolkit.ROCM: ("rocblas", "hip"),
 }
 _NEWEST_SONAME = 20
 # libcublas.so.12, or libcudart-d0da41ae.so.11.0: wheels add a hash to what they bundle.
@@ -114,9 +114,9 @@ def handle(name: str) -> ctypes.CDLL | None:
     return open_first([path]) if path else None
 
 
-def load_defaults(vendor: Vendor) -> None:
+def load_defaults(toolkit: Toolkit) -> None:
     """Load the libraries that the loader finds by name. With no torch to load its own, those are under test."""
-    for name in _LOADED_WITHOUT_TORCH[vendor]:
+    for name in _LOADED_WITHOUT_TORCH[toolkit]:
         if name not in mapped():
             open_first(_candidates(LIBRARIES[name]))
 

@@ -6,13 +6,34 @@ import platform
 from typing import Protocol
 
 from ..observed import Device, ObservedStack
-from . import _UNKNOWN_UNTIL_SEEN, cuda, hip, libraries, packages, pytorch, swaps, versions
-from .native import Unusable, Vendor
+from . import cuda, hip, libraries, packages, pytorch, swaps, versions
+from .native import Toolkit, Unusable
 from .pytorch import Torch
+
+# The first keys of every observed stack, in the order in which they are stored.
+_UNKNOWN_UNTIL_SEEN: ObservedStack = {
+    "torch": None,
+    "build": None,
+    "cuda": None,
+    "rocm": None,
+    "driver": None,
+    "gpu": None,
+    "arch": None,
+    "unusable": None,
+    "cublas": None,
+    "cublaslt": None,
+    "cudnn": None,
+    "nccl": None,
+    "rocblas": None,
+    "hip": None,
+    "cudart": None,
+    "libcuda": None,
+    "driver_cuda": None,
+}
 
 
 class Driver(Protocol):
-    """A vendor's module. The first three raise `Unusable` if the driver or a GPU does not work."""
+    """The module for one toolkit's driver. The first three raise `Unusable` if the driver or a GPU does not work."""
 
     def start(self) -> None: ...
     def devices(self) -> list[Device]: ...
@@ -20,13 +41,13 @@ class Driver(Protocol):
     def versions(self) -> ObservedStack: ...
 
 
-_DRIVERS: dict[Vendor, Driver] = {Vendor.CUDA: cuda, Vendor.ROCM: hip}
+_DRIVERS: dict[Toolkit, Driver] = {Toolkit.CUDA: cuda, Toolkit.ROCM: hip}
 
 
-def observe(gpus: int, vendor: str | None) -> ObservedStack:
+def observe(gpus: int, toolkit: str | None) -> ObservedStack:
     """Return what is in this cell. With no `gpus`, no driver is loaded and no GPU is touched.
 
-    `vendor` is "cuda", "rocm" or None for either.
+    `toolkit` is "cuda", "rocm" or None for either.
     """
     stack = _empty_stack()
     torch = None
@@ -35,7 +56,7 @@ def observe(gpus: int, vendor: str | None) -> ObservedStack:
         if torch is not None:
             stack.update(pytorch.describe(torch))
         if gpus:
-            _observe_gpus(stack, torch, Vendor(vendor) if vendor else None)
+            _observe_gpus(stack, torch, Toolkit(toolkit) if toolkit else None)
     except Unusable as problem:
         stack["unusable"] = str(problem)
 
@@ -59,18 +80,18 @@ def _empty_stack() -> ObservedStack:
     }
 
 
-def _observe_gpus(stack: ObservedStack, torch: Torch | None, wanted: Vendor | None) -> None:
+def _observe_gpus(stack: ObservedStack, torch: Torch | None, wanted: Toolkit | None) -> None:
     """Describe and prove each GPU. `stack` is filled step by step, so that a GPU which fails is still described."""
     if torch is None:
-        vendor = wanted or _vendor_of_visible_cards()
-        libraries.load_defaults(vendor)
+        toolkit = wanted or _toolkit_of_visible_cards()
+        libraries.load_defaults(toolkit)
     else:
         runtimes = pytorch.runtimes(torch)
         stack["cuda"] = runtimes.cuda
         stack["rocm"] = runtimes.rocm
-        vendor = pytorch.require_vendor(torch, wanted)
+        toolkit = pytorch.require_toolkit(torch, wanted)
 
-    driver = _DRIVERS[vendor]
+    driver = _DRIVERS[toolkit]
     try:
         driver.start()
         devices = driver.devices() if torch is None else pytorch.devices(torch)
@@ -81,8 +102,8 @@ def _observe_gpus(stack: ObservedStack, torch: Torch | None, wanted: Vendor | No
         _record_driver_versions(stack, driver.versions())
 
 
-def _vendor_of_visible_cards() -> Vendor:
-    return Vendor.ROCM if hip.is_chosen() else Vendor.CUDA
+def _toolkit_of_visible_cards() -> Toolkit:
+    return Toolkit.ROCM if hip.is_chosen() else Toolkit.CUDA
 
 
 def _record_devices(stack: ObservedStack, devices: list[Device]) -> None:

@@ -12,7 +12,7 @@ TEXT_BYTES = 256  # room for a name or a version
 WRONG_VALUES = "a small kernel ran and gave wrong values"
 
 
-class Vendor(TextEnum):
+class Toolkit(TextEnum):
     CUDA = "cuda"
     ROCM = "rocm"
 

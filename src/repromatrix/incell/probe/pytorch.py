@@ -7,11 +7,11 @@ import warnings
 from typing import Any, NamedTuple
 
 from ..observed import Device, ObservedStack
-from .native import WRONG_VALUES, Unusable, Vendor
+from .native import WRONG_VALUES, Toolkit, Unusable
 
 Torch = Any  # the module, of any release
 
-_VENDOR_NAMES = {Vendor.CUDA: "CUDA", Vendor.ROCM: "ROCm"}
+_TOOLKIT_NAMES = {Toolkit.CUDA: "CUDA", Toolkit.ROCM: "ROCm"}
 _ROCM_TAG = re.compile(r"\+rocm(\d+(?:\.\d+)+)")  # 2.5.1+rocm6.2.4
 _PROOF_VALUES = 64
 
@@ -91,7 +91,7 @@ def built_in_nccl(torch: Torch) -> str | None:
     return ".".join(str(number) for number in version[:3])
 
 
-def require_vendor(torch: Torch, wanted: Vendor | None) -> Vendor:
+def require_toolkit(torch: Torch, wanted: Toolkit | None) -> Toolkit:
     """Return whose GPUs torch was built for. Raise `Unusable` if those are not the cell's."""
     version = _tagged_version(torch)
     built_with = runtimes(torch)
@@ -100,10 +100,10 @@ def require_vendor(torch: Torch, wanted: Vendor | None) -> Vendor:
             f"torch {version} is a CPU build, which cannot use a GPU. "
             "Install a CUDA or ROCm build, or hide the GPUs by setting CUDA_VISIBLE_DEVICES to nothing"
         )
-    vendor = Vendor.CUDA if built_with.cuda else Vendor.ROCM
-    if wanted is not None and wanted != vendor:
-        raise Unusable(f"torch {version} is a {_VENDOR_NAMES[vendor]} build, not a {_VENDOR_NAMES[wanted]} one")
-    return vendor
+    toolkit = Toolkit.CUDA if built_with.cuda else Toolkit.ROCM
+    if wanted is not None and wanted != toolkit:
+        raise Unusable(f"torch {version} is a {_TOOLKIT_NAMES[toolkit]} build, not a {_TOOLKIT_NAMES[wanted]} one")
+    return toolkit
 
 
 def devices(torch: Torch) -> list[Device]:

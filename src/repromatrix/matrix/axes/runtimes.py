@@ -1,7 +1,7 @@
 """The `cuda` and `rocm` axes.
 
-Pasted matrices put either vendor's build under either key, so each reads the other's too: `cuda: rocm6.1` gives the
-value "rocm6.1", which `under_its_vendor` then moves.
+Pasted matrices put either toolkit's build under either key, so each reads the other's too: `cuda: rocm6.1` gives the
+value "rocm6.1", which `under_its_toolkit` then moves.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ from repromatrix.matrix.axes.gpus import has_gpu
 from repromatrix.matrix.axes.spelling import CPU, NUMBER
 from repromatrix.util import versions
 
-VENDORS = ("cuda", "rocm")
+TOOLKITS = ("cuda", "rocm")
 
 _NO_ACCELERATOR = (CPU, "none", "cpuonly", "false", "no")
 _CUDA_MAJOR = r"(?P<major>[7-9]|1[0-9])"
@@ -92,12 +92,12 @@ class Rocm(Runtime):
         return self.check_version(declared, observed.get("rocm"))
 
 
-def under_its_vendor(axis: str, value: str) -> tuple[str, str]:
+def under_its_toolkit(axis: str, value: str) -> tuple[str, str]:
     """Return ("rocm", "6.1") for the value "rocm6.1" on the cuda axis. Anything else is returned as it is."""
-    if axis in VENDORS:
-        for vendor in VENDORS:
-            if value.startswith(vendor):
-                return vendor, value.removeprefix(vendor)
+    if axis in TOOLKITS:
+        for toolkit in TOOLKITS:
+            if value.startswith(toolkit):
+                return toolkit, value.removeprefix(toolkit)
     return axis, value
 
 

@@ -7,12 +7,9 @@ from functools import cached_property
 
 from repromatrix.matrix.axes import field_for
 from repromatrix.matrix.axes.field import Field, Fields
-from repromatrix.matrix.axes.gpus import gpu_matches
 from repromatrix.matrix.axes.runtimes import is_cpu
 from repromatrix.matrix.axes.spelling import CPU
 from repromatrix.matrix.conditions.operators import ORDERINGS, Operator
-
-__all__ = ["NULL", "Comparison", "gpu_matches"]
 
 NULL = "null"
 

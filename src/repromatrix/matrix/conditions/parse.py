@@ -13,7 +13,7 @@ from repromatrix.errors import InputError
 from repromatrix.matrix import names
 from repromatrix.matrix.axes import field_for
 from repromatrix.matrix.axes.field import RANGE, Field, Fields
-from repromatrix.matrix.axes.runtimes import under_its_vendor
+from repromatrix.matrix.axes.runtimes import under_its_toolkit
 from repromatrix.matrix.axes.spelling import CPU, check_text, is_plain_version
 from repromatrix.matrix.conditions.compare import NULL, Comparison
 from repromatrix.matrix.conditions.operators import ORDERINGS, Operator
@@ -223,7 +223,7 @@ def _comparison(axis: str, written_op: str, text: str | None) -> Comparison:
     op = _operator(written_op)
     value = None if text is None else _value(field_for(axis), text)
     if value:
-        axis, value = under_its_vendor(axis, value)
+        axis, value = under_its_toolkit(axis, value)
     if op in ORDERINGS and not field_for(axis).can_compare(value or ""):
         raise InputError(f"{axis} cannot be {op} {text or NULL!r}, which is not a version. Use = or !=.")
     return Comparison(axis, op, value)

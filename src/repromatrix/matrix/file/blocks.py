@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from repromatrix.errors import InputError
 from repromatrix.matrix import names
-from repromatrix.matrix.axes.runtimes import VENDORS
+from repromatrix.matrix.axes.runtimes import TOOLKITS
 from repromatrix.matrix.conditions.parse import Condition, Term, parse_condition
 from repromatrix.matrix.file.nodes import Node, Pair, repeated
 from repromatrix.matrix.ids import checked_name
@@ -158,7 +158,7 @@ def _read_axes(pairs: list[Pair]) -> dict[str, Values]:
 
 def _is_restated(axis: str, first: Values, second: Values) -> bool:
     """Whether one version is given twice, as real rows do with `cuda: "128"` and `cuda_version: 12.8.1`."""
-    if axis not in VENDORS or len(first) != 1 or len(second) != 1:
+    if axis not in TOOLKITS or len(first) != 1 or len(second) != 1:
         return False
     return agree(first[0] or "", second[0] or "")
 
@@ -230,18 +230,18 @@ def _with_toolkit_resolved(pairs: list[Pair]) -> list[Pair]:
     keys = [names.fold(pair.key) for pair in pairs]
     if _TOOLKIT_TYPE not in keys or _TOOLKIT_VERSION not in keys:
         return pairs
-    vendor = _read_vendor(pairs[keys.index(_TOOLKIT_TYPE)])
+    toolkit = _read_toolkit(pairs[keys.index(_TOOLKIT_TYPE)])
     resolved = []
     for key, pair in zip(keys, pairs, strict=True):
         if key == _TOOLKIT_VERSION:
-            resolved.append(pair._replace(key=vendor))
+            resolved.append(pair._replace(key=toolkit))
         elif key != _TOOLKIT_TYPE:
             resolved.append(pair)
     return resolved
 
 
-def _read_vendor(toolkit_type: Pair) -> str:
-    vendors = [item.required_text(_TOOLKIT_TYPE).lower() for item in toolkit_type.value.items()]
-    if len(vendors) != 1 or vendors[0] not in VENDORS:
+def _read_toolkit(toolkit_type: Pair) -> str:
+    toolkits = [item.required_text(_TOOLKIT_TYPE).lower() for item in toolkit_type.value.items()]
+    if len(toolkits) != 1 or toolkits[0] not in TOOLKITS:
         raise toolkit_type.key_node.error("toolkit_type must be one of cuda and rocm. Give each a block of its own.")
-    return vendors[0]
+    return toolkits[0]

@@ -15,7 +15,8 @@ from repromatrix.report.grid import Column, Grid
 from repromatrix.report.marks import NOT_RUN, Mark, mark_of, severity_of
 from repromatrix.results.records import MEASURED, Result, Run, RunKind
 from repromatrix.results.store import read_run, run_folders
-from repromatrix.triage.diff import Diff, diff_runs
+from repromatrix.triage.diff import diff_runs
+from repromatrix.triage.diff.changes import Diff
 from repromatrix.util.text import count, moment
 
 log = logging.getLogger(__name__)

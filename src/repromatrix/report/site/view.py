@@ -15,7 +15,7 @@ from repromatrix.report.notes import cell_warnings
 from repromatrix.report.site.addresses import repro_page, slug
 from repromatrix.report.site.history import History
 from repromatrix.results.records import Result
-from repromatrix.triage.diff import Change, Diff
+from repromatrix.triage.diff.changes import Change, Diff
 from repromatrix.triage.explain import Explanation, explain
 from repromatrix.util.text import natural, one_line
 

@@ -14,11 +14,11 @@ from repromatrix.matrix.settings import Isolation, Settings
 from repromatrix.matrix.variables import expand_variables
 from repromatrix.run.cell.provision import Provisioned
 from repromatrix.run.inputs import Inputs
-from repromatrix.stack.demands import gpu_vendor, visibility
-from repromatrix.stack.host import Gpu
+from repromatrix.stack.demands import gpu_toolkit, visibility
+from repromatrix.stack.host import Gpu, Vendor
 
 DEFAULT_SHARE_OF_MEMORY = 0.75
-RUNTIMES = {"nvidia": "cuda", "amd": "rocm"}
+RUNTIMES = {Vendor.NVIDIA: "cuda", Vendor.AMD: "rocm"}
 
 
 def setup_for(inputs: Inputs, cell: Cell, provisioned: Provisioned, gpus: Sequence[Gpu], threads: int) -> Setup:
@@ -115,7 +115,7 @@ def _without_unset(environ: dict[str, str], cell: Cell) -> dict[str, str]:
 
 def _gpu_runtime(cell: Cell, gpus: Sequence[Gpu]) -> str | None:
     """Return "cuda" or "rocm": the one that the cell declares, or else its GPUs' own."""
-    if declared := gpu_vendor(cell):
+    if declared := gpu_toolkit(cell):
         return declared
     return RUNTIMES[gpus[0].vendor] if gpus else None
 

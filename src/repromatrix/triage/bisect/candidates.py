@@ -56,7 +56,7 @@ def _every_value(question: Question, held_axes: HeldAxes, offered: Sequence[str]
         log.debug("searching the minor versions of Python")
         return _python_minors(question)
 
-    if axis in builds.VENDOR_NAMES:
+    if axis in builds.TOOLKIT_NAMES:
         values = builds.builds_of(held_axes.get("torch") or "", axis)
     else:
         values = _whole_numbers(question)
@@ -70,7 +70,7 @@ def _every_value(question: Question, held_axes: HeldAxes, offered: Sequence[str]
 
 def _releases(question: Question, held_axes: HeldAxes, offered: Sequence[str]) -> list[str]:
     releases = list(offered)
-    holds_a_build = any(vendor in held_axes for vendor in builds.VENDOR_NAMES)
+    holds_a_build = any(toolkit in held_axes for toolkit in builds.TOOLKIT_NAMES)
     if question.axis == "torch" and holds_a_build:
         # A release that lacks this build is missing from its index, and still lies between its neighbours.
         releases += builds.releases()

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from repromatrix.errors import InputError
 from repromatrix.matrix.axes import place_axes
-from repromatrix.matrix.axes.runtimes import VENDORS
+from repromatrix.matrix.axes.runtimes import TOOLKITS
 from repromatrix.matrix.cell import Cell
 from repromatrix.matrix.conditions.compare import NULL
 from repromatrix.matrix.conditions.parse import parse_condition
@@ -32,7 +32,7 @@ class _Choice(NamedTuple):
 def choose_held_axes(question: Question, cells: Sequence[Cell], selectors: Sequence[str]) -> HeldAxes:
     """Return what to hold. `--cells` picks cells that differ in the bisected axis alone, or spells one out."""
     axes = _from_matrix_or_selector(question, cells, selectors)
-    if "interpreter" in axes and question.axis in ("torch", "python", *VENDORS):
+    if "interpreter" in axes and question.axis in ("torch", "python", *TOOLKITS):
         raise InputError(f"An interpreter is never modified, so its {question.axis} cannot vary. Hold another cell.")
     return {**axes, **question.held_axes}
 
@@ -75,7 +75,7 @@ def _from_matrix_or_selector(question: Question, cells: Sequence[Cell], selector
 def _axes_set_by_flags(question: Question) -> set[str]:
     axes = {question.axis, *question.held_axes}
     if "cuda" in question.held_axes:
-        axes.add("rocm")  # a build tag is held under `cuda`, whichever vendor it names
+        axes.add("rocm")  # a build tag is held under `cuda`, whichever toolkit it names
     return axes
 
 

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 
 from repromatrix.errors import InputError
 from repromatrix.matrix import names
-from repromatrix.matrix.values import normal_value, split_build
+from repromatrix.matrix.axes.torch import split_build
+from repromatrix.matrix.values import normal_value
 from repromatrix.util.versions import sort_key, starts_with
 
 _RANGE_DOTS = re.compile(r"\.{2,3}")  # A..B or A...B

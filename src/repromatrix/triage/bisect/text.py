@@ -7,7 +7,7 @@ from itertools import groupby
 
 from repromatrix.incell.wire import Outcome
 from repromatrix.matrix.axes import summary_fields
-from repromatrix.matrix.axes.runtimes import VENDORS
+from repromatrix.matrix.axes.runtimes import TOOLKITS
 from repromatrix.matrix.words import axis_name, setting
 from repromatrix.stack.observed import fields
 from repromatrix.triage.bisect.bisection import Bisection, Boundary, Step
@@ -101,7 +101,7 @@ def _changed_at_the_same_step(boundary: Boundary, axis: str) -> list[str]:
         if name != axis and new_value is not None and new_value != old_value:
             phrases[name] = f"{axis_name(name)} ({old_value} to {new_value})"
 
-    if any(vendor == axis or vendor in phrases for vendor in VENDORS):
+    if any(toolkit == axis or toolkit in phrases for toolkit in TOOLKITS):
         phrases.pop("build", None)  # it would only repeat the CUDA or ROCm version
     return list(phrases.values())
 
@@ -198,7 +198,7 @@ def _common_stack(judged: Sequence[Step], axis: str) -> str:
     on_gpu = any(stack.get("gpus", "0") != "0" for stack in stacks)
     if not on_gpu:
         common.pop("gpus", None)
-    if any(vendor in common for vendor in VENDORS):
+    if any(toolkit in common for toolkit in TOOLKITS):
         common.pop("build", None)  # it would only repeat the CUDA or ROCm version
     common.pop(axis, None)
 

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 from repromatrix.results.records import CellRecord, Result, Run
-from repromatrix.triage.diff.changes import KINDS, Change, ChangeKind, Diff, StackChange
+from repromatrix.triage.diff.changes import Diff
 from repromatrix.triage.diff.outcomes import REPRO_REMOVED, outcome_changes, why_stack_is_missing
 from repromatrix.triage.diff.stacks import pair_stacks, stack_changes
-
-__all__ = ["KINDS", "Change", "ChangeKind", "Diff", "StackChange", "diff_runs"]
 
 
 def diff_runs(before: Run, after: Run) -> Diff:

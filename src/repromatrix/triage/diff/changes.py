@@ -19,9 +19,6 @@ class ChangeKind(TextEnum):
     CHANGED = "changed"  # still fails, in another way
 
 
-KINDS = tuple(ChangeKind)
-
-
 @dataclass(frozen=True, slots=True)
 class Change:
     """One repro on one cell, in both runs. A result that a run lacks is `not-run`."""

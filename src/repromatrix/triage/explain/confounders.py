@@ -32,9 +32,9 @@ class _Proposal:
         torch = axes.get("torch") or ""
         if not _supports_python(torch, axes.get("python") or ""):
             return False
-        for vendor in builds.VENDOR_NAMES:
-            version = minor_of(axes.get(vendor) or "")
-            if builds.builds_of(torch, vendor) and not builds.has_build(torch, vendor, version):
+        for toolkit in builds.TOOLKIT_NAMES:
+            version = minor_of(axes.get(toolkit) or "")
+            if builds.builds_of(torch, toolkit) and not builds.has_build(torch, toolkit, version):
                 return False
         return True
 

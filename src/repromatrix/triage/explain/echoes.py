@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from repromatrix.matrix.axes.runtimes import VENDORS
+from repromatrix.matrix.axes.runtimes import TOOLKITS
 from repromatrix.triage.explain.evidence import Evidence, Factor
 from repromatrix.triage.explain.rules import Rule, Split
 
@@ -19,7 +19,7 @@ def without_echoes(rules: Sequence[Rule], split: Split, evidence: Evidence) -> l
 
     def is_echo(rule: Rule, factor: Factor) -> bool:
         # A build's tag repeats its CUDA or ROCm version.
-        if factor.axis == "build" and any(also_fits(rule, factor, vendor) for vendor in VENDORS):
+        if factor.axis == "build" and any(also_fits(rule, factor, toolkit) for toolkit in TOOLKITS):
             return True
         # An interpreter's path says less than anything that was observed in it.
         if factor.axis == "interpreter":

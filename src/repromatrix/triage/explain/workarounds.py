@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from operator import ne
 
-from repromatrix.matrix.axes.runtimes import VENDORS
+from repromatrix.matrix.axes.runtimes import TOOLKITS
 from repromatrix.triage.explain.evidence import Evidence, Factor, Value
 from repromatrix.util.text import listed
 
@@ -85,7 +85,7 @@ class Neighbours:
         if on_gpu[row] != on_gpu[passing_row]:
             changes.append("on a GPU" if on_gpu[passing_row] else "on the CPU")
             differing = [factor for factor in _without_build(differing) if not factor.field.on_gpu]
-        if any(factor.axis in VENDORS for factor in differing):
+        if any(factor.axis in TOOLKITS for factor in differing):
             differing = _without_build(differing)
         for factor in differing:
             setting = factor.field.setting(factor.values[passing_row])

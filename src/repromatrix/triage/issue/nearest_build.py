@@ -31,9 +31,9 @@ def nearest_build(wanted: Mapping[str, str]) -> NearestBuild:
     build = NearestBuild(dict(wanted))
     if "torch" in wanted:
         _move_torch(build)
-    for vendor in builds.VENDOR_NAMES:
-        if vendor in wanted:
-            _move_toolkit(build, vendor)
+    for toolkit in builds.TOOLKIT_NAMES:
+        if toolkit in wanted:
+            _move_toolkit(build, toolkit)
     if "python" in wanted:
         _move_python(build)
     return build
@@ -100,12 +100,12 @@ def _why_unpublished(torch: str) -> str | None:
     return None
 
 
-def _move_toolkit(build: NearestBuild, vendor: str) -> None:
-    wanted = build.axes[vendor]
-    offered = builds.builds_of(build.torch, vendor)
-    if offered and not builds.has_build(build.torch, vendor, wanted):
-        build.axes[vendor] = closest(wanted, offered)
-        build.reasons.append(f"torch {build.torch} is not published for {builds.VENDOR_NAMES[vendor]} {wanted}")
+def _move_toolkit(build: NearestBuild, toolkit: str) -> None:
+    wanted = build.axes[toolkit]
+    offered = builds.builds_of(build.torch, toolkit)
+    if offered and not builds.has_build(build.torch, toolkit, wanted):
+        build.axes[toolkit] = closest(wanted, offered)
+        build.reasons.append(f"torch {build.torch} is not published for {builds.TOOLKIT_NAMES[toolkit]} {wanted}")
 
 
 def _move_python(build: NearestBuild) -> None:

@@ -67,9 +67,9 @@ def _notes_on_build(build: NearestBuild) -> Iterator[str]:
         return
     nearest = listed([setting(axis, value) for axis, value in build.axes.items()])
     yield f"That build cannot be installed: {'; '.join(build.reasons)}. The nearest that can is {nearest}."
-    for vendor in builds.VENDOR_NAMES:
-        if build.torch and vendor in build.axes and not builds.builds_of(build.torch, vendor):
-            yield f"Its {axis_name(vendor)} builds are not on record, so this one is only tried."
+    for toolkit in builds.TOOLKIT_NAMES:
+        if build.torch and toolkit in build.axes and not builds.builds_of(build.torch, toolkit):
+            yield f"Its {axis_name(toolkit)} builds are not on record, so this one is only tried."
 
 
 def _notes_on_stack(stack: ReportedStack) -> Iterator[str]:
@@ -80,7 +80,7 @@ def _notes_on_stack(stack: ReportedStack) -> Iterator[str]:
 
 
 def _suggestions(stack: ReportedStack, build: NearestBuild) -> Iterator[_Suggestion]:
-    on_cpu = {axis: value for axis, value in build.axes.items() if axis not in builds.VENDOR_NAMES}
+    on_cpu = {axis: value for axis, value in build.axes.items() if axis not in builds.TOOLKIT_NAMES}
     on_one_gpu = {**build.axes, "gpus": "1"}
     title = "The nearest to the reporter's cell." if build.reasons else "The reporter's cell."
     if _ran_on_a_gpu(stack):
@@ -135,7 +135,7 @@ def _with_release(base: Axes, release: str, title: str) -> _Suggestion:
 
 def _other_builds(base: Axes) -> Iterator[_Suggestion]:
     """Yield the same torch for the nearest other CUDA, ROCm and Python. Of two as near, take the newer."""
-    for axis in (*builds.VENDOR_NAMES, "python"):
+    for axis in (*builds.TOOLKIT_NAMES, "python"):
         if axis not in base:
             continue
         newest_first = reversed(_published_for(base["torch"], axis))
