@@ -35,6 +35,7 @@ from repromatrix.triage.bisect.question import Question, read_question
 from repromatrix.triage.bisect.search import Search
 from repromatrix.triage.bisect.text import paragraph
 from repromatrix.triage.bisect.trials import Behaviour, Judge, Trial
+from repromatrix.util.patterns import Pattern
 from repromatrix.util.text import count, listed, plain
 
 if TYPE_CHECKING:
@@ -112,12 +113,12 @@ def command(
     return ExitCode.NOTHING_MEASURED
 
 
-def _read_pattern(match: str | None) -> re.Pattern[str] | None:
+def _read_pattern(match: str | None) -> Pattern | None:
     if not match:
         return None
     try:
-        return re.compile(match)
-    except re.error as error:
+        return Pattern(match, "--match", "that version gets no verdict")
+    except (re.error, OverflowError, RecursionError) as error:
         literal = shlex.quote(re.escape(match))
         raise InputError(f"--match is a regular expression: {error}. For this very text, write {literal}.") from error
 
@@ -140,7 +141,7 @@ def _announcement(axis: str, values: Sequence[str], held_axes: HeldAxes) -> str:
     return plain(f"{text}.")
 
 
-def _make_search(axis: str, cells: Mapping[str, Cell], pattern: re.Pattern[str] | None, engine: Engine) -> Search:
+def _make_search(axis: str, cells: Mapping[str, Cell], pattern: Pattern | None, engine: Engine) -> Search:
     """Return a search over `cells`, which are keyed by their value of the bisected axis."""
 
     def run(value: str) -> Trial:
@@ -169,7 +170,7 @@ def _without_a_build(cells: Mapping[str, Cell]) -> dict[str, str]:
     return reasons
 
 
-def _progress_line(axis: str, trial: Trial, pattern: re.Pattern[str] | None) -> str:
+def _progress_line(axis: str, trial: Trial, pattern: Pattern | None) -> str:
     """Say what one trial gave by itself. The search may come to judge it otherwise."""
     judgement = Judge(pattern, hold_flavour=False).judge(trial)
     line = f"{setting(axis, trial.version)}: {judgement.outcome}"

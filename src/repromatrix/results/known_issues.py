@@ -6,7 +6,6 @@ import itertools
 import logging
 import os
 import re
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
@@ -21,7 +20,8 @@ from repromatrix.matrix.conditions.parse import Condition
 from repromatrix.matrix.file import yaml_file
 from repromatrix.matrix.file.blocks import read_condition
 from repromatrix.matrix.file.nodes import Node
-from repromatrix.results.records import XFAIL, Result
+from repromatrix.results.records import FAILURES, XFAIL, Result
+from repromatrix.util.patterns import Pattern
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +36,9 @@ _HIDDEN_CHARACTER = re.compile(r"[\x00-\x08\x0a-\x1f\xa0]")  # a control other t
 class KnownIssue:
     id: str
     repros: tuple[str, ...]  # globs
-    match: re.Pattern[str] | None
+    match: Pattern | None
+    # The same expression, with time of its own: the messages of other repros must not use up that of `match`.
+    match_elsewhere: Pattern | None
     where: Condition
     link: str | None
     workaround: str | None
@@ -48,7 +50,10 @@ class KnownIssue:
         return self.covers(repro) and self.where.holds(fields)
 
     def describes(self, message: str) -> bool:
-        return self.match is None or self.match.search(message) is not None
+        return self.match is None or self.match.found_in(message)
+
+    def resembles(self, message: str) -> bool:
+        return self.match_elsewhere is not None and self.match_elsewhere.found_in(message)
 
 
 @dataclass(frozen=True)
@@ -65,18 +70,23 @@ class KnownIssues:
         looks_like = None
         not_reproduced = None
         if result.failed:
-            known = self._explaining(result, fields)
+            known = self.issue_for(result.repro, result.outcome, result.message, fields)
+            if known is None and result.known == XFAIL:
+                known = XFAIL
             if known is None:
-                looks_like = self._lookalike(result, generic_message)
+                looks_like = self._lookalike(result, fields, generic_message)
         elif result.outcome == Outcome.PASS:
             not_reproduced = self._applying(result, fields)
         return replace(result, known=known, looks_like=looks_like, not_reproduced=not_reproduced)
 
-    def _explaining(self, failure: Result, fields: Mapping[str, str]) -> str | None:
+    def issue_for(self, repro: str, outcome: Outcome, message: str, fields: Mapping[str, str]) -> str | None:
+        """Return the id of the first issue that covers one failure of `repro`. An error is never covered."""
+        if outcome not in FAILURES:
+            return None
         for entry in self.entries:
-            if entry.applies(failure.repro, fields) and entry.describes(failure.message):
+            if entry.applies(repro, fields) and entry.describes(message):
                 return entry.id
-        return XFAIL if failure.known == XFAIL else None
+        return None
 
     def _applying(self, result: Result, fields: Mapping[str, str]) -> str | None:
         for entry in self.entries:
@@ -84,9 +94,11 @@ class KnownIssues:
                 return entry.id
         return None
 
-    def _lookalike(self, failure: Result, generic_message: bool) -> str | None:
+    def _lookalike(self, failure: Result, fields: Mapping[str, str], generic_message: bool) -> str | None:
         """Return the id of an issue with this message, preferring one of the same repro."""
-        alike = [entry for entry in self.entries if entry.match and entry.describes(failure.message)]
+        # An entry that applies has been searched already, and did not describe the failure.
+        others = [entry for entry in self.entries if not entry.applies(failure.repro, fields)]
+        alike = [entry for entry in others if entry.resembles(failure.message)]
         for entry in alike:
             if entry.covers(failure.repro):
                 return entry.id
@@ -176,12 +188,19 @@ def _read_entry(node: Node) -> KnownIssue:
     issue_id = _read_line(keys["id"], "id")
     if issue_id == XFAIL:
         raise keys["id"].error(f"The id {XFAIL!r} is kept for tests marked xfail. Choose another.")
+    match = None
+    match_elsewhere = None
+    if "match" in keys:
+        name = f"the match of the known issue {issue_id!r}"
+        match = _read_pattern(keys["match"], name)
+        match_elsewhere = Pattern(match.expression, name, "that failure is not said to look like it")
     return KnownIssue(
         id=issue_id,
         link=_read_note(keys, "link"),
         workaround=_read_note(keys, "workaround"),
         repros=tuple(_read_glob(item) for item in keys["repro"].items()),
-        match=_read_pattern(keys["match"]) if "match" in keys else None,
+        match=match,
+        match_elsewhere=match_elsewhere,
         where=read_condition(keys["where"], any_field=True) if "where" in keys else Condition(),
     )
 
@@ -204,19 +223,17 @@ def _read_note(keys: Mapping[str, Node], key: str) -> str | None:
     return text.strip() or None
 
 
-def _read_pattern(node: Node) -> re.Pattern[str]:
+def _read_pattern(node: Node, name: str) -> Pattern:
     node.required_text("match", prose=True)
     text = str(node.value).rstrip("\n")  # a space at either end counts, but a block scalar's last line break does not
     if _HIDDEN_CHARACTER.search(text):
         raise node.error(f"match reads {text!r}, with a hidden character. Retype it on one line, in single quotes.")
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", FutureWarning)  # about what "[[" may mean one day
-            pattern = re.compile(text)
+        pattern = Pattern(text, name, "it does not cover that failure")
     except (re.error, OverflowError, RecursionError) as error:
         advice = "Put a backslash before each ( [ * + or ? that is meant as text."
         raise node.error(f"match is not a regular expression: {error}. {advice}") from None
-    matches_anything = pattern.search("") and pattern.search("\0")
+    matches_anything = pattern.found_in("") and pattern.found_in("\0")
     if matches_anything and text != ".*":
         raise node.error(f"match {text!r} is found in every message. Is there a stray '|'? To mean that, delete it.")
     return pattern

@@ -1,10 +1,13 @@
+import logging
 from dataclasses import replace
 
 import pytest
 
 from repromatrix.errors import InputError
+from repromatrix.incell.wire import Outcome
 from repromatrix.results.known_issues import load_known_issues
 from repromatrix.results.records import Result
+from repromatrix.util import patterns
 
 ISSUES = """\
 - id: elsewhere
@@ -154,3 +157,36 @@ def test_a_wrong_entry_gets_its_line(tmp_path, rest, words):
         load(tmp_path, f"- id: a\n  repro: a.py\n{rest}\n")
     assert str(raised.value).startswith(f"{tmp_path / 'known-issues.yaml'}:3: ")
     assert words in raised.value.cause
+
+
+@pytest.mark.parametrize("repro", ["own.py", "unrelated.py"])
+def test_a_match_that_takes_too_long_leaves_the_failure_new_and_is_named(tmp_path, monkeypatch, caplog, repro):
+    monkeypatch.setattr(patterns, "SECONDS_IN_RESERVE", 0.05)
+    monkeypatch.setattr(logging.getLogger("repromatrix"), "propagate", True)
+    issues = load(tmp_path, r"- {id: oom, repro: own.py, match: '(\w+ ?)+ out of memory'}")
+    judged = issues.judge(replace(FAILURE, repro=repro, message="a" * 60), {})
+    assert judged.is_new
+    assert judged.looks_like is None
+    assert "the match of the known issue 'oom' takes too long" in caplog.text
+
+
+def test_slow_messages_of_other_repros_do_not_cost_an_issue_its_own_failure(tmp_path, monkeypatch):
+    monkeypatch.setattr(patterns, "SECONDS_IN_RESERVE", 0.05)
+    monkeypatch.setattr(patterns, "MOST_OVERRUNS", 1)
+    issues = load(tmp_path, r"- {id: oom, repro: own.py, match: '(\w+ ?)+ out of memory'}")
+    issues.judge(replace(FAILURE, repro="unrelated.py", message="a" * 60), {})
+    assert issues.judge(replace(FAILURE, repro="own.py", message="CUDA out of memory"), {}).known == "oom"
+
+
+@pytest.mark.parametrize(
+    ("repro", "outcome", "message", "issue"),
+    [
+        ("a.py::test_x", "fail", "ValueError: old bug", "old"),
+        ("a.py::test_x", "fail", "RuntimeError: leaked memory", None),
+        ("a.py::test_x", "error", "ValueError: old bug", None),
+        ("a.py", "fail", "ValueError: old bug", None),
+    ],
+)
+def test_one_failure_is_judged_under_the_name_that_is_given(tmp_path, repro, outcome, message, issue):
+    issues = load(tmp_path, "- {id: old, repro: 'a.py::test_x', match: old bug}")
+    assert issues.issue_for(repro, Outcome(outcome), message, {}) == issue

@@ -6,7 +6,6 @@ The log names a version by its place in the range, because it may be the value o
 from __future__ import annotations
 
 import logging
-import re
 from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -14,6 +13,7 @@ from typing import NamedTuple
 from repromatrix.incell.wire import Outcome
 from repromatrix.triage.bisect.bisection import Bisection, Boundary, Step
 from repromatrix.triage.bisect.trials import Behaviour, Judge, Judgement, State, Trial
+from repromatrix.util.patterns import Pattern
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +38,7 @@ class Search:
         *,
         is_cached: Callable[[str], bool] = lambda version: False,
         unavailable: Mapping[str, str] | None = None,
-        match: re.Pattern[str] | None = None,
+        match: Pattern | None = None,
         hold_flavour: bool = True,
     ) -> None:
         self._all_versions = versions

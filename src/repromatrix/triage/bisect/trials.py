@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -11,6 +10,7 @@ from enum import Enum, auto
 from repromatrix.incell.wire import Outcome, TextEnum
 from repromatrix.results.records import CellRecord, Result, Status
 from repromatrix.results.signature import signature
+from repromatrix.util.patterns import Pattern
 
 log = logging.getLogger(__name__)
 
@@ -90,7 +90,7 @@ class Judge:
     A judgement can be withdrawn: a pass stops counting once a case that it skipped is seen to fail elsewhere.
     """
 
-    def __init__(self, match: re.Pattern[str] | None, *, hold_flavour: bool) -> None:
+    def __init__(self, match: Pattern | None, *, hold_flavour: bool) -> None:
         self._match = match
         self._hold_flavour = hold_flavour
         self._flavour: Flavour | None = None
@@ -134,11 +134,13 @@ class Judge:
     def _sought_failures(self, trial: Trial) -> list[Result]:
         if self._match is None:
             return trial.failures
-        return [failure for failure in trial.failures if self._match.search(failure.message)]
+        return [failure for failure in trial.failures if self._match.found_in(failure.message)]
 
     def _doubt_about(self, trial: Trial) -> Judgement | None:
         """Return why a trial that did not show the bug may still have it, if it may."""
         for result in trial.results:
+            if result.failed and self._match and self._match.too_slow_for(result.message):
+                return Judgement.undecided(result.outcome, "--match takes too long on its message")
             is_harmless_skip = result.outcome == Outcome.SKIP and result.repro not in self._failing_cases
             if not result.measured and not is_harmless_skip:
                 return Judgement.undecided(result.outcome, result.message)

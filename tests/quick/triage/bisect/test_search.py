@@ -2,7 +2,6 @@
 
 import logging
 import math
-import re
 from itertools import pairwise
 
 import pytest
@@ -14,12 +13,14 @@ from repromatrix.results.records import CellRecord, Status
 from repromatrix.triage.bisect.search import Search
 from repromatrix.triage.bisect.text import paragraph
 from repromatrix.triage.bisect.trials import Trial
+from repromatrix.util.patterns import Pattern
 
 NOT_INSTALLABLE = "?"
 OUTCOMES = {
     ".": ("pass", ""),
     "x": ("fail", "exit status 2"),
     "o": ("fail", "AttributeError: no such function"),
+    "l": ("fail", "a" * 50),
     "f": ("flaky", "exit status 2"),
     "e": ("error", "ModuleNotFoundError: no einops"),
     "s": ("skip", "needs cuda"),
@@ -43,7 +44,7 @@ def search(history, *, cached=(), match=None, unavailable=None):
         list(letters),
         run,
         is_cached=lambda version: version in cached_versions,
-        match=re.compile(match) if match else None,
+        match=Pattern(match, "--match", "it gets no verdict") if match else None,
         unavailable=unavailable,
     )
 
@@ -274,3 +275,10 @@ def test_another_flavour_is_stepped_around_and_a_moving_build_is_named():
     bisection = bisect_trials(built("a", "cu121", "pass"), built("b", "cpu", "pass"), built("c", "cu124", "fail"))
     assert [step.version for step in bisection.boundaries[0].unjudged] == ["b"]
     assert "Build (cu121 to cu124) changed at the same step" in text_of(bisection)
+
+
+def test_a_version_on_whose_message_the_match_takes_too_long_gets_no_verdict(monkeypatch):
+    monkeypatch.setattr("repromatrix.util.patterns.SECONDS_IN_RESERVE", 0.05)
+    bisection = search(".lx", match=r"(a+)+b|status 2").between_ends()
+    assert edges(bisection) == [(0, 2)]
+    assert "--match takes too long" in text_of(bisection)
