@@ -11,7 +11,7 @@ from pathlib import Path
 import click
 
 from repromatrix.bundled import bundled_root
-from repromatrix.cli.options import format_option, given, print_json, results_option
+from repromatrix.cli.options import format_option, given, hold_until_exit, print_json, results_option
 from repromatrix.errors import InputError
 from repromatrix.matrix.file.load import matrix_from_blocks
 from repromatrix.matrix.normalise import make_cell
@@ -68,6 +68,7 @@ def _bundled_inputs(python: str, flags: dict[str, str]) -> Inputs:
 def _examine(inputs: Inputs, python: str, host: Host, results: Path) -> Run:
     gpus = all_gpus(host)
     with Engine(inputs, RunOptions(results, RunKind.DOCTOR)) as engine:
+        hold_until_exit(engine.read().folder)
         record, _ = engine.run_cell(make_cell({"interpreter": python, "gpus": str(gpus)}, "doctor"))
         if gpus and not record.observed:  # its driver is broken, but the report should still describe this Python
             engine.run_cell(make_cell({"interpreter": python}, "doctor-cpu"))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from repromatrix.cli.options import format_option, matrix_option, print_document, results_option
+from repromatrix.cli.options import format_option, hold_until_exit, matrix_option, print_document, results_option
 from repromatrix.errors import ExitCode
 from repromatrix.matrix.file.default import existing_matrix
 from repromatrix.results.merge import merge
@@ -39,7 +39,7 @@ def command(
     from repromatrix.report.formats import json_, markdown, terminal
 
     settings = load_settings(existing_matrix(matrix_file), {})
-    merged = merge(folders, results)
+    merged = merge(folders, results, on_start=hold_until_exit)
     summary = results / "compatibility.md"
     write_atomically(summary, markdown.render(merged.run))
     log.debug("wrote %s and %s", merged.run.folder, summary)

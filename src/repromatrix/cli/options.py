@@ -135,5 +135,13 @@ def print_document(text: str) -> None:
     click.echo(text.encode(errors="replace"), nl=False)
 
 
+def hold_until_exit(run_folder: Path | None) -> None:
+    """Keep the command's own run from being pruned before the command has shown it."""
+    from repromatrix.results.retention import held
+
+    assert run_folder is not None
+    click.get_current_context().with_resource(held(run_folder))
+
+
 def print_json(document: object) -> None:
     print_document(json.dumps(document, indent=2) + "\n")

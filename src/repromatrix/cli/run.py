@@ -16,6 +16,7 @@ from repromatrix.cli.options import (
     cells_option,
     format_option,
     given,
+    hold_until_exit,
     interpreter_option,
     matrix_option,
     print_document,
@@ -103,6 +104,8 @@ def command(
         engine = Engine(inputs, options, on_compute_node=bool(slurm_job))
     try:
         with engine:
+            if not slurm_job:
+                hold_until_exit(engine.read().folder)
             engine.run_planned()
     except KeyboardInterrupt:
         click.echo("repromatrix: interrupted. What had finished is stored; go on with --resume.", err=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -26,8 +26,8 @@ class Merged:
     unfinished: list[str] = field(default_factory=list)
 
 
-def merge(shards: Sequence[Path], results: Path) -> Merged:
-    """Write the last runs of the folders in `shards` as one new run in `results`."""
+def merge(shards: Sequence[Path], results: Path, on_start: Callable[[Path], None] = lambda folder: None) -> Merged:
+    """Write the last runs of the folders in `shards` as one new run in `results`. `on_start` is given its folder."""
     runs = []
     damaged = []
     unfinished = []
@@ -48,7 +48,7 @@ def merge(shards: Sequence[Path], results: Path) -> Merged:
     runs.sort(key=_most_cells_first)
     log.debug("merging %d runs, with the cells in the order of %s", len(runs), runs[0].header.run)
     joined = join(runs, shards_lost=bool(damaged))
-    return Merged(_write(results, runs, joined), damaged, unfinished)
+    return Merged(_write(results, runs, joined, on_start), damaged, unfinished)
 
 
 def rerun_arguments(run: Run) -> dict[str, list[str]]:
@@ -107,9 +107,10 @@ def _most_cells_first(run: Run) -> tuple[int, list[str], list[str]]:
     return -len(set(ids)), ids, run.header.rerun
 
 
-def _write(results: Path, runs: list[Run], joined: Joined) -> Run:
+def _write(results: Path, runs: list[Run], joined: Joined, on_start: Callable[[Path], None]) -> Run:
     header = _merged_header(runs, joined)
     writer = store.RunWriter(results, header, _planned(joined.cells))
+    on_start(writer.folder)
     _copy_sources(writer, joined.results)
     _write_reruns(writer, header, joined.cells)
 

@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
+import os
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
 from repromatrix.results import store
+from repromatrix.results.stored_format import JOURNALS, START_FILE, is_finished
 
 log = logging.getLogger(__name__)
 
 # Users keep runs for good with `--results results/recorded`, often from hardware that they no longer have,
 # so a results folder of this name keeps every run.
 ARCHIVE_NAME = "recorded"
+
+_ABANDONED_AFTER_SECONDS = 24 * 3600  # an unfinished journal that is this old belongs to a run that was killed
 
 
 def prune(results: Path, keep: int) -> None:
@@ -24,12 +30,54 @@ def prune(results: Path, keep: int) -> None:
     for sides in (False, True):
         oldest_first = store.run_folders(results, sides=sides)
         for folder in oldest_first[:-keep]:
-            _delete_unless_running(folder)
+            _delete_unless_in_use(folder)
 
 
-def _delete_unless_running(folder: Path) -> None:
-    if store.may_be_running(folder):
-        log.debug("keeping the old run %s, which may still be running", folder.name)
+@contextlib.contextmanager
+def held(folder: Path) -> Iterator[None]:
+    """Keep every process from pruning a run, as its own command still needs it after it has finished."""
+    with contextlib.ExitStack() as files:
+        with contextlib.suppress(OSError, ImportError):  # some file systems have no locks, and Windows no fcntl
+            import fcntl
+
+            fcntl.flock(files.enter_context((folder / START_FILE).open("rb")), fcntl.LOCK_SH)
+        yield
+
+
+def _delete_unless_in_use(folder: Path) -> None:
+    # In this order, because a command holds its run from before it finishes it.
+    if _may_be_running(folder) or _is_held(folder):
+        log.debug("keeping the old run %s, which may still be in use", folder.name)
         return
     log.debug("deleting the old run %s", folder.name)
     shutil.rmtree(folder, ignore_errors=True)
+
+
+def _may_be_running(folder: Path) -> bool:
+    """Whether a run has a journal that is both unfinished and recent."""
+    try:
+        abandoned_before = _file_system_time(folder.parent) - _ABANDONED_AFTER_SECONDS
+        for journal in folder.glob(JOURNALS):
+            is_recent = journal.stat().st_mtime > abandoned_before
+            if is_recent and not is_finished(journal):
+                return True
+    except OSError:
+        return True
+    return False
+
+
+def _file_system_time(folder: Path) -> float:
+    """Read the clock that dates the journals. On a network file system it is not this host's."""
+    os.utime(folder)
+    return folder.stat().st_mtime
+
+
+def _is_held(folder: Path) -> bool:
+    try:
+        import fcntl
+
+        with (folder / START_FILE).open("r+b") as file:  # NFS gives this lock only to a writer
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except (OSError, ImportError) as error:
+        return isinstance(error, BlockingIOError)
+    return False

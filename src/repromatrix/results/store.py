@@ -12,9 +12,9 @@ import logging
 import re
 import secrets
 import threading
-import time
 from collections.abc import Sequence
-from datetime import datetime, timezone
+from dataclasses import replace
+from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 from repromatrix.errors import InputError, did_you_mean
@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 SIDE_KINDS = frozenset({RunKind.BISECT, RunKind.DOCTOR})  # never the last run
 
-_ABANDONED_AFTER_SECONDS = 24 * 3600  # an unfinished journal that is this old belongs to a run that was killed
+_SECOND_IN_AN_ID = "%Y%m%d-%H%M%S"
 _LOG_NAME_PART = 40  # characters of the cell's id, and of the repro's name
 _LOG_NAME_DIGEST = 8
 _UNSAFE_IN_FILE_NAME = re.compile(r"[^A-Za-z0-9.]+")
@@ -38,9 +38,34 @@ def now() -> str:
 
 
 def new_run_id() -> str:
-    """Return an id that sorts by time, to the microsecond."""
+    """Return an id that sorts by this host's clock, to the microsecond. `RunWriter` may move it to a later second."""
     moment = datetime.now(timezone.utc)
-    return f"{moment:%Y%m%d-%H%M%S}-{moment.microsecond:05x}{secrets.token_hex(1)}"
+    return f"{moment:{_SECOND_IN_AN_ID}}-{moment.microsecond:05x}{secrets.token_hex(1)}"
+
+
+def _placed_last(wanted: str, taken: Sequence[str]) -> str:
+    """Return `wanted`, moved to a later second if it would not sort after the ids in `taken`, as when a clock is wrong.
+
+    An id keeps its ending, by which the other processes of a shared run find it.
+    """
+    if wanted in taken or _second_of(wanted) is None:
+        return wanted
+    ending = wanted.rpartition("-")[2]
+    later = [other for other in taken if other > wanted]
+    for other in later:
+        if other.endswith(f"-{ending}"):
+            return other
+    last_second = max(filter(None, map(_second_of, later)), default=None)
+    if last_second is None:
+        return wanted
+    return f"{last_second + timedelta(seconds=1):{_SECOND_IN_AN_ID}}-{ending}"
+
+
+def _second_of(run_id: str) -> datetime | None:
+    try:
+        return datetime.strptime(run_id.rpartition("-")[0], _SECOND_IN_AN_ID)
+    except ValueError:
+        return None  # a user has named it
 
 
 def as_dict(record: CellRecord | Header | Result) -> JsonObject:
@@ -51,6 +76,7 @@ def as_dict(record: CellRecord | Header | Result) -> JsonObject:
 class RunWriter:
     """Starts a run with `planned` as its cells, or joins it if another process has started it. Safe across threads.
 
+    A new run sorts after those that are in `results`, so the id that is stored may be later than the header's.
     With `has_last_word`, what this writer stores replaces what any other stores, even later.
     """
 
@@ -58,14 +84,17 @@ class RunWriter:
         self, results: Path, header: Header, planned: Sequence[CellRecord], *, has_last_word: bool = False
     ) -> None:
         self.results = results
+        earlier_runs = [folder.name for folder in (results / "runs").glob("*")]
+        header = replace(header, run=_placed_last(header.run, earlier_runs))
         self.folder = results / "runs" / header.run
         self._lock = threading.Lock()
         # Journals are read in the order of their names, and a letter sorts after an id's digits.
         prefix = "last-" if has_last_word else ""
-        self._journal = self.folder / f"{prefix}{new_run_id()}.jsonl"
         try:
             if not is_run_folder(self.folder):
                 self._start(header, planned)
+            earlier_journals = [journal.stem for journal in self.folder.glob(JOURNALS)]
+            self._journal = self.folder / f"{prefix}{_placed_last(new_run_id(), earlier_journals)}.jsonl"
             self._journal.touch()
         except OSError as error:
             raise InputError(f"cannot write results to {results}: {error.strerror}. Use --results DIR.") from error
@@ -144,26 +173,6 @@ def _last_run(results: Path) -> Run:
     if not folders:
         raise InputError(f"there is no run in {results}. Make one with `repromatrix run`, or use --results DIR.")
     return read_run(folders[-1])
-
-
-def may_be_running(folder: Path) -> bool:
-    """Whether a run has a journal that is both unfinished and recent."""
-    abandoned_before = time.time() - _ABANDONED_AFTER_SECONDS
-    try:
-        for journal in folder.glob(JOURNALS):
-            is_recent = journal.stat().st_mtime > abandoned_before
-            if is_recent and not stored_format.is_finished(journal):
-                return True
-    except OSError:
-        return True
-    return False
-
-
-def prune(results: Path, keep: int) -> None:
-    """An alias of `retention.prune`."""
-    from repromatrix.results import retention
-
-    retention.prune(results, keep)
 
 
 def read_log(run: Run, log: str | None) -> str | None:
