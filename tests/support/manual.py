@@ -1,7 +1,9 @@
-"""The examples in the README and under docs/. docs/development.md says how a page marks them."""
+"""The examples and links in the README and under docs/. docs/development.md says how a page marks its examples."""
 
+import re
 import shlex
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from markdown_it import MarkdownIt
 
@@ -10,6 +12,7 @@ from support.paths import REPOSITORY
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
 NOT_RUN = "<!-- not run: "
 PROMPT = "$ "
+NOT_IN_AN_ANCHOR = re.compile(r"[^\w -]")
 
 
 @dataclass
@@ -32,10 +35,14 @@ class Command:
     output: list[str] = field(default_factory=list)
 
 
+def _tokens_of(page):
+    return MarkdownIt().parse(page.read_text(encoding="utf-8"))
+
+
 def examples_in(page):
     examples = []
     is_excused = False
-    for token in MarkdownIt().parse(page.read_text(encoding="utf-8")):
+    for token in _tokens_of(page):
         if token.type == "fence":
             examples.append(_example(page, token, is_excused))
         is_excused = token.type == "html_block" and token.content.startswith(NOT_RUN)
@@ -70,3 +77,32 @@ def commands_in(console_example):
         else:
             commands[-1].output.append(line)
     return commands
+
+
+def command_lines_in(example):
+    """Return what the reader types, from an `sh` or a `console` example."""
+    if example.language == "console":
+        return [command.text for command in commands_in(example)]
+    without_continuations = example.text.replace("\\\n", " ")
+    return without_continuations.splitlines()
+
+
+def links_in(page):
+    links = []
+    for token in _tokens_of(page):
+        for child in token.children or ():
+            if child.type == "link_open":
+                links.append(child.attrs["href"])
+            elif child.type == "image":
+                links.append(child.attrs["src"])
+    return links
+
+
+def anchors_in(page):
+    """Return the names by which GitHub links to a page's headings."""
+    anchors = []
+    for token, following in pairwise(_tokens_of(page)):
+        if token.type == "heading_open":
+            words = NOT_IN_AN_ANCHOR.sub("", following.content.lower())
+            anchors.append(words.replace(" ", "-"))
+    return anchors

@@ -2,11 +2,16 @@
 
 import ast
 import runpy
+import shlex
+import sys
+from urllib.parse import urlsplit
 
+import click
 import pytest
-from support.manual import PAGES, examples_in
+from support.manual import PAGES, anchors_in, command_lines_in, examples_in, links_in
 from support.paths import REPOSITORY
 
+from repromatrix.cli import group
 from repromatrix.matrix.file.load import load_matrix
 from repromatrix.results.known_issues import load_known_issues
 
@@ -40,3 +45,30 @@ def test_a_yaml_example_loads(example, tmp_path):
 @pytest.mark.parametrize("example", examples_of("python"))
 def test_a_python_example_parses(example):
     ast.parse(example.text)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="some commands load only on Linux")
+@pytest.mark.parametrize("example", examples_of("sh") + examples_of("console"))
+def test_the_commands_and_flags_of_an_example_exist(example):
+    """This also covers the examples that are not run."""
+    for line in command_lines_in(example):
+        words = shlex.split(line, comments=True)
+        if "repromatrix" not in words:
+            continue
+        name, *arguments = words[words.index("repromatrix") + 1 :]
+        context = click.Context(group)
+        command = group.get_command(context, name)
+        assert command, f"there is no command `{name}`"
+        command.make_parser(context).parse_args(arguments)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_relative_links_of_a_page_lead_somewhere(page):
+    for link in links_in(page):
+        address = urlsplit(link)
+        if address.scheme:
+            continue
+        target = page.parent / (address.path or page.name)
+        assert target.exists(), f"{link} names no file"
+        if address.fragment:
+            assert address.fragment in anchors_in(target), f"{link} names no heading"
