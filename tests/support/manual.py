@@ -79,8 +79,16 @@ def commands_in(console_example):
     return commands
 
 
-def command_lines_in(example):
-    """Return what the reader types, from an `sh` or a `console` example."""
+def typed_commands_in(example):
+    """Return the words of each command in an `sh` or a `console` example."""
+    commands = []
+    for line in _typed_lines_in(example):
+        for command in line.split(" && "):
+            commands.append(shlex.split(command, comments=True))
+    return commands
+
+
+def _typed_lines_in(example):
     if example.language == "console":
         return [command.text for command in commands_in(example)]
     without_continuations = example.text.replace("\\\n", " ")

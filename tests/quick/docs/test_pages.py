@@ -2,13 +2,12 @@
 
 import ast
 import runpy
-import shlex
 import sys
 from urllib.parse import urlsplit
 
 import click
 import pytest
-from support.manual import PAGES, anchors_in, command_lines_in, examples_in, links_in
+from support.manual import PAGES, anchors_in, examples_in, links_in, typed_commands_in
 from support.paths import REPOSITORY
 
 from repromatrix.cli import group
@@ -51,15 +50,14 @@ def test_a_python_example_parses(example):
 @pytest.mark.parametrize("example", examples_of("sh") + examples_of("console"))
 def test_the_commands_and_flags_of_an_example_exist(example):
     """This also covers the examples that are not run."""
-    for line in command_lines_in(example):
-        words = shlex.split(line, comments=True)
+    for words in typed_commands_in(example):
         if "repromatrix" not in words:
             continue
         name, *arguments = words[words.index("repromatrix") + 1 :]
-        context = click.Context(group)
-        command = group.get_command(context, name)
+        command = group.get_command(click.Context(group), name)
         assert command, f"there is no command `{name}`"
-        command.make_parser(context).parse_args(arguments)
+        parser = command.make_parser(click.Context(command))
+        parser.parse_args(arguments)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
