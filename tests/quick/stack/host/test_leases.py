@@ -175,8 +175,13 @@ def test_a_child_that_leaves_the_block_does_not_free_its_parents_lease():
 
 @pytest.mark.parametrize(("fate", "tries"), [(signal.SIGKILL, 1), (signal.SIGSTOP, 1000)])
 def test_a_dead_or_stopped_waiter_holds_nobody_up(folder, monkeypatch, fate, tries):
-    with lease(GPUS, 1, Tries(1)), other_process("with lease(8): pass") as waiter:
-        wait_for_ticket(folder)
+    # Its fate meets it between two looks: during one, it holds the free GPUs for a moment.
+    waits_after_one_look = """
+        threading.Event.wait = lambda *_: (print("waiting", flush=True), sys.stdin.read())
+        with lease(8): pass
+    """
+    with lease(GPUS, 1, Tries(1)), other_process(waits_after_one_look) as waiter:
+        assert waiter.stdout.readline() == "waiting\n"
         assert not is_free(GPUS, 1)
         waiter.send_signal(fate)
         os.waitid(os.P_PID, waiter.pid, os.WEXITED | os.WSTOPPED | os.WNOWAIT)
