@@ -61,6 +61,8 @@ class Mask:
 
     def fields(self, value: Any) -> Any:
         """Mask the JSON that describes a stack. Every absolute path goes, and different ones stay different."""
+        if isinstance(value, Absence):
+            return value
         if isinstance(value, str):
             return _without_absolute_paths(self.text(value))
         if isinstance(value, Mapping):
