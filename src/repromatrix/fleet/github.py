@@ -16,7 +16,7 @@ from repromatrix.matrix.settings import Runner
 from repromatrix.results import store
 from repromatrix.results.records import Absence, CellRecord, Header, Status
 from repromatrix.run.inputs import Inputs
-from repromatrix.run.masks import mask_for, masked
+from repromatrix.run.masks import mask_for, masked, masked_arguments
 from repromatrix.stack import builds
 
 log = logging.getLogger(__name__)
@@ -94,7 +94,7 @@ def store_plan(inputs: Inputs, unrouted: Mapping[str, str], results: Path, rerun
         started=store.now(),
         simulated=inputs.settings.simulated,
         partial=True,
-        rerun=mask.fields(rerun),
+        rerun=masked_arguments(rerun, mask),
         support=inputs.support_digest(),
     )
     records = []

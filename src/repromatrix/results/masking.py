@@ -4,26 +4,28 @@ from __future__ import annotations
 
 import getpass
 import hashlib
-import json
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 from repromatrix.results.records import Absence
+from repromatrix.results.secret_search import HIDDEN, NEVER, SecretSearch, any_of
+from repromatrix.results.spellings import in_test_id
 from repromatrix.util.text import URL_CREDENTIALS
 
-_SHORTEST_SECRET = 4  # masking "1" would wreck a log and hide nothing
+_SCRATCH_LABEL = "<scratch>"
+_USER_LABEL = "<user>"
 _FOLDER_DIGEST_LENGTH = 4
 _SYSTEM_FOLDERS = ("/dev/", "/proc/", "/sys/")  # the same on every host, so they give nothing away
 
-_PATH_START = r"(?<![\w.~>-])"  # not in the middle of another path
+_PATH_START = r"(?<![\w.~>])"  # not in the middle of another path
 _PATH_END = r"(?![\w.-])"  # not in the middle of a name
-_NEVER = "(?!)"  # a pattern that matches nothing
+_NEXT_PARAMETER = r"(?=-(?![\w.-]{0,255}\w/))"  # pytest joins parameters with "-", but "/a-b/c" is one path
 # "/tmp/cell-abcd1234/7" in "/tmp/cell-abcd1234/7/out.pt"
-_SCRATCH = re.compile(_PATH_START + r"(/[\w.-]+)*/cell-\w{8}(/\d+)?(?=/)")
+_SCRATCH = re.compile(_PATH_START + r"(/[\w.-]*[\w.])*/cell-\w{8}(/\d+)?(?=/)")
 # "/opt/a" and "/opt/b" in "PATH=/opt/a:/opt/b", and nothing in "https://host/a"
 _ABSOLUTE_PATH = re.compile(r"(?<![^\s:=,;'\"(])/(?!/)[^\s:,;'\")]+")
 
@@ -36,28 +38,39 @@ class Mask:
 
     def __init__(self, secrets: Mapping[str, str], folders: Mapping[str, str]) -> None:
         home = os.path.expanduser("~")  # noqa: PTH111 (Path.home raises if the user has none)
-        self._secret_labels = _secret_labels(secrets)
-        self._folder_labels = _folder_labels({home: "~", **folders})
-        any_folder = _any_of(self._folder_labels)
-        self._secret_pattern = re.compile(_any_of(self._secret_labels))
-        self._folder_pattern = re.compile(f"{_PATH_START}(?P<folder>{any_folder})(?P<slash>/|{_PATH_END})")
+        labels = frozenset([_SCRATCH_LABEL, _USER_LABEL, *filter(None, folders.values())])
+        self._search = _search_for(tuple(secrets.items()), labels)
+        self._folder_labels = _folder_labels({home: "~", **folders}, self._search)
+        folder = f"{_PATH_START}(?P<folder>{any_of(self._folder_labels)})"
+        self._folder_pattern = re.compile(f"{folder}(?P<slash>/|{_PATH_END})")
+        self._folder_in_id_pattern = re.compile(f"{folder}(?P<slash>/|{_PATH_END}|{_NEXT_PARAMETER})")
         self._user_pattern = re.compile(f"(?<=/){_user_name_pattern()}{_PATH_END}")
 
     def secrets(self, text: str) -> str:
         """Mask secrets alone, for text that is shown and not stored."""
-        text = self._secret_pattern.sub(self._secret_label, text)
-        return URL_CREDENTIALS.sub("***", text)
+        return URL_CREDENTIALS.sub(HIDDEN, self._search.hide(text))
+
+    def secret_ranks(self, text: str) -> list[int]:
+        """Return which secrets the text holds, by their places in `secrets`. This says nothing of their values."""
+        return self._search.ranks(text)
 
     def text(self, text: str) -> str:
         """Mask a log or a message. A path outside the known folders is the repro's own text, and stays."""
         if isinstance(text, Absence):
             return text
-        may_name_scratch = "/cell-" in text  # far quicker than the pattern
-        text = self.secrets(text)
-        if may_name_scratch:
-            text = _SCRATCH.sub("<scratch>", text)
-        text = self._folder_pattern.sub(self._folder_label, text)
-        return self._user_pattern.sub("<user>", text)
+        return self._paths(self.secrets(text), self._folder_pattern)
+
+    def test_name(self, name: str) -> str:
+        """Mask what follows the file in a test's id. Masking the answer again does not change it."""
+        while True:
+            masked = self._paths(self.secrets(name), self._folder_in_id_pattern)
+            if masked == name:
+                return name
+            name = masked
+
+    def path(self, path: str) -> str:
+        """Mask where a file of the project is. Like a repro's, its own name is no secret."""
+        return _without_absolute_paths(self._paths(path, self._folder_pattern))
 
     def fields(self, value: Any) -> Any:
         """Mask the JSON that describes a stack. Every absolute path goes, and different ones stay different."""
@@ -71,8 +84,11 @@ class Mask:
             return [self.fields(inner) for inner in value]
         return value
 
-    def _secret_label(self, match: re.Match[str]) -> str:
-        return self._secret_labels[match[0]]
+    def _paths(self, text: str, folder_pattern: re.Pattern[str]) -> str:
+        if "/cell-" in text:  # far quicker than the pattern
+            text = _SCRATCH.sub(_SCRATCH_LABEL, text)
+        text = folder_pattern.sub(self._folder_label, text)
+        return self._user_pattern.sub(_USER_LABEL, text)
 
     def _folder_label(self, match: re.Match[str]) -> str:
         label = self._folder_labels[match["folder"]]
@@ -81,44 +97,27 @@ class Mask:
         return "" if match["slash"] else "."
 
 
-def _secret_labels(secrets: Mapping[str, str]) -> dict[str, str]:
-    labels = {}
-    for secret, label in secrets.items():
-        for spelling in _spellings(secret):
-            if len(spelling) >= _SHORTEST_SECRET:
-                labels[spelling] = label
-    return labels
+@lru_cache(maxsize=8)  # every cell has a mask, and a long key has many pieces
+def _search_for(secrets: tuple[tuple[str, str], ...], other_labels: frozenset[str]) -> SecretSearch:
+    return SecretSearch(dict(secrets), other_labels)
 
 
-def _spellings(secret: str) -> set[str]:
-    """Return the forms in which a secret is often printed: inside a repr, JSON or a URL, or line by line."""
-    in_repr = repr(secret)[1:-1]
-    in_json = json.dumps(secret)[1:-1]
-    in_url = quote(secret, safe="", errors="replace")
-    lines = [line.strip() for line in secret.splitlines()]
-    return {secret, in_repr, in_json, in_url, *lines}
-
-
-def _folder_labels(folders: Mapping[str, str]) -> dict[str, str]:
+def _folder_labels(folders: Mapping[str, str], search: SecretSearch) -> dict[str, str]:
     labels = {}
     for folder, label in folders.items():
-        for spelling in (folder.rstrip("/"), os.path.realpath(folder)):
-            if spelling.startswith("/") and spelling != "/":
-                labels[spelling] = label
+        for path in (folder.rstrip("/"), os.path.realpath(folder)):
+            # Secrets are masked first, and a folder's name may hold one.
+            for spelling in (path, in_test_id(path), search.hide(path)):
+                if spelling.startswith("/") and spelling != "/":
+                    labels[spelling] = label
     return labels
-
-
-def _any_of(texts: Iterable[str]) -> str:
-    """Return a pattern that matches the longest of the texts."""
-    longest_first = sorted(texts, key=len, reverse=True)
-    return "|".join(map(re.escape, longest_first)) or _NEVER
 
 
 def _user_name_pattern() -> str:
     try:
         return re.escape(getpass.getuser())
     except (KeyError, OSError):  # a container's user may have no name
-        return _NEVER
+        return NEVER
 
 
 def _without_absolute_paths(text: str) -> str:

@@ -29,7 +29,7 @@ SIDE_KINDS = frozenset({RunKind.BISECT, RunKind.DOCTOR})  # never the last run
 
 _SECOND_IN_AN_ID = "%Y%m%d-%H%M%S"
 _LOG_NAME_PART = 40  # characters of the cell's id, and of the repro's name
-_LOG_NAME_DIGEST = 8
+_LOG_NAME_DIGEST = 16  # thousands of cases of one test may differ in nothing else
 _UNSAFE_IN_FILE_NAME = re.compile(r"[^A-Za-z0-9.]+")
 
 
@@ -203,7 +203,7 @@ def _log_name(cell: str, name: str) -> str:
     last_part = name.rpartition("/")[2]
     short_cell = _file_name(cell)[:_LOG_NAME_PART]
     short_name = _file_name(last_part)[:_LOG_NAME_PART]
-    digest = hashlib.sha256(f"{cell}\0{name}".encode(errors="replace")).hexdigest()
+    digest = hashlib.sha256(f"{cell}\0{name}".encode(errors="surrogatepass")).hexdigest()
     return f"{short_cell}-{short_name}-{digest[:_LOG_NAME_DIGEST]}.log"
 
 

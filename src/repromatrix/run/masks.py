@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +15,8 @@ from repromatrix.results.masking import Mask
 from repromatrix.results.records import CellRecord
 from repromatrix.run.inputs import Inputs
 from repromatrix.run.secrets import secrets_of
+
+_PUBLIC_OPTIONS = ("--torch", "--backend", "--isolation", "--timeout", "--repeat")  # each takes a keyword or a number
 
 
 def mask_for(
@@ -39,8 +42,22 @@ def mask_for(
     folders[str(INCELL)] = "<repromatrix>"
     folders[str(inputs.root)] = ""  # paths in the project become relative
 
-    cells = [cell] if cell else []
+    # Every cell hides what any cell is given, or one test would have several names. Bisect makes up cells of its own.
+    cells = [*inputs.matrix.cells, cell] if cell else inputs.matrix.cells
     return Mask(secrets_of(inputs.settings, cells), folders)
+
+
+def masked_arguments(arguments: Sequence[str], mask: Mask) -> list[str]:
+    """Return a rerun command's options as they are stored. A passed FRAMEWORK=torch must not spoil `--torch`."""
+    stored = []
+    for previous, argument in itertools.pairwise(["", *arguments]):
+        if previous == "-m":
+            stored.append(mask.path(argument))
+        elif argument.startswith("-") or previous in _PUBLIC_OPTIONS:
+            stored.append(argument)
+        else:
+            stored.append(mask.fields(argument))
+    return stored
 
 
 def masked(record: CellRecord, mask: Mask) -> CellRecord:

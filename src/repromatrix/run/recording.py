@@ -12,7 +12,7 @@ from repromatrix.results import store
 from repromatrix.results.records import Absence, CellRecord, Header, Run, RunKind, Status
 from repromatrix.results.retention import prune
 from repromatrix.run.inputs import Inputs
-from repromatrix.run.masks import mask_for, masked
+from repromatrix.run.masks import mask_for, masked, masked_arguments
 from repromatrix.run.options import RunOptions
 from repromatrix.run.progress import Progress
 from repromatrix.run.recorder import Recorder
@@ -73,7 +73,7 @@ class Recording:
             kind=options.kind,
             simulated=self._inputs.settings.simulated,
             partial=self._inputs.narrowed or len(options.selected) < len(self._cells),
-            rerun=self._mask.fields(list(options.rerun)),
+            rerun=masked_arguments(options.rerun, self._mask),
             known_issues=self._inputs.known_issues.notes(),
             support=self._inputs.support_digest(),
         )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable
 
 from repromatrix.backends import variables
@@ -10,9 +11,10 @@ from repromatrix.envs.uv import INDEX_VARIABLES
 from repromatrix.matrix.cell import Cell
 from repromatrix.matrix.settings import Settings
 from repromatrix.matrix.variables import variables_in
+from repromatrix.results.secret_search import HIDDEN
 from repromatrix.util.text import URL_CREDENTIALS
 
-HIDDEN = "***"
+_BETWEEN_WORDS = re.compile(r"[\s=]")
 
 
 def secrets_of(settings: Settings, cells: Iterable[Cell]) -> dict[str, str]:
@@ -26,7 +28,11 @@ def secrets_of(settings: Settings, cells: Iterable[Cell]) -> dict[str, str]:
             password = login.rpartition(":")[2]
             secrets[password] = HIDDEN
 
-    for cell in cells:
-        for name in variables_in(" ".join(cell.declared.values())):
-            secrets.setdefault(os.environ.get(name, ""), f"${{{name}}}")
+    declared = "\n".join({value for cell in cells for value in cell.declared.values()})
+    spelled_out = set(_BETWEEN_WORDS.split(declared))
+    for name in sorted(set(variables_in(declared))):
+        value = os.environ.get(name, "")
+        # Where the matrix spells the value out for another cell, that cell must not read as if it had the variable.
+        if value not in spelled_out:
+            secrets.setdefault(value, f"${{{name}}}")
     return secrets

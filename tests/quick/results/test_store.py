@@ -74,3 +74,10 @@ def test_a_runs_kind_is_the_top_level_key_of_that_name(tmp_path, run_json, is_si
     (folder / "run.json").write_text(run_json)
     assert store.run_folders(tmp_path, sides=is_side_run) == [folder]
     assert store.run_folders(tmp_path, sides=not is_side_run) == []
+
+
+@pytest.mark.parametrize("cases", [("\udc80", "\udc81"), (10160, 23189)])  # their digests start alike
+def test_cases_with_long_similar_names_have_logs_of_their_own(tmp_path, cases):
+    writer = start(tmp_path)
+    first, second = (writer.add_log("cell", f"{'a' * 40}[{case}]", "text") for case in cases)
+    assert first != second
