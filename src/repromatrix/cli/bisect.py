@@ -6,6 +6,8 @@ import logging
 import re
 import shlex
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -25,6 +27,7 @@ from repromatrix.matrix.cell import Cell
 from repromatrix.matrix.file.default import existing_matrix
 from repromatrix.matrix.file.load import load_matrix
 from repromatrix.matrix.normalise import make_cell
+from repromatrix.matrix.settings import Isolation
 from repromatrix.matrix.words import setting
 from repromatrix.results.records import RunKind
 from repromatrix.stack.builds import why_no_build
@@ -40,6 +43,7 @@ from repromatrix.util.text import count, listed, plain
 
 if TYPE_CHECKING:
     from repromatrix.run.engine import Engine
+    from repromatrix.run.inputs import Inputs
 
 log = logging.getLogger(__name__)
 
@@ -57,6 +61,7 @@ _BACKEND_HELP = listed(backend_choices(), "or", limit=None) + "."
 @click.option("--repeat", type=click.IntRange(min=1), default=1, metavar="N", help="Run the repro N times on each.")
 @click.option("--backend", metavar="NAME", help=_BACKEND_HELP)
 @click.option("--isolation", metavar="NAME", help="fork, fresh or xdist.")
+@click.option("-j", "--jobs", type=click.IntRange(1), help="Tests at once.  [default: the cores, up to 8]")
 @click.option("--timeout", metavar="SECONDS", help="For one run of the repro.")
 @matrix_option
 @results_option
@@ -69,6 +74,7 @@ def command(
     match: str | None,
     selectors: tuple[str, ...],
     repeat: int,
+    jobs: int | None,
     matrix_file: Path | None,
     results: Path,
     output_format: str,
@@ -90,13 +96,19 @@ def command(
 
     # The file gives only its settings. The cells come from the search, so this block is a placeholder.
     inputs = read_inputs(matrix_file, flags, blocks=[{"cuda": "cpu"}], repros=[repro])
-    with Engine(inputs, RunOptions(results, RunKind.BISECT, repeat=repeat)) as engine:
+    options = RunOptions(results, RunKind.BISECT, repeat=repeat, jobs=jobs)
+    with Engine(inputs, options) as engine:
         offered = _offered_values(question, held_axes, matrix_cells, engine)
         candidates = values_to_search(question, held_axes, offered)
         click.echo(_announcement(question.axis, candidates.values, held_axes), err=True)
         cells = {value: cell_at(question, held_axes, value) for value in candidates.values}
         search = _make_search(question.axis, cells, pattern, engine)
         bisection = _run_search(search, candidates.bad)
+
+    if bisection.boundaries:
+        click.echo("Confirming, with one fresh process at a time.", err=True)
+        with Engine(_in_fresh_processes(inputs), replace(options, jobs=1)) as engine:
+            bisection = search.confirm(bisection, partial(_run_trial, question.axis, cells, pattern, engine))
 
     text = paragraph(bisection, repro, question.axis)
     simulated = inputs.settings.simulated
@@ -143,21 +155,26 @@ def _announcement(axis: str, values: Sequence[str], held_axes: HeldAxes) -> str:
 
 def _make_search(axis: str, cells: Mapping[str, Cell], pattern: Pattern | None, engine: Engine) -> Search:
     """Return a search over `cells`, which are keyed by their value of the bisected axis."""
-
-    def run(value: str) -> Trial:
-        record, results = engine.run_cell(cells[value])
-        trial = Trial(value, record, results)
-        engine.progress.say(_progress_line(axis, trial, pattern))
-        return trial
-
     return Search(
         list(cells),
-        run,
+        partial(_run_trial, axis, cells, pattern, engine),
         is_cached=lambda value: engine.is_cached(cells[value]),
         unavailable=_without_a_build(cells),
         match=pattern,
         hold_flavour=axis == "torch",
     )
+
+
+def _run_trial(axis: str, cells: Mapping[str, Cell], pattern: Pattern | None, engine: Engine, value: str) -> Trial:
+    record, results = engine.run_cell(cells[value])
+    trial = Trial(value, record, results)
+    engine.progress.say(_progress_line(axis, trial, pattern))
+    return trial
+
+
+def _in_fresh_processes(inputs: Inputs) -> Inputs:
+    settings = replace(inputs.settings, isolation=Isolation.FRESH)
+    return replace(inputs, matrix=replace(inputs.matrix, settings=settings))
 
 
 def _without_a_build(cells: Mapping[str, Cell]) -> dict[str, str]:
@@ -191,6 +208,8 @@ def _run_search(search: Search, bad_version: str | None) -> Bisection:
 
 def _advice(bisection: Bisection, question: Question) -> str:
     """Say what to try after a bisect that found no change."""
+    if bisection.retractions:
+        return "Next: try --repeat 10 if it fails only at times, or search with --isolation fresh -j 1."
     if not bisection.judged:
         return "Next: mend what is named above, and run this again."
     oldest = bisection.judged[0]

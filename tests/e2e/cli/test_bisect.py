@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from repromatrix.results.store import read_run, run_folders
+
 RELEASES = ["2.2.2", "2.3.0", "2.3.1", "2.4.0", "2.4.1", "2.5.0", "2.5.1", "2.6.0"]
 SCRIPT = "import torch\nassert torch.works(), 'wrong result'\n"
 WORKING = "def works(): return True\n"
@@ -123,3 +125,15 @@ def test_bad_input_installs_nothing(project_with_bug, index, arguments):
     publish(index, ".x")
     project_with_bug.call("bisect", *arguments, expect=2)
     assert not any(path.endswith(".whl") for path in index.requests)
+
+
+def test_a_failure_that_does_not_come_again_blames_no_release(cold_project, index, tmp_path):
+    publish(index, ".x")
+    once = f"import os, torch\nif not torch.works() and not os.path.exists(mark := {str(tmp_path / 'failed')!r}):\n"
+    cold_project.write("bug.py", once + "    os.mkdir(mark)\n    raise ValueError('by chance')\n")
+    completed = cold_project.call("bisect", "bug.py", "--torch", "2.2..2.3", "--format", "json", expect=5)
+    document = json.loads(completed.stdout)
+    assert document["changes"] == []
+    assert document["unconfirmed"] == [{"version": "2.3.0", "outcome": "pass", "message": "", "first_outcome": "fail"}]
+    confirmation = read_run(run_folders(tmp_path / "project" / "results", sides=True)[-1])
+    assert [result.isolation for result in confirmation.results] == ["fresh", "fresh"]

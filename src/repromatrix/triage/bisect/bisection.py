@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from repromatrix.results.records import FORMAT
 from repromatrix.triage.bisect.trials import Judgement, State, Trial
@@ -43,11 +43,23 @@ class Boundary:
 
 
 @dataclass(frozen=True)
+class Retraction:
+    """A version at a boundary that behaved otherwise when it was run again, alone and in fresh processes."""
+
+    first: Step
+    second: Step
+
+    def as_json(self) -> dict[str, object]:
+        return {**self.second.as_json(), "first_outcome": self.first.judgement.outcome}
+
+
+@dataclass(frozen=True)
 class Bisection:
     boundaries: list[Boundary]
     steps: list[Step]  # oldest first
     tried: list[Step]  # in the order they ran
     sought: State | None  # the failure that --bad or --match named
+    retractions: list[Retraction] = field(default_factory=list)  # their boundaries are not among `boundaries`
 
     @property
     def judged(self) -> list[Step]:
@@ -58,4 +70,5 @@ class Bisection:
             "format": FORMAT,
             "changes": [boundary.as_json() for boundary in self.boundaries],
             "tried": [step.as_json() for step in self.tried],
+            "unconfirmed": [retraction.as_json() for retraction in self.retractions],
         }

@@ -7,11 +7,12 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
 from repromatrix.incell.wire import Outcome
-from repromatrix.triage.bisect.bisection import Bisection, Boundary, Step
+from repromatrix.triage.bisect.bisection import Bisection, Boundary, Retraction, Step
 from repromatrix.triage.bisect.trials import Behaviour, Judge, Judgement, State, Trial
 from repromatrix.util.patterns import Pattern
 
@@ -77,6 +78,27 @@ class Search:
         while self._try_inside_a_gap():
             pass
         return self._findings()
+
+    def confirm(self, bisection: Bisection, run_again: Callable[[str], Trial]) -> Bisection:
+        """Run both sides of each boundary again, and keep only the boundaries whose sides behave as before."""
+        sides = {}
+        for boundary in bisection.boundaries:
+            sides[boundary.before.version] = boundary.before
+            sides[boundary.after.version] = boundary.after
+
+        retractions = {}
+        for version, first in sides.items():
+            trial = run_again(version)
+            second = Step(version, self._judge.judge(trial), trial)
+            if second.state != first.state:
+                retractions[version] = Retraction(first, second)
+
+        confirmed = []
+        for boundary in bisection.boundaries:
+            if boundary.before.version not in retractions and boundary.after.version not in retractions:
+                confirmed.append(boundary)
+        log.debug("%d of %d changes were confirmed", len(confirmed), len(bisection.boundaries))
+        return replace(bisection, boundaries=confirmed, retractions=list(retractions.values()))
 
     # Choosing what to try.
 

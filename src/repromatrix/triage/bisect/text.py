@@ -10,7 +10,7 @@ from repromatrix.matrix.axes import summary_fields
 from repromatrix.matrix.axes.runtimes import TOOLKITS
 from repromatrix.matrix.words import axis_name, setting
 from repromatrix.stack.observed import fields
-from repromatrix.triage.bisect.bisection import Bisection, Boundary, Step
+from repromatrix.triage.bisect.bisection import Bisection, Boundary, Retraction, Step
 from repromatrix.triage.bisect.trials import Behaviour, State
 from repromatrix.util.text import count, listed, plain
 from repromatrix.util.versions import minor_of, parts
@@ -54,8 +54,9 @@ def _sentences(bisection: Bisection, repro: str, axis: str) -> Iterator[str]:
         for boundary in bisection.boundaries:
             yield from _describe_boundary(boundary, axis, bisection.sought)
         yield from _describe_open_edges(bisection, axis)
-    else:
+    elif not bisection.retractions:
         yield from _describe_no_change(bisection, axis)
+    yield from _describe_retractions(bisection, axis)
 
     outside = _unjudged_outside(bisection)
     if outside and len(bisection.tried) > 1:
@@ -89,6 +90,26 @@ def _describe_boundary(boundary: Boundary, axis: str, sought: State | None) -> I
 
     if axis in _REPOSITORIES and parts(before.version) and parts(after.version):
         yield f"Compare <https://github.com/{_REPOSITORIES[axis]}/compare/v{before.version}...v{after.version}>."
+
+
+def _describe_retractions(bisection: Bisection, axis: str) -> Iterator[str]:
+    if not bisection.retractions:
+        return
+    if bisection.boundaries:
+        yield "Another change was seen, but not confirmed."
+    else:
+        yield "A change was seen, but not confirmed, so no version is blamed."
+    for retraction in bisection.retractions:
+        first = _behaviour(retraction.first, axis)
+        yield f"In the search it {first}, but alone and in fresh processes it {_second_behaviour(retraction)}."
+
+
+def _second_behaviour(retraction: Retraction) -> str:
+    second = retraction.second
+    text = "has no verdict" if second.state is None else _verb(second)
+    if second.judgement.message:
+        text += f" ({_code(plain(second.judgement.message, _MESSAGE_WIDTH))})"
+    return text
 
 
 def _changed_at_the_same_step(boundary: Boundary, axis: str) -> list[str]:

@@ -282,3 +282,39 @@ def test_a_version_on_whose_message_the_match_takes_too_long_gets_no_verdict(mon
     bisection = search(".lx", match=r"(a+)+b|status 2").between_ends()
     assert edges(bisection) == [(0, 2)]
     assert "--match takes too long" in text_of(bisection)
+
+
+# Confirming.
+
+
+def confirmed(history, second_history):
+    searcher = search(history)
+    return searcher.confirm(searcher.between_ends(), search(second_history)._run)
+
+
+def test_only_the_two_sides_of_a_change_are_run_again():
+    bisection = confirmed("...xx", "??.x?")
+    assert edges(bisection) == [(2, 3)]
+    assert bisection.retractions == []
+
+
+@pytest.mark.parametrize(
+    ("second_history", "words"),
+    [
+        ("..", "fails with torch 2.1.0 (`exit status 2`), but alone and in fresh processes it passes."),
+        ("xx", "passes with torch 2.0.0, but alone and in fresh processes it fails (`exit status 2`)."),
+        (".o", "it fails (`AttributeError"),
+        (".s", "it has no verdict (`needs cuda`)."),
+    ],
+)
+def test_a_change_that_does_not_come_again_is_not_named(second_history, words):
+    bisection = confirmed(".x", second_history)
+    assert bisection.boundaries == []
+    assert words in text_of(bisection)
+    assert "No change was found" not in text_of(bisection)
+
+
+def test_a_confirmed_change_stands_beside_one_that_is_not():
+    bisection = confirmed(".xo", ".x.")
+    assert edges(bisection) == [(0, 1)]
+    assert "Another change was seen, but not confirmed." in text_of(bisection)
