@@ -13,7 +13,7 @@ from repromatrix.matrix.file.default import existing_matrix
 from repromatrix.results.merge import merge
 from repromatrix.results.retention import prune
 from repromatrix.util.files import write_atomically
-from repromatrix.util.text import one_line
+from repromatrix.util.text import count, one_line
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +23,11 @@ log = logging.getLogger(__name__)
 @results_option
 @matrix_option
 @format_option("table", "json")
-@click.option("--strict", is_flag=True, help="Write the run, then exit 1 if a DIR was missing, damaged or unfinished.")
+@click.option(
+    "--strict",
+    is_flag=True,
+    help="Write the run, then exit 1 if a DIR was missing, damaged or unfinished, or a result is missing.",
+)
 def command(
     folders: tuple[Path, ...],
     results: Path,
@@ -52,6 +56,9 @@ def command(
 
     problems = [f"left out {damaged}" for damaged in merged.damaged]
     problems += merged.unfinished
+    missing = sum(result.is_missing and not result.pending for result in merged.run.results)
+    if missing:
+        problems.append(f"the merged run lacks {count(missing, 'result')}, shown as not run")
     for problem in problems:
         click.echo(f"repromatrix: {one_line(problem)}", err=True)
     if strict and problems:

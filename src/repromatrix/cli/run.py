@@ -52,7 +52,7 @@ SHARED_RUN = "REPROMATRIX_SHARED_RUN"  # private: how the cell sessions of one n
     "-j", "--jobs", type=click.IntRange(1), help="Repros at once on this host.  [default: its cores, up to 8]"
 )
 @click.option("--repeat", type=click.IntRange(1), default=1, metavar="N", help="Run each repro N times.")
-@click.option("--strict", is_flag=True, help="A selected cell that did not run fails the run.")
+@click.option("--strict", is_flag=True, help="A selected cell or repro that did not run fails the run.")
 @click.option("--resume", is_flag=True, help="Run only what the last run lacks.")
 @click.option("--slurm", is_flag=True, help="Submit each cell as a Slurm job, and wait for them.")
 @click.option("--slurm-job", hidden=True, help="Private: this is such a job, of that run.")

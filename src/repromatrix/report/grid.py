@@ -56,12 +56,29 @@ class Grid:
                 self.results.append(result)
         self.files = _repros_by_file(self.results)
         self.states = Counter(map(state_of, run.results))
+        self.states += Counter({State.NOT_RUN: self._count_empty_places()})
 
         self.not_run = [cell for cell in run.cells if cell.selected and cell.status == Status.NOT_RUN]
         self.not_selected = [cell for cell in run.cells if not cell.selected]
         self.errors = [cell for cell in run.cells if cell.status == Status.ERROR]
         self.planned = len({cell.id for cell in run.cells})
         self.measured = len({result.cell for result in run.results if result.measured})
+
+    def _count_empty_places(self) -> int:
+        """Count where the table reads "not run" for a file that has no record, as in what older releases merged."""
+        empty = 0
+        for column in self.columns:
+            if not column.cell.is_further_column:
+                files = {result.file for result in column.results.values()}
+                empty += len(self.files) - len(files)
+        return empty
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether the run is over, and nothing in its table was left unrun. Only then may anything be green."""
+        if self.run.finished is None or self.not_run or self.states[State.NOT_RUN]:
+            return False
+        return 0 < self.measured == self.planned
 
     def column_of(self, result: Result) -> Column:
         return self._by_stack[result.cell, result.stack]

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from repromatrix.errors import InputError
 from repromatrix.results import store
+from repromatrix.results.gaps import with_gaps_marked
 from repromatrix.results.join import Answer, Joined, Record, join
 from repromatrix.results.records import Absence, CellRecord, Header, Result, Run, RunKind, Status
 from repromatrix.util.files import write_atomically
@@ -47,7 +48,7 @@ def merge(shards: Sequence[Path], results: Path, on_start: Callable[[Path], None
 
     runs.sort(key=_most_cells_first)
     log.debug("merging %d runs, with the cells in the order of %s", len(runs), runs[0].header.run)
-    joined = join(runs, shards_lost=bool(damaged))
+    joined = join(with_gaps_marked(runs), shards_lost=bool(damaged))
     return Merged(_write(results, runs, joined, on_start), damaged, unfinished)
 
 
@@ -137,7 +138,14 @@ def _merged_header(runs: list[Run], joined: Joined) -> Header:
         known_issues=_merged_known_issues(headers),
         parents=sorted({header.run for header in headers}),
         support=supports.pop() if len(supports) == 1 else "",
+        left_out=_left_out_by_all(runs),
     )
+
+
+def _left_out_by_all(runs: list[Run]) -> list[str]:
+    """Return the repro files that no run had in full."""
+    left_out = [set(run.header.left_out) for run in runs if run.results]
+    return sorted(set.intersection(*left_out)) if left_out else []
 
 
 def _merged_known_issues(headers: list[Header]) -> dict[str, dict[str, str | None]]:

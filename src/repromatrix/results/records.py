@@ -79,6 +79,11 @@ class CellRecord:
     def pending(self) -> bool:
         return self.reason is Absence.PENDING
 
+    @property
+    def is_further_column(self) -> bool:
+        """Whether a merge added it, as STACK~2 or later, for only those answers on which hosts differ."""
+        return "~" in (self.stack or "")
+
 
 @dataclass(frozen=True, slots=True)
 class Result:
@@ -111,6 +116,11 @@ class Result:
         return self.message is Absence.PENDING
 
     @property
+    def is_missing(self) -> bool:
+        """Whether it did not run, though the project's own configuration selects it."""
+        return self.outcome == Outcome.NOT_RUN and self.message is not Absence.NOT_SELECTED
+
+    @property
     def measured(self) -> bool:
         return self.outcome in MEASURED
 
@@ -139,6 +149,7 @@ class Header:
     known_issues: dict[str, dict[str, str | None]] = field(default_factory=dict)  # id: {"link", "workaround"}
     parents: list[str] = field(default_factory=list)  # the runs that it resumes or joins
     support: str = ""  # a digest of what shapes the repros besides their own files: conftests, helpers, pytest-args
+    left_out: list[str] = field(default_factory=list)  # repro files that were not selected, or only in part
 
 
 @dataclass(frozen=True)
@@ -151,6 +162,8 @@ class Run:
 
     def exit_code(self, *, strict: bool = False) -> ExitCode:
         if any(result.is_new for result in self.results):
+            return ExitCode.FAILED
+        if strict and any(result.is_missing for result in self.results):
             return ExitCode.FAILED
         for cell in self.cells:
             if cell.status == Status.ERROR:

@@ -263,3 +263,34 @@ def test_history_says_how_many_runs_are_kept(shard, tmp_path):
     for _ in range(3):
         assert invoke(["merge", "one"]) == 0
     assert len(run_folders(tmp_path / "results")) == 2
+
+
+def not_run_in(merged):
+    return [(answer.cell, answer.repro) for answer in merged.results if answer.outcome == "not-run"]
+
+
+def test_a_repro_that_one_shard_left_out_is_not_run_until_another_has_it(shard, capsys):
+    shard("whole", [OLD, left_out(NEW)], [result(OLD, "a.py"), result(OLD, "t.py::x")])
+    shard("part", [left_out(OLD), NEW], [result(NEW, "a.py")])
+    shard("rest", [left_out(OLD), NEW], [result(NEW, "t.py::x")])
+
+    assert invoke(["merge", "whole", "part", "--results", "first", "--strict"]) == 1
+    assert "2 of 2 cells measured: 3 passed, 1 not run." in capsys.readouterr().out
+    assert not_run_in(find_run(Path("first"))) == [(NEW.id, "t.py")]
+
+    assert invoke(["merge", "first", "rest", "--strict"]) == 0
+    assert "2 of 2 cells measured: 4 passed." in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(("in_part", "missing"), [(["t.py"], [(NEW.id, "t.py::y")]), ([], [])])
+def test_a_test_is_missing_only_where_its_file_was_not_run_whole(shard, tmp_path, in_part, missing):
+    old = shard("old", [OLD], [result(OLD, "t.py::x"), result(OLD, "t.py::y")])
+    new = shard("new", [NEW], [result(NEW, "t.py::x")], left_out=in_part)
+    assert not_run_in(merge([old, new], tmp_path / "all").run) == missing
+
+
+def test_a_merged_run_leaves_out_what_every_shard_with_results_did(shard, tmp_path):
+    plan = shard("plan", [left_out(OLD)])
+    first = shard("first", [OLD], [result(OLD, "a.py")], left_out=["b.py", "c.py"])
+    second = shard("second", [OLD], [result(OLD, "b.py")], left_out=["a.py", "c.py"])
+    assert merge([plan, first, second], tmp_path / "all").run.header.left_out == ["c.py"]

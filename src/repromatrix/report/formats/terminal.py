@@ -44,7 +44,7 @@ def render(run: Run, results: Path = Path(), screen: Screen = PIPE) -> str:
         _not_run(grid, results, prose),
         *[_section(section, results, prose) for section in sections(grid)],
         _not_selected(grid, prose),
-        prose.wrap(grid.closing_line, _closing_style(run)),
+        prose.wrap(grid.closing_line, _closing_style(grid)),
     ]
     paragraphs = ["\n".join(lines).rstrip("\n") for lines in blocks]
     return "\n\n".join(filter(None, paragraphs))
@@ -55,15 +55,14 @@ def _notices(grid: Grid, screen: Screen) -> Iterator[str]:
         yield from screen.wrap(notice, LOUD)
 
 
-def _closing_style(run: Run) -> str:
-    """Return green for a success, red for a failure, and yellow for a run that is neither."""
-    exit_code = run.exit_code()
-    if not run.finished or exit_code == ExitCode.NOTHING_MEASURED:
-        state = State.KNOWN
-    elif exit_code == ExitCode.OK:
+def _closing_style(grid: Grid) -> str:
+    """Return red for a failure, green for a complete success, and yellow for a run that is neither."""
+    if grid.run.finished and grid.run.exit_code() == ExitCode.FAILED:
+        state = State.NEW
+    elif grid.is_complete:
         state = State.PASS
     else:
-        state = State.NEW
+        state = State.KNOWN
     return f"{BOLD} {STATE_STYLES[state]}"
 
 

@@ -1,4 +1,4 @@
-"""The badge. It is green only when every planned cell was measured and every result is a pass."""
+"""The badge. It is green only when every repro was measured on every planned cell, and every result is a pass."""
 
 from __future__ import annotations
 
@@ -55,6 +55,8 @@ def _badge_for(grid: Grid) -> Badge:
         return Badge(f"{worst_first[0]}, {grid.coverage}", Colour.AMBER)
 
     message = ", ".join([*worst_first, grid.coverage])
-    if grid.measured == grid.planned and set(grid.states) == {State.PASS}:
+    if grid.run.header.left_out:
+        return Badge(f"{message}, not every repro", Colour.GREY)
+    if grid.is_complete and set(grid.states) == {State.PASS}:
         return Badge(message, Colour.GREEN)
     return Badge(message, Colour.GREY)
