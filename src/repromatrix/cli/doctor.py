@@ -61,7 +61,7 @@ def _bundled_inputs(python: str, flags: dict[str, str]) -> Inputs:
     return Inputs(
         matrix=matrix_from_blocks([{"interpreter": python}], root, flags),
         known_issues=load_known_issues(root / "known-issues.yaml"),
-        repros=discover(["repro"], root, root),
+        targets=discover(["repro"], root, root),
     )
 
 

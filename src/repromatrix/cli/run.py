@@ -114,7 +114,7 @@ def command(
         return ExitCode.OK
 
     run = engine.read()
-    if run.finished and not inputs.narrowed and all(cell.selected for cell in run.cells):
+    if run.finished and not inputs.left_out and all(cell.selected for cell in run.cells):
         _write_compatibility_table(run, results)
     if shared_run:
         run = _own_part(run, options)

@@ -95,7 +95,6 @@ def store_plan(inputs: Inputs, unrouted: Mapping[str, str], results: Path, rerun
         simulated=inputs.settings.simulated,
         partial=True,
         rerun=masked_arguments(rerun, mask),
-        support=inputs.support_digest(),
     )
     records = []
     for cell in inputs.matrix.cells:

@@ -22,12 +22,17 @@ READ_BYTES = 64 * 1024
 JOB_FILE = "job.json"
 EVENTS_PIPE = "events"
 OUTPUT_PIPE = "output"
+ANSWER_PIPE = "answers"
+YES = b"y"
+NO = b"n"
 
 # Taken at import, because a repro may patch any of them while it runs.
 _open = os.open
 _write = os.write
+_read = os.read
 _close = os.close
 _dumps = json.dumps
+_flock = fcntl.flock
 
 Message = TypeVar("Message")
 
@@ -38,19 +43,27 @@ class EventKind(TextEnum):
     KEEPER_STARTED = "keeper-started"
     JOB_STARTED = "job-started"  # the job's process exists, and its time runs
     PYTHON_BEGAN = "python-began"  # its interpreter works
-    GPU_USED = "gpu-used"
+    RANK_STARTED = "rank-started"  # under torchrun
+    READ = "read"  # it depends on a file of the project
+    PORT_BOUND = "port-bound"
     FORK_ABANDONED = "fork-abandoned"  # it must start again in a new interpreter
     OBSERVED = "observed"  # the probe saw the stack
+    LISTED = "listed"  # pytest found the files
     COLLECTED = "collected"  # pytest listed a file's tests
     SELECTED = "selected"  # pytest found the requested tests
     CONCLUDED = "concluded"  # the repro has a finding
+    OWN_TESTS_SEEN = "own-tests-seen"  # a script ended, with tests in it
+    ENDING = "ending"  # what the repro's process shows as it ends
+    SESSION_FAILED = "session-failed"
     PYTEST_RETURNED = "pytest-returned"
     JOB_EXITED = "job-exited"
 
-    # Under xdist. A case is one test on one worker.
+    # A case is one test of a job that runs several.
+    UNFORKABLE = "unforkable"  # a fork of the process that collected the tests would not equal a new one
+    FORKING = "forking"  # the file is collected, and its tests follow
     CASE_STARTED = "case-started"
-    CASE_ENDED = "case-ended"
-    WORKER_DIED = "worker-died"
+    CASE_ENDED = "case-ended"  # its process goes on
+    CASE_EXITED = "case-exited"  # its process is gone
 
 
 def send(descriptor: int, message: Event | Report | ZygoteRequest | ZygoteReply) -> None:
@@ -65,8 +78,18 @@ def emit(job: Job, event: Event) -> None:
     # Opened by name each time, because a repro may close every descriptor.
     descriptor = _open(f"{job['folder']}/{EVENTS_PIPE}", os.O_WRONLY)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        _flock(descriptor, fcntl.LOCK_EX)
         send(descriptor, event)
+    finally:
+        _close(descriptor)
+
+
+def ask(job: Job, event: Event) -> bool:
+    """Send an event, and wait until the supervisor has dealt with it. Return whether the job may go on."""
+    descriptor = _open(f"{job['folder']}/{ANSWER_PIPE}", os.O_RDONLY)
+    try:
+        emit(job, {**event, "wants_answer": True})  # type: ignore[arg-type]
+        return _read(descriptor, 1) == YES
     finally:
         _close(descriptor)
 

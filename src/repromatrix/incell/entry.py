@@ -12,6 +12,7 @@ MODULE_OF_ROLE = {
     "zygote": "zygote.main",
     "fresh": "job.main",
     "survey": "probe.survey",
+    "rank": "job.script.torchrun",
     "shell": "shell",
 }
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 from typing import Literal, TypedDict, Union, final
 
 from .channel import EventKind
-from .wire import Collection, Finding, JobDefaults, JobKind, Observation, Setup
+from .wire import Collection, Finding, JobDefaults, JobKind, Listing, Naming, Observation, OwnTests, Read, Setup
 
 
 @final
@@ -23,11 +23,18 @@ class Job(JobDefaults):
 
     id: int
     kind: JobKind
+    arguments: list[str]  # in the project's copy, as are the paths
     paths: list[str]
     tests: list[str]
+    naming: Naming
+    ranks: int
+    is_script: bool
+    wants_pytest: bool
+    copies: dict[str, str]
     run_only_test: bool
     workers: int
-    folder: str
+    folder: str  # for its pipes
+    mirror: str  # the throwaway copy of the project is at this prefix plus its real path
     environ: dict[str, str]  # added to the cell's variables
     supervisor: int  # its process id
 
@@ -77,8 +84,21 @@ class PythonBegan(TypedDict):
     kind: Literal[EventKind.PYTHON_BEGAN]
 
 
-class GpuUsed(TypedDict):
-    kind: Literal[EventKind.GPU_USED]
+class RankStarted(TypedDict):
+    kind: Literal[EventKind.RANK_STARTED]
+    pid: int
+
+
+class FileRead(TypedDict):
+    kind: Literal[EventKind.READ]
+    how: Read
+    path: str
+
+
+class PortBound(TypedDict):
+    kind: Literal[EventKind.PORT_BOUND]
+    pid: int
+    port: int
 
 
 class ForkAbandoned(TypedDict):
@@ -89,6 +109,11 @@ class ForkAbandoned(TypedDict):
 class Observed(TypedDict):
     kind: Literal[EventKind.OBSERVED]
     observation: Observation
+
+
+class Listed(TypedDict):
+    kind: Literal[EventKind.LISTED]
+    listing: Listing
 
 
 class Collected(TypedDict):
@@ -103,6 +128,25 @@ class Selected(TypedDict):
 
 class Concluded(TypedDict):
     kind: Literal[EventKind.CONCLUDED]
+    pid: int
+    finding: Finding
+
+
+class OwnTestsSeen(TypedDict):
+    kind: Literal[EventKind.OWN_TESTS_SEEN]
+    own_tests: OwnTests
+
+
+class Ending(TypedDict):
+    kind: Literal[EventKind.ENDING]
+    pid: int
+    used_gpu: bool
+    threads: int | None  # torch's, if it was imported
+    evidence: Finding | None
+
+
+class SessionFailed(TypedDict):
+    kind: Literal[EventKind.SESSION_FAILED]
     finding: Finding
 
 
@@ -117,39 +161,57 @@ class JobExited(TypedDict):
     peak_memory: int  # bytes
 
 
+class Unforkable(TypedDict):
+    kind: Literal[EventKind.UNFORKABLE]
+    reason: str
+
+
+class Forking(TypedDict):
+    kind: Literal[EventKind.FORKING]
+
+
 class CaseStarted(TypedDict):
     kind: Literal[EventKind.CASE_STARTED]
-    pid: int  # the worker's
+    pid: int
     test: str
-    output: str  # the file that the test prints to
+    output: str | None  # a file that it alone prints to; None for the job's pipe
+    forked_by: int | None  # if its process is its own: the one that keeps it
 
 
 class CaseEnded(TypedDict):
     kind: Literal[EventKind.CASE_ENDED]
     pid: int
-    finding: Finding | None  # None if the test stopped pytest
-    used_gpu: bool
+    log: str  # its runner's account of it, which that has not printed yet
 
 
-class WorkerDied(TypedDict):
-    kind: Literal[EventKind.WORKER_DIED]
+class CaseExited(TypedDict):
+    kind: Literal[EventKind.CASE_EXITED]
     pid: int
     code: int
+    peak_memory: int  # 0 if the process also ran other tests
 
 
 Event = Union[
     KeeperStarted,
     JobStarted,
     PythonBegan,
-    GpuUsed,
+    RankStarted,
+    FileRead,
+    PortBound,
     ForkAbandoned,
     Observed,
+    Listed,
     Collected,
     Selected,
     Concluded,
+    OwnTestsSeen,
+    Ending,
+    SessionFailed,
     PytestReturned,
     JobExited,
+    Unforkable,
+    Forking,
     CaseStarted,
     CaseEnded,
-    WorkerDied,
+    CaseExited,
 ]

@@ -5,7 +5,9 @@ Each message is one line of JSON. An enum arrives as plain text, so compare it w
 
 from __future__ import annotations
 
+import os
 from enum import Enum
+from fnmatch import fnmatch
 from typing import TypedDict
 
 from .observed import ObservedStack
@@ -41,15 +43,19 @@ class Role(TextEnum):
     ZYGOTE = "zygote"
     FRESH = "fresh"
     SURVEY = "survey"
+    RANK = "rank"  # one of torchrun's processes
     SHELL = "shell"
 
 
 class JobKind(TextEnum):
     PROBE = "probe"  # observe the stack
-    SCRIPT = "script"
+    FIND = "find"  # ask pytest which files it takes, without importing them
+    SCRIPT = "script"  # run `python FILE`
     COLLECT = "collect"  # list a file's tests
     TEST = "test"  # run one test
-    XDIST = "xdist"  # run many tests, each reported as it ends
+    FORK_TESTS = "fork-tests"  # collect a file once, and run each of the tests in a fork
+    XDIST = "xdist"  # run many tests on long-lived workers
+    SESSION = "session"  # run a whole suite as plain pytest does, to see how the session itself ends
 
 
 class Read(TextEnum):
@@ -83,8 +89,10 @@ class JobDefaults(TypedDict):
     pytest_args: list[str]
     spare_pytest: list[str]  # folders to add to sys.path when the cell has no pytest of its own
     has_project: bool  # the user's project is installed, and may be a pytest plugin
-    has_tests: bool
-    keep_tmpdir: bool  # the user chose TMPDIR, so a job gets none of its own
+    has_pytest: bool
+    checked_packages: list[str]  # a repro must import the very copy of these that was observed
+    other_folders: list[str]  # outside the project: the repros' own folders, and the mounts
+    chosen_variables: list[str]  # the user set these, so a job gets no TMPDIR or HOME of its own if it is among them
 
 
 class Setup(TypedDict):
@@ -94,7 +102,8 @@ class Setup(TypedDict):
     own_python: bool  # hide the interpreter's own packages, and show only `site_folders`
     environ: dict[str, str]
     unset: list[str]
-    fork: bool  # start zygotes
+    fork: bool  # start a zygote
+    left_out: list[str]  # folders of ours in the project, which its throwaway copies do not get
     jobs: JobDefaults
 
 
@@ -102,6 +111,23 @@ class ShellSetup(Setup):
     """The file that `entry.py shell FILE` reads."""
 
     program: list[str]  # empty for an interactive shell
+
+
+class Naming(TypedDict):
+    """pytest's `python_files`, `python_functions` and `python_classes`."""
+
+    files: list[str]
+    functions: list[str]
+    classes: list[str]
+
+
+DEFAULT_NAMING: Naming = {"files": ["test_*.py", "*_test.py"], "functions": ["test"], "classes": ["Test"]}
+
+
+def fits_python_files(path: str, patterns: list[str]) -> bool:
+    """Match as `python_files` does: a pattern with a slash is for the end of the path, and any other for the name."""
+    name = os.path.basename(path)
+    return any(fnmatch(path, f"*/{pattern}") if "/" in pattern else fnmatch(name, pattern) for pattern in patterns)
 
 
 class _RequestBase(TypedDict):
@@ -113,8 +139,14 @@ class Request(_RequestBase, total=False):
     """One job. Every message after the setup is one of these."""
 
     id: int  # set as it is sent, and repeated in each report
-    paths: list[str]
-    tests: list[str]  # repro ids
+    arguments: list[str]  # the files or folders that pytest is started with, which decide its configuration
+    paths: list[str]  # the script, or the only files that pytest is to collect
+    tests: list[str]  # the ids of the tests to run; for SESSION, those to leave out
+    naming: Naming  # SCRIPT
+    ranks: int  # SCRIPT: start it under torchrun, with this many processes
+    is_script: bool  # the file is a script, whose uncalled tests pytest is to collect
+    wants_pytest: bool  # SCRIPT: it may import pytest, which the cell may lack
+    copies: dict[str, str]  # where the probe found the modules of the checked packages
     timeout: float  # replaces the default
     memory: int  # replaces the default
     start_seconds: float  # how long a new interpreter takes to import torch, which is not the repro's time
@@ -136,22 +168,53 @@ class Finding(_FindingBase, total=False):
     """What a repro's own process concluded."""
 
     xfail: bool  # pytest expected this failure
+    lacks_gpu: bool  # a skip that was a failure for the test runner
+    also: list[str]  # the messages of further failures, in its teardown or its subtests
+    raised_in: list[str]  # in a script: its tests that were running when the exception was raised
+    is_gate: bool  # of a session: a plugin or a hook changed its exit status
+
+
+class FoundFile(TypedDict):
+    path: str
+    by_name: bool  # `python_files` matches it
+    otherwise: bool  # pytest takes it for another reason: doctests, or a plugin's own kind of file
+
+
+class Listing(TypedDict):
+    """What pytest sees under its arguments."""
+
+    files: list[FoundFile]  # all that its configuration does not ignore
+    failed: list[str]  # folders that it could not enter, such as one whose conftest.py raises
+    naming: Naming
+    configuration: str | None  # its ini file
+
+
+class OwnTests(TypedDict):
+    """The tests that a script held as it ended, named without their file."""
+
+    called: list[str]  # by the script itself
+    uncalled: list[str]  # or called only by a test runner
+    with_arguments: list[str]  # those of either that cannot be called without any
 
 
 class CollectedTest(TypedDict):
     id: str
     needs: list[str]
+    is_callable: bool  # pytest has a fixture for each of its arguments, and a plugin if it is async
 
 
 class Collection(TypedDict):
     tests: list[CollectedTest]
     deselected: int
+    declined: list[str]  # if it has no tests: what is named as one, though pytest did not take it or a hook dropped it
+    has_gate: bool  # a plugin or a conftest has a say in how the session ends
     runs: bool  # the only test was run too, and the report's finding is that test's
 
 
 class Observation(TypedDict):
     stack: ObservedStack
     prefixes: list[str]  # where the cell's Python lives, so that the host can mask those paths
+    copies: dict[str, str]  # where the modules of the checked packages are
 
 
 class _ReportBase(TypedDict):
@@ -163,18 +226,29 @@ class _ReportBase(TypedDict):
 
 
 class Report(_ReportBase, total=False):
-    """How a job ended or, under xdist, one of its tests."""
+    """How a job ended, or one of the tests in a job that runs several."""
 
     ended: bool  # the job's last report
-    test: str  # under xdist: the test that this report is about
+    test: str  # the test that this report is about
+    abandoned: bool  # the test has no result, because it needs a new interpreter
     forked: bool
     refreshed: str | None  # why a fork was given up for a new interpreter
     began: bool  # the job's Python started
     code: int  # the exit status; a negative one is a signal
     finding: Finding
+    evidence: Finding  # what the process showed as it ended, which overrules a pass
+    session: Finding  # how pytest's session failed, apart from its tests
+    threads: int
+    ports: list[int]  # fixed ones that it listened on, or tried to
+    ports_linger: bool  # the kernel still holds one of those for a connection that was closed
+    reads: list[tuple[Read, str]]  # what it depends on in the project; absent if that is not known
+    unprotected: list[str]  # PROBE: files that are too large to copy, so that a repro could change the project's own
+    why_unforkable: str  # FORK_TESTS: why a fork would not equal a new process
     observation: Observation
+    listing: Listing
+    own_tests: OwnTests
     collection: Collection
-    selected: int  # how many of the requested tests pytest found
+    selected: int  # how many of the requested tests pytest found; in a SCRIPT, that it handed some to a runner
     pytest_status: int  # what pytest.main returned
 
 

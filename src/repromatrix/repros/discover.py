@@ -1,74 +1,71 @@
-"""Finds the repros that a run was given."""
+"""Finds the files that a run was given. Which of a folder's files are repros is settled in each cell, with pytest."""
 
 from __future__ import annotations
 
-import hashlib
-import importlib.util
 import os
-import sys
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from repromatrix.errors import InputError, did_you_mean
-from repromatrix.repros import analyse
+from repromatrix.incell.wire import DEFAULT_NAMING, fits_python_files
+from repromatrix.repros.helpers import helpers_among
+from repromatrix.repros.repro import Repro, id_of, read_repro
 
-LARGEST_REPRO = 8 * 2**20
-LIBRARIES = sys.stdlib_module_names | {"numpy", "pytest", "torch", "triton"}
+CONFTEST = "conftest.py"
+
+_SUFFIXES = (".py", ".txt", "")  # of a file that is named
+_NEVER_SCRIPTS = (CONFTEST, "noxfile.py", "setup.py")
+_PYTEST_CONFIGURATIONS = (
+    CONFTEST,
+    "pytest.ini",
+    ".pytest.ini",
+    "pytest.toml",
+    "pyproject.toml",
+    "tox.ini",
+    "setup.cfg",
+)
 
 
 @dataclass(frozen=True)
-class Repro:
-    """One file."""
+class Target:
+    """A file or a folder, as it was named. pytest is started with this, so that it finds the same configuration."""
 
-    id: str  # its path from the project's root
+    id: str
     path: Path
-    source: str  # a digest
-    text: str
-    shape: analyse.Shape
-    cases: tuple[str, ...] = ()  # the node ids that were asked for; none means all
+    files: list[Repro]  # a folder's Python files, with its helpers and conftests
+    is_folder: bool = False
 
-    def selects(self, test: str) -> bool:
-        return not self.cases or any(covers(case, test) for case in self.cases)
+    def helpers(self, taken_by_name: Sequence[Repro]) -> set[str]:
+        """Return the ids of the files that never run as scripts. A file that is named always may."""
+        if not self.is_folder:
+            return set()
+        conftests = [file for file in self.files if file.path.name == CONFTEST]
+        never_scripts = {file.id for file in self.files if not _may_be_script(file.path.name)}
+        return never_scripts | helpers_among(self.files, [*conftests, *taken_by_name])
+
+    def likely_repros(self) -> list[Repro]:
+        """Return the files that are repros if pytest has its default configuration."""
+        tests = [file for file in self.files if fits_python_files(str(file.path), DEFAULT_NAMING["files"])]
+        left_out = self.helpers(tests) - {file.id for file in tests}
+        return [file for file in self.files if file.id not in left_out]
 
 
-def covers(case: str, test: str) -> bool:
-    return test == case or test.startswith((case + "::", case + "["))
-
-
-def discover(names: Sequence[str], root: Path, start: Path) -> list[Repro]:
+def discover(names: Sequence[str], root: Path, start: Path) -> list[Target]:
     """`names` are files, folders or node ids, relative to `start` or else to `root`."""
-    found: dict[str, Repro] = {}
+    cases: defaultdict[Path, list[str]] = defaultdict(list)  # "" stands for the whole file
     for name in names:
         written, separator, case = name.partition("::")
         path = _locate(written, root, start)
         if separator and path.is_dir():
             raise InputError(f"'{name}' names a test in a folder. Name its file.")
-        for repro in _in_folder(path, root) if path.is_dir() else [_read(path, root)]:
-            if separator and not repro.shape.has_tests:
-                raise InputError(f"{repro.id} is a script, so it has no test '{case}'.")
-            earlier = found.get(repro.id)
-            whole = not separator or (earlier is not None and not earlier.cases)
-            cases = () if whole else (*(earlier.cases if earlier else ()), f"{repro.id}::{case}")
-            found[repro.id] = replace(repro, cases=cases)
-    if not found:
+        cases[path].append(separator + case)
+
+    targets = [_folder(path, root) if path.is_dir() else _file(path, root, cases[path]) for path in cases]
+    if not any(target.likely_repros() or _pytest_may_find_more(target.path, root) for target in targets):
         raise InputError(f"there is no repro in {', '.join(names)}. A repro is a .py file: a script, or pytest tests.")
-    return list(found.values())
-
-
-def support_digest(repros: Sequence[Repro], root: Path, pytest_args: Sequence[str]) -> str:
-    """Of the conftests and helpers around the repros."""
-    files = set()
-    for folder in {repro.path.parent for repro in repros}:
-        files |= {above / "conftest.py" for above in (folder, *folder.parents) if above.is_relative_to(root)}
-    for repro in repros:
-        files |= {repro.path.with_name(f"{part}.py") for name in repro.shape.imports for part in name.split(".")}
-    for folder in {repro.path.parent for repro in repros}:
-        files |= set(folder.glob("_*.py"))
-    digest = hashlib.sha256(repr(list(pytest_args)).encode())
-    for file in sorted(filter(Path.is_file, files)):
-        digest.update(hashlib.sha256(file.read_bytes()).digest())
-    return digest.hexdigest()[:12]
+    return targets
 
 
 def _locate(written: str, root: Path, start: Path) -> Path:
@@ -82,50 +79,44 @@ def _locate(written: str, root: Path, start: Path) -> Path:
     raise InputError(f"there is no repro '{written}'.{advice}")
 
 
-def _in_folder(folder: Path, root: Path) -> list[Repro]:
-    """Leaves out what only serves the repros. Such a file still runs when it is named."""
-    files = [_read(path, root) for path in _python_files(folder)]
-    repros = [file for file in files if file.path.name != "conftest.py"]
-    suite = [file for file in files if file.path.name == "conftest.py" or analyse.TEST_NAME.fullmatch(file.path.name)]
-    imported = _imported_by(files)
-    imported_by_suite = _imported_by(suite) - LIBRARIES  # a repro named random.py is not what `import random` asks for
-
-    def only_serves(repro: Repro) -> bool:
-        shape, parts = repro.shape, repro.path.with_suffix("").parts
-        if suite and shape.launches_pytest and repro.path.stem.startswith("run"):
-            return True
-        names = {".".join(parts[start:]) for start in range(1, len(parts))}
-        if not shape.is_script or shape.has_main:
-            return False
-        return not names.isdisjoint(imported_by_suite if shape.acts else imported)
-
-    return [repro for repro in repros if not only_serves(repro)]
+def _file(path: Path, root: Path, cases: list[str]) -> Target:
+    if path.suffix not in _SUFFIXES:
+        raise InputError("a repro is a Python file of at most 8 MiB.", file=id_of(path, root))
+    repro = read_repro(path, root)
+    if all(cases):
+        repro = replace(repro, cases=tuple(repro.id + case for case in cases))
+    return Target(repro.id, path, [repro])
 
 
-def _imported_by(files: Sequence[Repro]) -> set[str]:
-    return {name for file in files for name in file.shape.imports}
+def _folder(path: Path, root: Path) -> Target:
+    files = [read_repro(file, root) for file in _python_files(path)]
+    return Target(id_of(path, root), path, files, is_folder=True)
 
 
 def _python_files(top: Path) -> Iterator[Path]:
     for folder, folders, files in os.walk(top):
-        folders[:] = sorted(
-            one for one in folders if one[0] not in "._" and not Path(folder, one, "pyvenv.cfg").exists()
-        )
+        folders[:] = sorted(name for name in folders if _may_hold_scripts(Path(folder, name)))
         for name in sorted(files):
-            if name.endswith(".py") and name[0] not in "._" and name not in ("noxfile.py", "setup.py"):
+            if name == CONFTEST or _may_be_script(name):
                 yield Path(folder, name)
 
 
-def _read(path: Path, root: Path) -> Repro:
-    repro_id = os.path.relpath(path, root)
-    try:
-        if path.suffix not in (".py", ".txt", "") or path.stat().st_size > LARGEST_REPRO:
-            raise InputError("a repro is a Python file of at most 8 MiB.", file=repro_id)
-        data = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"it cannot be read: {error.strerror}.", file=repro_id) from error
-    try:
-        text = importlib.util.decode_source(data)
-    except (SyntaxError, UnicodeError):  # the cell's Python will refuse it, and say why
-        text = data.decode("utf-8", "replace")
-    return Repro(repro_id, path, hashlib.sha256(data).hexdigest()[:12], text, analyse.shape_of(path.name, text))
+def _may_be_script(name: str) -> bool:
+    return name.endswith(".py") and not _is_private(name) and name not in _NEVER_SCRIPTS
+
+
+def _may_hold_scripts(folder: Path) -> bool:
+    return not _is_private(folder.name) and not (folder / "pyvenv.cfg").exists()
+
+
+def _is_private(name: str) -> bool:
+    return name.startswith((".", "_"))
+
+
+def _pytest_may_find_more(folder: Path, root: Path) -> bool:
+    """Whether a folder without a Python repro is still worth asking pytest about."""
+    entries = [entry for entry in folder.iterdir() if not entry.name.startswith(".")]
+    if any(entry.is_dir() or entry.match("test*.txt") or entry.match("*_test.py") for entry in entries):
+        return True
+    places = [place for place in (folder, *folder.parents) if place.is_relative_to(root)]
+    return bool(entries) and any((place / name).exists() for place in places for name in _PYTEST_CONFIGURATIONS)

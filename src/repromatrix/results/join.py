@@ -11,6 +11,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
 from repromatrix.incell.wire import Outcome
@@ -109,12 +110,19 @@ def _join_stack(stack: str, answers: _StackAnswers, joined: Joined) -> None:
 
 def _distinct_results(by_repro: dict[str, list[Answer[Result]]]) -> Iterable[list[Answer[Result]]]:
     """Yield the different answers for each repro."""
-    files_with_tests = {repro.partition("::")[0] for repro in by_repro if "::" in repro}
+    runs_with_tests: defaultdict[str, set[Path | None]] = defaultdict(set)  # by file
+    for repro, answers in by_repro.items():
+        file, has_test, _ = repro.partition("::")
+        if has_test:
+            runs_with_tests[file].update(answer.run.folder for answer in answers)
     for repro, answers in sorted(by_repro.items()):
         ran = [answer for answer in answers if answer.record.outcome != Outcome.NOT_RUN]
         if ran:
             yield _distinct(ran, _result_meaning)
-        elif repro not in files_with_tests:  # if it is, one host never opened the file, and another has its tests
+            continue
+        if repro in runs_with_tests:  # a host that never opened the file has nothing to add to another's tests of it
+            answers = [answer for answer in answers if answer.run.folder in runs_with_tests[repro]]
+        if answers:
             yield [_representative(answers)]
 
 

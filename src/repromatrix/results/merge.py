@@ -128,7 +128,6 @@ def _write(results: Path, runs: list[Run], joined: Joined, on_start: Callable[[P
 
 def _merged_header(runs: list[Run], joined: Joined) -> Header:
     headers = [run.header for run in runs]
-    supports = {header.support for header in headers}
     return Header(
         run=store.new_run_id(),
         started=min(header.started for header in headers),
@@ -137,7 +136,6 @@ def _merged_header(runs: list[Run], joined: Joined) -> Header:
         rerun=headers[0].rerun,
         known_issues=_merged_known_issues(headers),
         parents=sorted({header.run for header in headers}),
-        support=supports.pop() if len(supports) == 1 else "",
         left_out=_left_out_by_all(runs),
     )
 

@@ -148,7 +148,6 @@ class Header:
     rerun: list[str] = field(default_factory=list)  # arguments that name this run's matrix again: ["-m", "gpu.yaml"]
     known_issues: dict[str, dict[str, str | None]] = field(default_factory=dict)  # id: {"link", "workaround"}
     parents: list[str] = field(default_factory=list)  # the runs that it resumes or joins
-    support: str = ""  # a digest of what shapes the repros besides their own files: conftests, helpers, pytest-args
     left_out: list[str] = field(default_factory=list)  # repro files that were not selected, or only in part
 
 

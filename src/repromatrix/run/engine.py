@@ -40,6 +40,8 @@ class Engine:
             capacity=self._capacity,
             earlier=self._recording.earlier,
             repeat=options.repeat,
+            results=options.results,
+            run_folder=self._recording.folder,
             cancelled=self._cancelled,
         )
         self.progress = self._recording.progress

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from repromatrix.envs.cache import cache_folder
@@ -13,7 +14,8 @@ from repromatrix.errors import InputError
 from repromatrix.matrix.file.default import DEFAULT_MATRIX, existing_matrix
 from repromatrix.matrix.file.load import Matrix, load_matrix, load_settings, matrix_from_blocks
 from repromatrix.matrix.settings import Settings
-from repromatrix.repros.discover import Repro, discover, support_digest
+from repromatrix.repros.discover import Target, discover
+from repromatrix.repros.repro import Repro
 from repromatrix.results.known_issues import KnownIssues, load_known_issues
 from repromatrix.results.masking import Mask
 from repromatrix.run.secrets import secrets_of
@@ -27,9 +29,9 @@ log = logging.getLogger(__name__)
 class Inputs:
     matrix: Matrix
     known_issues: KnownIssues
-    repros: list[Repro]
+    targets: list[Target]
     installs: Installs = field(default_factory=lambda: Installs([], []))
-    narrowed: bool = False  # the repros are only some of the matrix file's
+    left_out: Sequence[str] = ()  # the matrix file's repros that were not chosen, or only some of whose tests were
 
     @property
     def settings(self) -> Settings:
@@ -40,12 +42,10 @@ class Inputs:
         """The project's folder."""
         return self.matrix.root
 
-    @property
-    def has_tests(self) -> bool:
-        return any(repro.shape.has_tests for repro in self.repros)
-
-    def support_digest(self) -> str:
-        return support_digest(self.repros, self.root, self.settings.pytest_args)
+    @cached_property
+    def repros(self) -> list[Repro]:
+        """What the targets seem to hold. In each cell, pytest's configuration may add or drop some."""
+        return _likely_repros(self.targets)
 
 
 def read_inputs(
@@ -65,12 +65,14 @@ def read_inputs(
     installs = _read_installs(matrix)
     if repros:
         chosen = discover(repros, matrix.root, Path.cwd())
-        narrowed = _leaves_some_out(chosen, matrix)
+        left_out = _left_out(chosen, matrix)
     else:
-        chosen = _listed_repros(matrix, required=needs_repros)
-        narrowed = False
-    log.debug("%s, and %s", count(len(chosen), "repro"), count(len(known_issues.entries), "known issue"))
-    return Inputs(matrix, known_issues, chosen, installs, narrowed)
+        chosen = _listed_targets(matrix, required=needs_repros)
+        left_out = []
+    log.debug(
+        "%s, and %s", count(len(_likely_repros(chosen)), "repro"), count(len(known_issues.entries), "known issue")
+    )
+    return Inputs(matrix, known_issues, chosen, installs, left_out)
 
 
 def _read_matrix(file: Path | None, flags: Mapping[str, str], blocks: Sequence[Mapping[str, object]] | None) -> Matrix:
@@ -89,7 +91,7 @@ def _read_installs(matrix: Matrix) -> Installs:
         raise _at_setting(error, matrix, "install") from None
 
 
-def _listed_repros(matrix: Matrix, *, required: bool) -> list[Repro]:
+def _listed_targets(matrix: Matrix, *, required: bool) -> list[Target]:
     try:
         return discover(matrix.settings.repros, matrix.root, matrix.root)
     except InputError as error:
@@ -98,12 +100,21 @@ def _listed_repros(matrix: Matrix, *, required: bool) -> list[Repro]:
         return []
 
 
-def _leaves_some_out(chosen: Sequence[Repro], matrix: Matrix) -> bool:
-    """Whether the matrix file lists a repro that was not chosen, or of which only some tests were."""
+def _likely_repros(targets: Sequence[Target]) -> list[Repro]:
+    repros: dict[str, Repro] = {}
+    for target in targets:
+        for repro in target.likely_repros():
+            if repro.id not in repros or not repro.cases:
+                repros[repro.id] = repro
+    return list(repros.values())
+
+
+def _left_out(chosen: Sequence[Target], matrix: Matrix) -> list[str]:
     if matrix.file is None:
-        return False
-    chosen_whole = {repro.id for repro in chosen if not repro.cases}
-    return any(repro.id not in chosen_whole for repro in _listed_repros(matrix, required=False))
+        return []
+    chosen_whole = {repro.id for repro in _likely_repros(chosen) if not repro.cases}
+    listed = _likely_repros(_listed_targets(matrix, required=False))
+    return [repro.id for repro in listed if repro.id not in chosen_whole]
 
 
 def _at_setting(error: InputError, matrix: Matrix, setting: str) -> InputError:

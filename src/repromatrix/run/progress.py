@@ -27,6 +27,7 @@ class Progress:
         self._outcomes: defaultdict[str, Counter[Outcome]] = defaultdict(Counter)  # by cell
         self._new_failures: Counter[str] = Counter()  # by cell
         self._pending: set[tuple[str, str]] = set()  # (cell, repro)
+        self._said_once: set[str] = set()
         self._last_line_at = time.monotonic()
         self._closed = threading.Event()
         self._live_line = _make_live_line()
@@ -43,6 +44,12 @@ class Progress:
                 self._live_line.console.print(line, soft_wrap=True, emoji=False)
             else:
                 print(line, file=sys.stderr, flush=True)
+
+    def say_once(self, text: str) -> None:
+        with self._lock:
+            if text not in self._said_once:
+                self._said_once.add(text)
+                self.say(text)
 
     def cell_started(self, cell: str) -> None:
         with self._lock:

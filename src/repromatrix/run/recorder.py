@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable, Iterator
+import threading
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from operator import attrgetter
 
 from repromatrix.errors import CellError, CellUnavailable, UserError
 from repromatrix.incell.observed import ObservedStack
 from repromatrix.incell.wire import Outcome
 from repromatrix.matrix.axes.base import Check
 from repromatrix.matrix.cell import Cell
-from repromatrix.repros.discover import Repro
+from repromatrix.repros.repro import Repro
 from repromatrix.results.known_issues import KnownIssues
 from repromatrix.results.masking import Mask
 from repromatrix.results.records import XFAIL, Absence, CellRecord, Result, Status
 from repromatrix.results.store import RunWriter
+from repromatrix.results.stored_names import stored_names
 from repromatrix.run.cell.verdicts import Verdict
 from repromatrix.run.masks import masked
 from repromatrix.run.progress import Progress
@@ -30,6 +33,9 @@ class Recorder:
         self.record = CellRecord.of(cell, Status.NOT_RUN, Absence.PENDING)  # not masked
         self.fields: dict[str, str] = {}  # the observed stack, as conditions read it
         self.results: dict[str, Result] = {}  # by stored name
+        self._stored_names: dict[str, str] = {}  # by test id
+        self._stored_sources: set[str] = set()
+        self._lock = threading.Lock()
         self._writer = writer
         self._progress = progress
         self._known_issues = known_issues
@@ -40,9 +46,16 @@ class Recorder:
     def stored_record(self) -> CellRecord:
         return masked(self.record, self.mask)
 
-    def stored_name(self, repro: Repro, name: str) -> str:
-        """Mask a test's parameters, which may hold a secret or a path."""
-        return repro.id + self.mask.text(name.removeprefix(repro.id))
+    def say_once(self, text: str) -> None:
+        """Say something that holds for the whole run."""
+        self._progress.say_once(self.mask.secrets(text))
+
+    def name_tests(self, test_ids: Sequence[str]) -> None:
+        """Settle the names of all a file's tests. Their parameters may hold a secret or a path."""
+        self._stored_names.update(stored_names(self.mask, test_ids))
+
+    def stored_name(self, name: str) -> str:
+        return self._stored_names.get(name) or stored_names(self.mask, [name])[name]
 
     def cell_observed(self, observed: ObservedStack, check: Check, warnings: list[str]) -> None:
         """Store the cell's stack. One that is not what the cell declared is an error, and gets no digest."""
@@ -69,14 +82,21 @@ class Recorder:
     def expect(self, repro: Repro, names: Iterable[str]) -> None:
         """Store these as pending, so that each reads "not run" until it has a verdict, however the run ends."""
         pending = Verdict(Outcome.NOT_RUN, Absence.PENDING)
-        self._store([self._result(repro, name, pending) for name in names])
+        results = [self._result(repro, name, pending) for name in names]
+        with self._lock:
+            self._store_source(repro)
+            self._store([result for result in results if result.repro not in self.results])
 
-    def add(self, repro: Repro, name: str, verdict: Verdict) -> None:
-        result = self._result(repro, name, verdict)
+    def add(self, repro: Repro, name: str, verdict: Verdict, stamp: str | None = None) -> None:
+        result = self._judged(self._result(repro, name, verdict), name, verdict)
         log = verdict.log
         if not log and result.is_new and verdict.runs:
             log = verdict.message
-        self._store_with_log(result, log)
+        if verdict.also:
+            stamp = None  # only one of its messages is stored, so it could not be judged by other known issues
+        with self._lock:
+            self._store_source(repro)
+            self._store_with_log(replace(result, stamp=stamp), log)
 
     def keep(self, name: str, earlier: Result, log: str) -> None:
         """Store an earlier run's result again, judged by today's known issues."""
@@ -84,14 +104,15 @@ class Recorder:
         judged = self._known_issues.judge(
             replace(earlier, repro=name), self.fields, generic_message=earlier.looks_like is None
         )
-        self._store_with_log(replace(judged, repro=earlier.repro, log=None), log)
+        with self._lock:
+            self._store_with_log(replace(judged, repro=earlier.repro, log=None), log)
 
     def _result(self, repro: Repro, name: str, verdict: Verdict) -> Result:
         assert self.record.stack
-        result = Result(
+        return Result(
             cell=self.record.id,
             stack=self.record.stack,
-            repro=name,
+            repro=self.stored_name(name),
             source=repro.source,
             outcome=verdict.outcome,
             message=verdict.message,
@@ -101,10 +122,25 @@ class Recorder:
             runs=verdict.runs,
             passes=verdict.passes,
             seconds=round(verdict.seconds, 3),
+            threads=verdict.threads,
         )
+
+    def _judged(self, result: Result, name: str, verdict: Verdict) -> Result:
+        """Return the result with the first of its failures that is new, if any is, and with its message masked."""
         # Known issues are matched before masking, as their authors saw the text.
-        judged = self._known_issues.judge(result, self.fields, generic_message=verdict.generic_message)
-        return replace(judged, repro=self.stored_name(repro, name), message=self.mask.text(verdict.message))
+        # One that names a test also covers a script that fails by calling that test.
+        names = dict.fromkeys([name, result.repro, *(f"{name}::{test}" for test in verdict.raised_in)])
+        messages = [verdict.message, *verdict.also] if result.failed else [verdict.message]
+        failures = []
+        for message in messages:
+            candidates = [replace(result, repro=alias, message=message) for alias in names]
+            judged = [
+                self._known_issues.judge(candidate, self.fields, generic_message=verdict.generic_message)
+                for candidate in candidates
+            ]
+            failures.append(min(judged, key=attrgetter("is_new")))
+        shown = max(failures, key=attrgetter("is_new"))
+        return replace(shown, repro=result.repro, message=self.mask.text(shown.message))
 
     def _gpu_use(self, verdict: Verdict) -> bool | None:
         """Return None where the question does not arise, or cannot be answered."""
@@ -121,7 +157,17 @@ class Recorder:
         with _storing():
             return self._writer.add_log(self.record.id, name, self.mask.text(text))
 
+    def _store_source(self, repro: Repro) -> None:
+        if repro.source and repro.source not in self._stored_sources:
+            self._stored_sources.add(repro.source)
+            with _storing():
+                self._writer.add_source(repro.source, self.mask.secrets(repro.text))
+
     def _store_with_log(self, result: Result, log: str) -> None:
+        # A launcher may run a test that also runs by itself, and a session is named for a file that may be a script.
+        other = self.results.get(result.repro)
+        if other and _gravity(other) >= _gravity(result):
+            return
         if log:
             result = replace(result, log=self._store_log(result.repro, log))
         self._store([result])
@@ -133,6 +179,10 @@ class Recorder:
             if not result.pending:
                 self.results[result.repro] = result
             self._progress.result(result)
+
+
+def _gravity(result: Result) -> tuple[bool, bool, bool]:
+    return result.is_new, result.failed, result.measured
 
 
 @contextlib.contextmanager

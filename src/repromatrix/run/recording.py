@@ -72,10 +72,10 @@ class Recording:
             started=store.now(),
             kind=options.kind,
             simulated=self._inputs.settings.simulated,
-            partial=self._inputs.narrowed or len(options.selected) < len(self._cells),
+            partial=bool(self._inputs.left_out) or len(options.selected) < len(self._cells),
             rerun=masked_arguments(options.rerun, self._mask),
             known_issues=self._inputs.known_issues.notes(),
-            support=self._inputs.support_digest(),
+            left_out=list(self._inputs.left_out),
         )
 
     def _plan(self, plan: Callable[[Cell], CellRecord]) -> dict[str, CellRecord]:
@@ -93,6 +93,4 @@ class Recording:
         writer = store.RunWriter(self._options.results, header, records)
         if self._options.run_id:  # the process that started the run may not have selected these cells
             writer.add(*(record for record in records if record.selected))
-        for repro in self._inputs.repros:
-            writer.add_source(repro.source, self._mask.secrets(repro.text))
         return writer

@@ -85,12 +85,12 @@ class Slots:
         self._changed = threading.Condition()
 
     @contextlib.contextmanager
-    def take(self, key: object = None, most: int = 1) -> Iterator[int]:
-        """Wait for one slot, take up to `most` if they are free, and yield how many were taken."""
+    def take(self, key: object = None, *, least: int = 1, most: int = 1) -> Iterator[int]:
+        """Wait for `least` slots, take up to `most` if they are free, and yield how many were taken."""
         if key is None:
             key = object()
         with self._changed:
-            self._wait_for_turn(key)
+            self._wait_for_turn(key, least)
             free = self.count - len(self._holders)
             extra_keys = [object() for _ in range(min(most, free) - 1)]
             keys = [key, *extra_keys]
@@ -103,19 +103,22 @@ class Slots:
                 self._holders -= Counter(keys)
                 self._changed.notify_all()
 
-    def _wait_for_turn(self, key: object) -> None:
+    def take_all(self) -> contextlib.AbstractContextManager[int]:
+        return self.take(least=self.count, most=self.count)
+
+    def _wait_for_turn(self, key: object, least: int) -> None:
         ticket = object()
         self._waiting.append(ticket)
-        while not self._may_enter(key, ticket) and not self._cancelled.is_set():
+        while not self._may_enter(key, ticket, least) and not self._cancelled.is_set():
             self._changed.wait(POLL_SECONDS)
         self._waiting.remove(ticket)
         if self._cancelled.is_set():
             raise Cancelled
 
-    def _may_enter(self, key: object, ticket: object) -> bool:
+    def _may_enter(self, key: object, ticket: object, least: int) -> bool:
         if key in self._holders:
             return True
-        return self._waiting[0] is ticket and len(self._holders) < self.count
+        return self._waiting[0] is ticket and len(self._holders) + least <= self.count
 
 
 @contextlib.contextmanager

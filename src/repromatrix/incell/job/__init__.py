@@ -1,1 +1,1 @@
-"""The process that does one job: a script, a test, a listing of tests or the probe."""
+"""The process that does one job: a script, some work for pytest, or the probe."""

@@ -29,6 +29,8 @@ NO_GPU_PHRASES = (
     "Unexpected error from cudaGetDeviceCount",
 )
 LONGEST_MESSAGE = 1000
+_CUT = "..."  # by this the host knows that a secret may have been cut in two
+_UNEXPECTED_FAILURE = 3  # the gravest kind of finding
 
 _ASSERTS_GPU = re.compile(r"assert torch\.cuda\.is_available\(\)\s*(,|#|$)")  # and nothing more
 _EXCEPTION_LINE = re.compile(r"^[\w.]+(?:Error|Exception)\b.*$", re.MULTILINE)  # ValueError: bad shape
@@ -39,14 +41,38 @@ def finding_for(error: BaseException) -> Finding:
     text = _text_of(error)
     statement = _raising_statement(error)
     message = _summary(error, text, statement)
-    if os.environ.get("REPROMATRIX_DEVICE") == "cpu" and _wants_a_gpu(text, statement):
-        return {"outcome": Outcome.SKIP, "message": f"needs a GPU ({message})"}
+    if os.environ.get("REPROMATRIX_DEVICE") == "cpu" and _wants_a_gpu(error, text, statement):
+        return {"outcome": Outcome.SKIP, "message": f"needs a GPU ({message})", "lacks_gpu": True}
     if _is_users_syntax_error(error):
         return {"outcome": Outcome.ERROR, "message": message}
     advice = _advice_for_missing_part(error, text)
     if advice:
         return {"outcome": Outcome.ERROR, "message": f"{message}. {advice}"}
     return {"outcome": Outcome.FAIL, "message": message}
+
+
+def gravest(findings: list[Finding]) -> Finding:
+    """Return the first of a test's gravest findings, with the messages of its other failures."""
+    finding = max(findings, key=_gravity).copy()
+    failures = [other["message"] for other in findings if is_unexpected_failure(other)]
+    further = [message for message in dict.fromkeys(failures) if message != finding["message"]]
+    if further:
+        finding["also"] = further
+    return finding
+
+
+def is_unexpected_failure(finding: Finding) -> bool:
+    return _gravity(finding) == _UNEXPECTED_FAILURE
+
+
+def _gravity(finding: Finding) -> int:
+    if finding["outcome"] == Outcome.SKIP:
+        return 0
+    if finding["outcome"] == Outcome.PASS:
+        return 1
+    if finding.get("xfail"):
+        return 2
+    return _UNEXPECTED_FAILURE
 
 
 def _text_of(error: BaseException) -> str:
@@ -73,7 +99,9 @@ def _summary(error: BaseException, text: str, statement: str) -> str:
         line = statement
     name = _class_name(error)
     summary = f"{name}: {line}" if line else name
-    return summary[:LONGEST_MESSAGE]
+    if len(summary) <= LONGEST_MESSAGE:
+        return summary
+    return summary[: LONGEST_MESSAGE - len(_CUT)] + _CUT
 
 
 def _class_name(error: BaseException) -> str:
@@ -83,10 +111,19 @@ def _class_name(error: BaseException) -> str:
     return f"{error_class.__module__}.{error_class.__name__}"
 
 
-def _wants_a_gpu(text: str, statement: str) -> bool:
+def _wants_a_gpu(error: BaseException, text: str, statement: str) -> bool:
+    """Whether the exception says that there is no GPU. A failed check that only quotes such words does not."""
     if _ASSERTS_GPU.search(statement):
         return True
-    return any(phrase in text for phrase in NO_GPU_PHRASES)
+    if "Traceback (most recent call last)" in text and _EXCEPTION_LINE.search(text):  # a worker's exception
+        name, _, line = _EXCEPTION_LINE.findall(text)[-1].partition(": ")
+        is_check = name == "AssertionError"
+    else:
+        line = text.partition("\n")[0]
+        is_check = isinstance(error, AssertionError) or not isinstance(error, Exception)  # such as pytest's Failed
+    if is_check:
+        return bool(line.startswith(NO_GPU_PHRASES))
+    return any(phrase in line for phrase in NO_GPU_PHRASES)
 
 
 def _advice_for_missing_part(error: BaseException, text: str) -> str | None:

@@ -5,7 +5,6 @@ A new interpreter pays for every import here, so the probe and pytest are import
 
 from __future__ import annotations
 
-import atexit
 import contextlib
 import functools
 import os
@@ -14,9 +13,11 @@ import tempfile
 from typing import TYPE_CHECKING, NoReturn
 
 from ..channel import EventKind, emit, read_job
-from ..probe.gpu_use import uses_gpu
+from ..evidence.copies import observed_copies
 from ..wire import JobKind, Observation
-from .run_script import run_script
+from .ending import report_ending_at_exit
+from .footprint import report_footprint
+from .script.main import run_script
 from .stack_dumps import enable_stack_dumps
 
 if TYPE_CHECKING:
@@ -32,25 +33,25 @@ def run_job(job: Job, preloaded: Preloaded | None) -> NoReturn:
     emit(job, {"kind": EventKind.PYTHON_BEGAN})
     tempfile.tempdir = None  # a fork would keep the zygote's, and not read its own TMPDIR
     enable_stack_dumps()
-    if job["gpus"]:
-        atexit.register(_report_gpu_use, job)
+    report_ending_at_exit(job)
+    if job["kind"] != JobKind.PROBE:
+        report_footprint(job, preloaded.packages if preloaded else ())
     if preloaded:
         preloaded.watch(functools.partial(_abandon_fork, job))
 
     if job["kind"] == JobKind.PROBE:
         _run_probe(job)
+    elif job["ranks"]:
+        from .script.torchrun import launch
+
+        launch(job)
     elif job["kind"] == JobKind.SCRIPT:
         run_script(job, preloaded)
     else:
         _make_pytest_importable(job, preloaded)
-        from .run_pytest import run_pytest
+        from .tests.main import run_pytest
 
         run_pytest(job, preloaded)
-
-
-def _report_gpu_use(job: Job) -> None:
-    if uses_gpu(os.getpid()):
-        emit(job, {"kind": EventKind.GPU_USED})
 
 
 def _abandon_fork(job: Job, reason: str) -> NoReturn:
@@ -74,6 +75,7 @@ def _run_probe(job: Job) -> NoReturn:
     observation: Observation = {
         "stack": observe(job["gpus"], job["vendor"]),
         "prefixes": [sys.prefix, sys.base_prefix],
+        "copies": observed_copies(job["checked_packages"], job["mirror"]),
     }
     emit(job, {"kind": EventKind.OBSERVED, "observation": observation})
     os._exit(0)

@@ -8,7 +8,7 @@ from ..channel import STDERR
 STACK_SIGNAL = signal.SIGRTMIN + 7  # one that no repro is likely to use
 
 
-def enable_stack_dumps() -> None:
+def enable_stack_dumps(descriptor: int = STDERR) -> None:
     # These handlers are C code, so they answer even while the GIL is held.
-    faulthandler.enable(STDERR)
-    faulthandler.register(STACK_SIGNAL, STDERR)
+    faulthandler.enable(descriptor)
+    faulthandler.register(STACK_SIGNAL, descriptor)

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, NoReturn
 
 from .. import processes
 from ..channel import OUTPUT_PIPE, STDERR, STDIN, STDOUT, EventKind, emit
-from .job_folder import working_folder
 
 if TYPE_CHECKING:
     from ..messages import Job
@@ -57,13 +56,18 @@ def _redirect_streams(job: Job) -> None:
 
 
 def _keep(job: Job, child: int) -> NoReturn:
-    status, usage = _wait_for(child, job["supervisor"])
+    code, peak_memory = see_out(child, job["supervisor"])
+    emit(job, {"kind": EventKind.JOB_EXITED, "code": code, "peak_memory": peak_memory})
+    os._exit(0)
+
+
+def see_out(child: int, supervisor: int) -> tuple[int, int]:
+    """Wait for a child, kill whatever it left, and return its exit code and peak memory. SIGCHLD must be blocked."""
+    status, usage = _wait_for(child, supervisor)
     if processes.has_children():
         processes.kill_below(os.getpid())
         processes.reap()
-    peak_memory = usage.ru_maxrss * processes.KILOBYTE
-    emit(job, {"kind": EventKind.JOB_EXITED, "code": _exit_code(status), "peak_memory": peak_memory})
-    os._exit(0)
+    return _exit_code(status), usage.ru_maxrss * processes.KILOBYTE
 
 
 def _wait_for(child: int, supervisor: int) -> tuple[int, resource.struct_rusage]:
@@ -89,7 +93,7 @@ def _exit_code(status: int) -> int:
 
 def _prepare_job_process(job: Job) -> None:
     os.setpgid(0, 0)
-    os.chdir(working_folder(job))
+    os.chdir(job["mirror"] + job["root"])
     os.environ.update(job["environ"])
 
     _, hard_limit = resource.getrlimit(resource.RLIMIT_CORE)

@@ -17,12 +17,12 @@ from typing import TYPE_CHECKING
 from .. import ENTRY, processes
 from ..channel import STDERR, STDIN, Reader
 from ..scratch import scratch_folder
-from ..wire import JobDefaults, JobKind, Request, Role, Setup, StopReason
+from ..wire import DEFAULT_NAMING, JobDefaults, JobKind, Request, Role, Setup, StopReason
+from ..workdir.pool import WorkingFolder, WorkingFolders
 from ..workspace import Workspace, make_workspace, prepend
 from .job_folder import make_job_folder
 from .keeper import fork_kept
 from .watch import Watch
-from .xdist_watch import XdistWatch
 from .zygote_handle import ZygoteHandle, start_zygote
 
 if TYPE_CHECKING:
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 TICK_SECONDS = 0.2  # how often the limits are checked
 LONGEST_IMPORT_SECONDS = 600
 LONGEST_EXIT_SECONDS = 1.5
+WORKER_START_SECONDS = 60
 _CANNOT_EXECUTE = 127
 
 
@@ -39,12 +40,14 @@ def main() -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: sys.exit(1))
     with scratch_folder() as scratch:
+        supervisor = Supervisor(scratch)
         try:
             with contextlib.suppress(BrokenPipeError):  # the host is gone
-                Supervisor(scratch).serve()
+                supervisor.serve()
         finally:
             processes.kill_below(os.getpid(), patience=LONGEST_EXIT_SECONDS)
             processes.reap()
+            supervisor.close()
 
 
 class Supervisor:
@@ -56,7 +59,8 @@ class Supervisor:
         self._scratch = scratch
         self._host: Reader[SetupMessage | Request] = Reader(STDIN)
         self._watches: list[Watch] = []
-        self._zygotes: list[ZygoteHandle] = []
+        self._zygote: ZygoteHandle | None = None
+        self._working_folders: WorkingFolders | None = None
         self._folder_numbers = itertools.count()
 
     def serve(self) -> None:
@@ -64,7 +68,9 @@ class Supervisor:
         while not self._host.closed:
             self._wait_until(next_tick)
             self._read_host()
-            self._follow_zygotes()
+            self._follow_zygote()
+            if self._working_folders:
+                self._working_folders.read()
             for watch in self._watches:
                 watch.read()
             if time.monotonic() >= next_tick:
@@ -72,20 +78,24 @@ class Supervisor:
                 next_tick = time.monotonic() + TICK_SECONDS
             self._finish_ended_jobs()
 
+    def close(self) -> None:
+        if self._working_folders:
+            self._working_folders.close()
+
     def _wait_until(self, deadline: float) -> None:
         """Sleep until the deadline, or until there is something to read."""
-        replies = [zygote.replies.descriptor for zygote in self._zygotes if zygote.alive]
+        descriptors = [self._host.descriptor]
+        if self._zygote and self._zygote.alive:
+            descriptors.append(self._zygote.replies.descriptor)
+        if self._working_folders:
+            descriptors += self._working_folders.descriptors
+        for watch in self._watches:
+            descriptors += watch.readable_pipes
         poll = select.poll()
-        for descriptor in [self._host.descriptor, *replies, *self._job_pipes()]:
+        for descriptor in descriptors:
             poll.register(descriptor, select.POLLIN)
         milliseconds = max(0.0, deadline - time.monotonic()) * 1000
         poll.poll(milliseconds)
-
-    def _job_pipes(self) -> list[int]:
-        pipes = []
-        for watch in self._watches:
-            pipes += watch.pipes
-        return pipes
 
     def _read_host(self) -> None:
         for message in self._host.take():
@@ -97,11 +107,15 @@ class Supervisor:
     def _set_up(self, setup: Setup) -> None:
         self._workspace = make_workspace(self._scratch, setup)
         self._defaults = setup["jobs"]
+        # Before the zygote, which must share any mount namespace that this makes.
+        self._working_folders = WorkingFolders(self._scratch, self._defaults["root"], setup["left_out"])
         if setup["fork"]:
-            self._zygotes = [start_zygote(self._workspace, self._defaults)]
+            self._zygote = start_zygote(self._workspace, self._defaults)
 
     def _start(self, request: Request) -> None:
-        job = self._make_job(request)
+        assert self._working_folders
+        working_folder = self._working_folders.take()
+        job = self._make_job(request, working_folder)
         job_file = make_job_folder(job)
         zygote = self._zygote_for(request)
 
@@ -110,51 +124,63 @@ class Supervisor:
             # A fork's time limit does not pay for the imports, so neither does a new interpreter's.
             timeout += self._import_seconds(request)
 
-        watch_class = XdistWatch if job["kind"] == JobKind.XDIST else Watch
-        watch = watch_class(request, job, zygote, timeout)
+        if job["kind"] == JobKind.XDIST:
+            timeout = 2 * timeout + WORKER_START_SECONDS
+
+        watch = Watch(request, job, working_folder, zygote, timeout)
+        if job["kind"] == JobKind.PROBE:
+            watch.attempt.details["unprotected"] = self._working_folders.unprotected
         self._watches.append(watch)
         if zygote is None:
             watch.keeper = self._start_fresh(job, job_file, request.get("site_folders", []))
         else:
             zygote.request(job_file)
 
-    def _make_job(self, request: Request) -> Job:
+    def _make_job(self, request: Request, working_folder: WorkingFolder) -> Job:
         defaults = self._defaults
-        folder = os.path.join(self._scratch, str(next(self._folder_numbers)))
-        environ = {}
-        if not defaults["keep_tmpdir"]:
-            environ["TMPDIR"] = f"{folder}/tmp"
+        mirror = working_folder.mirror
+        own_folders = {"TMPDIR": working_folder.tmp, "HOME": working_folder.home}
+        environ = {name: path for name, path in own_folders.items() if name not in defaults["chosen_variables"]}
         return {
             **defaults,
             "id": request["id"],
             "kind": request["kind"],
-            "paths": request.get("paths", []),
+            "arguments": [_in_copy(path, mirror) for path in request.get("arguments", [])],
+            "paths": [_in_copy(path, mirror) for path in request.get("paths", [])],
             "tests": request.get("tests", []),
+            "naming": request.get("naming", DEFAULT_NAMING),
+            "ranks": request.get("ranks", 0),
+            "is_script": request.get("is_script", False),
+            "wants_pytest": request.get("wants_pytest", False),
+            "copies": request.get("copies", {}),
             "timeout": request.get("timeout", defaults["timeout"]),
             "memory": request.get("memory", defaults["memory"]),
             "run_only_test": request.get("run_only_test", False),
             "workers": request.get("workers", 1),
-            "folder": folder,
+            "folder": os.path.join(self._scratch, str(next(self._folder_numbers))),
+            "mirror": mirror,
             "environ": environ,
             "supervisor": os.getpid(),
         }
 
     def _zygote_for(self, request: Request) -> ZygoteHandle | None:
         """Return the zygote to fork, or None if the job needs a new interpreter."""
-        if not request["fork"] or not self._zygotes:
-            return None
-        zygote = self._zygotes[0]
-        return zygote if zygote.alive else None
+        if request["fork"] and self._zygote and self._zygote.alive:
+            return self._zygote
+        return None
 
     def _import_seconds(self, request: Request) -> float:
-        measurements = [zygote.import_seconds for zygote in self._zygotes]
-        return max([request.get("start_seconds", 0), *measurements])
+        in_zygote = self._zygote.import_seconds if self._zygote else 0
+        return max(request.get("start_seconds", 0), in_zygote)
 
     def _start_fresh(self, job: Job, job_file: str, site_folders: list[str]) -> int:
         """Start a job in a new interpreter, and return its keeper's process id."""
-        our_pipes = self._job_pipes()
-        for zygote in self._zygotes:
-            our_pipes += zygote.our_ends
+        assert self._working_folders
+        our_pipes = list(self._working_folders.descriptors)
+        for watch in self._watches:
+            our_pipes += watch.pipes
+        if self._zygote:
+            our_pipes += self._zygote.our_ends
         keeper = fork_kept(job, close=our_pipes)
         if keeper:
             return keeper
@@ -169,9 +195,9 @@ class Supervisor:
         finally:
             os._exit(_CANNOT_EXECUTE)
 
-    def _follow_zygotes(self) -> None:
-        for zygote in self._zygotes:
-            zygote.read()
+    def _follow_zygote(self) -> None:
+        if self._zygote:
+            self._zygote.read()
         for watch in self._watches:
             if watch.zygote is not None and not watch.keeper:
                 _check_waiting_job(watch, watch.zygote)
@@ -191,17 +217,25 @@ class Supervisor:
             self._watches.remove(watch)
             if watch.attempt.stopped == StopReason.PARENT:
                 self._kill_strays()
-            if watch.why_abandoned:
-                self._start({**watch.request, "fork": False, "refreshed": watch.why_abandoned})
-            else:
+            if not watch.why_abandoned:
                 watch.report()
             watch.close()
+            assert self._working_folders
+            self._working_folders.give_back(watch.working_folder)
+            if watch.why_abandoned:
+                self._start({**watch.request, "fork": False, "refreshed": watch.why_abandoned})
 
     def _kill_strays(self) -> None:
         """Kill any repro that killed its keeper, and so became a child of this process."""
-        keepers = [watch.keeper for watch in self._watches]
-        zygotes = [zygote.pid for zygote in self._zygotes]
-        processes.kill_below(os.getpid(), spare=keepers + zygotes)
+        spared = [watch.keeper for watch in self._watches]
+        if self._zygote:
+            spared.append(self._zygote.pid)
+        processes.kill_below(os.getpid(), spare=spared)
+
+
+def _in_copy(path: str, mirror: str) -> str:
+    """Return the path by which a job reaches a file. One that lies far from the project has only its real path."""
+    return mirror + path if os.path.lexists(mirror + path) else path
 
 
 def _check_waiting_job(watch: Watch, zygote: ZygoteHandle) -> None:

@@ -3,41 +3,36 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 import shutil
 import signal
-import time
-from typing import TYPE_CHECKING, TypedDict
+from typing import TYPE_CHECKING
 
 from .. import processes
-from ..channel import EVENTS_PIPE, OUTPUT_PIPE, READ_BYTES, STDOUT, EventKind, Reader, send
-from ..wire import Collection, Finding, Observation, Report, Request, StopReason
+from ..channel import ANSWER_PIPE, EVENTS_PIPE, NO, OUTPUT_PIPE, READ_BYTES, STDOUT, YES, EventKind, Reader, send
+from ..wire import JobKind, Report, Request, StopReason
+from ..workdir.pool import WorkingFolder
 from .attempt import Attempt
+from .case import Case
+from .reads import Reads
 from .zygote_handle import ZygoteHandle
 
 if TYPE_CHECKING:
-    from ..messages import Event, Job, JobExited
+    from ..messages import CaseEnded, CaseExited, CaseStarted, Event, Job, JobExited
 
 READS_PER_TURN = 32  # a flood of output must not starve the other jobs
-STUCK_SECONDS = 20  # past this, a killed process is held by the kernel, as on a wedged GPU
-
-
-class _Details(TypedDict, total=False):
-    """The parts of a `Report` that come from the job's events."""
-
-    began: bool
-    code: int
-    finding: Finding
-    observation: Observation
-    collection: Collection
-    selected: int
-    pytest_status: int
 
 
 class Watch:
-    def __init__(self, request: Request, job: Job, zygote: ZygoteHandle | None, timeout: float) -> None:
+    """While a case runs, the limits apply to it. They apply to the job as a whole only in between."""
+
+    def __init__(
+        self, request: Request, job: Job, working_folder: WorkingFolder, zygote: ZygoteHandle | None, timeout: float
+    ) -> None:
         self.request = request
         self.job = job
+        self.working_folder = working_folder
         self.zygote = zygote  # None for a job in a new interpreter
         self.attempt = Attempt(job, timeout)
         self.keeper = 0  # its process id, once it has started
@@ -45,60 +40,133 @@ class Watch:
         self.ended = False
         self._events: Reader[Event] = Reader(self._open_pipe(EVENTS_PIPE))
         self._output = self._open_pipe(OUTPUT_PIPE)
-        self._details: _Details = {}
-        self._stopped_at: float | None = None
+        self._answers = self._open_pipe(ANSWER_PIPE)
+        self._reads = Reads(working_folder)
+        self._cases: dict[int, Case] = {}  # by process id
+        self._has_had_cases = False
+        self._collection_output = b""  # heads the log of each forked test
+        self._may_go_on = True
+
+    @property
+    def readable_pipes(self) -> list[int]:
+        return [self._output, self._events.descriptor]
 
     @property
     def pipes(self) -> list[int]:
-        return [self._output, self._events.descriptor]
+        return [*self.readable_pipes, self._answers]
 
     def _open_pipe(self, name: str) -> int:
-        # For writing too, so that the pipe does not read as closed between one writer and the next.
+        # In both directions, so that the pipe does not read as closed between one writer and the next.
         return os.open(os.path.join(self.job["folder"], name), os.O_RDWR | os.O_NONBLOCK)
+
+    # Listening.
 
     def read(self) -> None:
         for event in self._events.take():
             self._handle(event)
+            if "wants_answer" in event:
+                os.write(self._answers, YES if self._may_go_on else NO)
+        self._read_output()
+
+    def _read_output(self) -> None:
+        case = self._lone_case()
         with contextlib.suppress(BlockingIOError):
             for _ in range(READS_PER_TURN):
-                self.attempt.log.add(os.read(self._output, READ_BYTES))
+                data = os.read(self._output, READ_BYTES)
+                self.attempt.log.add(data)
+                if case:
+                    case.attempt.log.add(data)
+
+    def _lone_case(self) -> Case | None:
+        for case in self._cases.values():
+            if not case.has_own_output:
+                return case
+        return None
 
     def _handle(self, event: Event) -> None:
         if event["kind"] == EventKind.KEEPER_STARTED:
             self.keeper = event["pid"]
         elif event["kind"] == EventKind.JOB_STARTED:
             self.attempt.begin(event["pid"])
-        elif event["kind"] == EventKind.GPU_USED:
-            self.attempt.used_gpu = True
+        elif event["kind"] == EventKind.READ:
+            self._reads.add(event["how"], event["path"])
         elif event["kind"] == EventKind.FORK_ABANDONED:
-            self.why_abandoned = event["reason"]
-            processes.kill_below(self.keeper)
+            self._abandon(event["reason"])
+        elif event["kind"] == EventKind.FORKING:
+            self._mark()
+        elif event["kind"] == EventKind.CASE_STARTED:
+            self._start_case(event)
+        elif event["kind"] == EventKind.CASE_ENDED or event["kind"] == EventKind.CASE_EXITED:
+            self._end_case(event)
         elif event["kind"] == EventKind.JOB_EXITED:
-            self._check_peak_memory(event)
-            self._details["code"] = event["code"]
-            self.ended = True
+            self._end_job(event)
         else:
-            self._keep_for_report(event)
+            self._attempt_that_sent(event).note(event)
 
-    def _keep_for_report(self, event: Event) -> None:
-        """Keep the first event of each kind. A repro's forks and xdist's workers may send it again."""
-        if event["kind"] == EventKind.PYTHON_BEGAN:
-            self._details["began"] = True
-        elif event["kind"] == EventKind.OBSERVED:
-            self._details.setdefault("observation", event["observation"])
-        elif event["kind"] == EventKind.COLLECTED:
-            self._details.setdefault("collection", event["collection"])
-        elif event["kind"] == EventKind.SELECTED:
-            self._details.setdefault("selected", event["count"])
-        elif event["kind"] == EventKind.CONCLUDED:
-            self._details.setdefault("finding", event["finding"])
-        elif event["kind"] == EventKind.PYTEST_RETURNED:
-            self._details.setdefault("pytest_status", event["status"])
+    def _attempt_that_sent(self, event: Event) -> Attempt:
+        pid = event.get("pid")
+        case = self._cases.get(pid) if isinstance(pid, int) else None
+        case = case or self._lone_case()
+        return case.attempt if case else self.attempt
 
-    def _check_peak_memory(self, event: JobExited) -> None:
-        """Catch a job that passed its limit between two ticks."""
-        if event["peak_memory"] > self.job["memory"] and not self.attempt.stopped:
-            self.attempt.stopped = StopReason.MEMORY
+    def _abandon(self, reason: str) -> None:
+        case = self._lone_case()
+        if case and case.forked_by:  # the file's other tests go on
+            case.attempt.details["abandoned"] = True
+            processes.kill_below(case.forked_by)
+        else:
+            self.why_abandoned = reason
+            processes.kill_below(self.keeper)
+
+    # Cases.
+
+    def _mark(self) -> None:
+        """Remember the state that each forked test starts from."""
+        self._read_output()
+        self._collection_output = self.attempt.log.text().encode()
+        self._reads.mark()
+        self.working_folder.mark()
+
+    def _start_case(self, event: CaseStarted) -> None:
+        case = Case(self.job, event)
+        case.attempt.log.add(self._collection_output)
+        self._cases[case.pid] = case
+        self._has_had_cases = True
+
+    def _end_case(self, event: CaseEnded | CaseExited) -> None:
+        self._read_output()
+        case = self._cases.pop(event["pid"], None)
+        self.attempt.restart_clock()
+        if case is None:  # an xdist worker that died between two tests
+            return
+        if event["kind"] == EventKind.CASE_EXITED:
+            case.attempt.exited(event["code"], event["peak_memory"])
+        else:
+            case.attempt.log.add(event["log"].encode(errors="replace"))
+        self._send(case.finish())
+        if case.forked_by:
+            self._reads.back_to_mark()
+            self._may_go_on = self.working_folder.restore()
+
+    def _end_job(self, event: JobExited) -> None:
+        # Where there were cases, the peak does not say which of them was running.
+        self.attempt.exited(event["code"], 0 if self._has_had_cases else event["peak_memory"])
+        self.ended = True
+
+    def _report_interrupted_case(self) -> None:
+        """Report the test that was running when the whole job ended."""
+        case = self._lone_case()
+        if case is None:
+            return
+        if case.forked_by:
+            case.attempt.stopped = case.attempt.stopped or StopReason.PARENT
+        else:
+            case.attempt.exited(self.attempt.details.get("code", 0), 0)
+            case.attempt.stopped = case.attempt.stopped or self.attempt.stopped
+            self.attempt.stopped = case.attempt.stopped
+        self._send(case.finish())
+
+    # Limits.
 
     def enforce(self, snapshot: processes.Snapshot) -> None:
         if not self.keeper or self.ended:
@@ -107,11 +175,23 @@ class Watch:
             self._end_without_keeper()
             return
         self._enforce_limits(snapshot)
-        if self.attempt.stopped:
-            self._await_exit()
+        attempts = [self.attempt, *(case.attempt for case in self._cases.values())]
+        if any(attempt.stopped for attempt in attempts):
+            processes.send_signal([self.keeper], signal.SIGCONT)  # the repro may have suspended it
+        if any(attempt.is_stuck for attempt in attempts):
+            processes.kill_below(self.keeper, patience=0.1)
+            self.ended = True
 
     def _enforce_limits(self, snapshot: processes.Snapshot) -> None:
-        self.attempt.enforce(snapshot.below(self.keeper))
+        for case in self._cases.values():
+            case.enforce(snapshot)
+        tree = snapshot.below(self.keeper)
+        if any(processes.is_running(pid) for pid in self._cases):
+            self.attempt.restart_clock()
+        elif self.job["kind"] == JobKind.XDIST:  # the memory limit is for one test, not for all the workers
+            self.attempt.enforce_time(tree)
+        else:
+            self.attempt.enforce(tree)
 
     def _end_without_keeper(self) -> None:
         self.read()  # the keeper may have ended in good order a moment ago
@@ -119,26 +199,30 @@ class Watch:
             self.attempt.stopped = StopReason.PARENT
             self.ended = True
 
-    def _await_exit(self) -> None:
-        """Let the keeper report a job that was stopped, but do not wait for ever."""
-        processes.send_signal([self.keeper], signal.SIGCONT)  # the repro may have suspended it
-        if self._stopped_at is None:
-            self._stopped_at = time.monotonic()
-        self.ended = time.monotonic() - self._stopped_at > STUCK_SECONDS
+    # Reporting.
 
     def report(self) -> None:
         """Tell the host how the job ended."""
         self.read()
-        report: Report = {
-            **self.attempt.report(),
-            **self._details,
-            "forked": self.zygote is not None,
-            "refreshed": self.request.get("refreshed"),
-            "ended": True,
-        }
-        send(STDOUT, report)
+        self._report_interrupted_case()
+        self._send({**self.attempt.report(), "ended": True})
+
+    def _send(self, report: Report) -> None:
+        report["forked"] = self.zygote is not None
+        report["refreshed"] = self.request.get("refreshed")
+        reads = self._reads.so_far()
+        if reads is not None:
+            report["reads"] = reads
+        send(STDOUT, _with_real_paths(report, self.job["mirror"]))
 
     def close(self) -> None:
         for pipe in self.pipes:
             os.close(pipe)
         shutil.rmtree(self.job["folder"], ignore_errors=True)
+
+
+def _with_real_paths(report: Report, mirror: str) -> Report:
+    """Name the project in place of its throwaway copy, in every log, message and test id."""
+    spelt_in_json = json.dumps(mirror).strip('"')
+    real: Report = json.loads(json.dumps(report).replace(spelt_in_json, ""))
+    return real

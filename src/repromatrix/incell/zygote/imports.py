@@ -17,7 +17,7 @@ def warm_up_pytest(defaults: JobDefaults) -> None:
     """Import pytest's plugins and fill its caches, by running one session with none of the project's files."""
     import pytest
 
-    importlib.import_module(f"{PACKAGE}.job.run_pytest")
+    importlib.import_module(f"{PACKAGE}.job.tests.main")
     usual_environ = dict(os.environ)
     os.environ.pop("PYTEST_ADDOPTS", None)
     os.environ.pop("PYTEST_PLUGINS", None)

@@ -59,7 +59,7 @@ def main(setup_json: str) -> NoReturn:
     # The first job is the probe, which need not wait for the other imports.
     _serve_one(line, preloaded)
 
-    if defaults["has_tests"]:
+    if defaults["has_pytest"]:
         with on_path(defaults["spare_pytest"]):
             preloaded.load(Tier.PYTEST, functools.partial(warm_up_pytest, defaults))
 

@@ -64,6 +64,15 @@ class Preloaded:
         sys.meta_path.insert(0, self)
         sys.addaudithook(self._audit)
 
+    @property
+    def packages(self) -> set[str]:
+        """The top-level names of all that the zygote has imported."""
+        return self._imported_packages
+
+    def module(self, name: str) -> ModuleType | None:
+        """Return a preloaded module, without showing it."""
+        return self._tiers.find(name)
+
     def _reseed(self) -> None:
         """Give this fork a random state of its own, as a new interpreter would have."""
         torch_generator = origins.attributes(self._tiers.find("torch")).get("default_generator")

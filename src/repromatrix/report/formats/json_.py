@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 
-from repromatrix.results.records import FORMAT, CellRecord, Run
+from repromatrix.results.records import FORMAT, CellRecord, Result, Run
 from repromatrix.results.store import as_dict
 
 
@@ -18,8 +18,8 @@ def document(run: Run) -> dict[str, object]:
         "finished": run.finished,
         "simulated": header.simulated,
         "known_issues": header.known_issues,
-        "cells": [_published(cell) for cell in run.cells],
-        "results": [as_dict(result) for result in run.results],
+        "cells": [_without("named", cell) for cell in run.cells],
+        "results": [_without("stamp", result) for result in run.results],
     }
 
 
@@ -31,9 +31,9 @@ def render(run: Run) -> str:
     return "{\n" + ",\n".join(members) + "\n}\n"
 
 
-def _published(cell: CellRecord) -> Mapping[str, object]:
-    fields = as_dict(cell)
-    del fields["named"]
+def _without(private_field: str, record: CellRecord | Result) -> Mapping[str, object]:
+    fields = as_dict(record)
+    del fields[private_field]
     return fields
 
 

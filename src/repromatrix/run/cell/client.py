@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import errno
 import logging
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+import os
+import threading
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from repromatrix.errors import CellError
-from repromatrix.incell.wire import JobDefaults, JobKind, Observation, Outcome, Report, Request
+from repromatrix.incell.wire import JobKind, Listing, Observation, Outcome, Report, Request, Setup
 from repromatrix.run.cell import verdicts
 from repromatrix.run.cell.link import Link
 from repromatrix.run.cell.verdicts import Verdict
@@ -19,75 +24,134 @@ PROBE_SECONDS = 300
 UNLIMITED_MEMORY = 2**62
 PROBE = Request(kind=JobKind.PROBE, fork=True, timeout=PROBE_SECONDS, memory=UNLIMITED_MEMORY)
 PYTEST_START_SECONDS = 1  # pytest's own start is not the repro's time
+LEAST_LISTING_SECONDS = 60  # `timeout` is for repros, and a large suite's conftests may take longer
+
+RAN_ALONE = "[repromatrix: run again alone, because another repro may have held its port]\n"
+LONGEST_LINGER_SECONDS = 70  # Linux keeps a closed connection's port for a minute
+LINGER_POLL_SECONDS = 10
+_ADDRESS_IN_USE = (os.strerror(errno.EADDRINUSE).lower(), "eaddrinuse")
+
+
+@dataclass(frozen=True)
+class Ending:
+    """How a job ended, or one of the tests in it."""
+
+    verdict: Verdict
+    report: Report
+
+    @classmethod
+    def without_job(cls, verdict: Verdict) -> Ending:
+        return cls(verdict, Report(job=-1, stopped=None, used_gpu=False, seconds=0, log=""))
 
 
 class CellClient:
-    def __init__(self, link: Link, defaults: JobDefaults, slots: Slots) -> None:
+    def __init__(self, link: Link, setup: Setup, slots: Slots, cancelled: threading.Event) -> None:
         self._link = link
-        self._defaults = defaults
+        self._defaults = setup["jobs"]
         self._slots = slots
+        self._cancelled = cancelled
         self._start_seconds = 0.0
+        self._copies: dict[str, str] = {}
         self._why_gpu_is_wedged: str | None = None
-        self.repros_at_once = 1 if defaults["gpus"] else slots.count
+        given_threads = setup["environ"].get("OMP_NUM_THREADS", "")
+        self._given_threads = int(given_threads) if given_threads.isdecimal() else None
+        self.gpus = self._defaults["gpus"]
+        self.repros_at_once = 1 if self.gpus else slots.count
+        self.unprotected: list[str] = []  # the project's files that a repro could change
 
     def observe(self) -> Observation:
-        report = self._run(PROBE)
+        with self._slots.take():
+            report = self._link.run(PROBE)
         if "observation" not in report:
             verdict = verdicts.judge(report, JobKind.SCRIPT, PROBE_SECONDS, UNLIMITED_MEMORY)
             reason = f"the stack could not be observed: importing torch or using the GPU ended in {verdict.message}"
             raise CellError(reason, verdict.log)
         if not report["forked"]:
             self._start_seconds = report["seconds"]
+        self._copies = report["observation"]["copies"]
+        self.unprotected = report.get("unprotected", [])
         return report["observation"]
 
-    def attempt(self, request: Request) -> tuple[Verdict, Report | None]:
-        """Run a script, a test or a collection. There is no report if it could not be started."""
-        if self._why_gpu_is_wedged:
-            return Verdict(Outcome.ERROR, self._why_gpu_is_wedged), None
-        report = self._run(request)
-        verdict = self._judge(report, request["kind"])
-        only_listed_tests = "collection" in report and not report["collection"]["runs"]
-        if not only_listed_tests:
-            self._check_gpu_after(verdict, request["tests"][0])
-        return verdict, report
-
-    def run_under_xdist(self, paths: Sequence[str], tests: Sequence[str]) -> Iterator[tuple[str, Verdict]]:
-        """Yield each test with its verdict, as it ends."""
-        if self._why_gpu_is_wedged:
-            return
-        with self._slots.take(most=min(self.repros_at_once, len(tests))) as workers:
-            request = Request(kind=JobKind.XDIST, fork=False, paths=list(paths), tests=list(tests), workers=workers)
-            for report in self._link.stream(request):
-                if "test" not in report:
-                    continue
-                verdict = self._judge(report, JobKind.TEST)
-                if self._why_gpu_is_wedged:
-                    verdict = replace(verdict, outcome=Outcome.ERROR, message=self._why_gpu_is_wedged)
-                yield report["test"], verdict
-                self._check_gpu_after(verdict, report["test"])
-
-    def _run(self, request: Request) -> Report:
-        timeout = self._defaults["timeout"]
-        if request["kind"] in (JobKind.COLLECT, JobKind.TEST):
-            timeout += PYTEST_START_SECONDS
-        request = request.copy()
-        request.setdefault("timeout", timeout)
-        request["start_seconds"] = self._start_seconds
+    def list_files(self, target: Path) -> Listing | None:
+        """Ask pytest what it sees in a file or a folder. Return None if it cannot start."""
+        timeout = max(self._defaults["timeout"], LEAST_LISTING_SECONDS)
+        request = Request(
+            kind=JobKind.FIND, fork=True, arguments=[str(target)], timeout=timeout, memory=UNLIMITED_MEMORY
+        )
         with self._slots.take():
-            return self._link.run(request)
+            return self._link.run(self._completed(request)).get("listing")
 
-    def _judge(self, report: Report, kind: JobKind) -> Verdict:
-        return verdicts.judge(report, kind, self._defaults["timeout"], self._defaults["memory"])
+    def run(self, request: Request, name: str, *, alone: bool = False) -> list[Ending]:
+        """Run a job, and again alone if it may have lost a port. The job's own ending is the last."""
+        if not alone:
+            with self._slots.take():
+                endings = list(self._endings(request, name))
+            if not any(map(self.may_have_clashed, endings)):
+                return endings
+        log.debug("running %s again alone: another repro may have held its port", name)
+        return [_with_note(ending, RAN_ALONE) for ending in self._run_alone(request, name)]
 
-    def _check_gpu_after(self, verdict: Verdict, repro: str) -> None:
+    def stream(self, request: Request) -> Iterator[Ending]:
+        """Run a job of many tests, and yield each one's ending as it comes."""
+        most = min(self.repros_at_once, len(request["tests"])) if request["kind"] is JobKind.XDIST else 1
+        with self._slots.take(most=most) as workers:
+            yield from self._endings({**request, "workers": workers}, request["tests"][0])
+
+    def may_have_clashed(self, ending: Ending) -> bool:
+        """Whether it may have met another repro on a fixed port."""
+        report = ending.report
+        if self._slots.count == 1 and not report.get("ports_linger"):
+            return False
+        has_failed_with_port = bool(report.get("ports")) and ending.verdict.outcome is not Outcome.PASS
+        return has_failed_with_port or _found_address_in_use(ending)
+
+    def _run_alone(self, request: Request, name: str) -> list[Ending]:
+        deadline = time.monotonic() + LONGEST_LINGER_SECONDS
+        while True:
+            with self._slots.take_all():
+                endings = list(self._endings(request, name))
+            must_wait = any(ending.report.get("ports_linger") and _found_address_in_use(ending) for ending in endings)
+            if not must_wait or time.monotonic() > deadline:
+                return endings
+            self._cancelled.wait(LINGER_POLL_SECONDS)
+
+    def _endings(self, request: Request, name: str) -> Iterator[Ending]:
+        if self._why_gpu_is_wedged:
+            yield Ending.without_job(Verdict(Outcome.ERROR, self._why_gpu_is_wedged))
+            return
+        for report in self._link.stream(self._completed(request)):
+            verdict = verdicts.judge(report, request["kind"], self._defaults["timeout"], self._defaults["memory"])
+            verdict = replace(verdict, threads=verdict.threads or self._given_threads)
+            if self._why_gpu_is_wedged:
+                verdict = replace(verdict, outcome=Outcome.ERROR, message=self._why_gpu_is_wedged)
+            yield Ending(verdict, report)
+            if report["stopped"] or report.get("code", 0) < 0:
+                self._check_gpu_after(report.get("test", name))
+
+    def _completed(self, request: Request) -> Request:
+        timeout = self._defaults["timeout"]
+        if request["kind"] not in (JobKind.SCRIPT, JobKind.XDIST):
+            timeout += PYTEST_START_SECONDS
+        return {"timeout": timeout, **request, "start_seconds": self._start_seconds, "copies": self._copies}
+
+    def _check_gpu_after(self, repro: str) -> None:
         """Probe again after a crash or a timeout, so that no later repro is blamed for a GPU that this one broke."""
-        ended_badly = verdict.outcome in (Outcome.CRASH, Outcome.TIMEOUT)
-        if not ended_badly or not self._defaults["gpus"] or self._why_gpu_is_wedged:
+        if not self.gpus or self._why_gpu_is_wedged:
             return
         report = self._link.run(PROBE)
         trouble: str | None = "it no longer answers"
         if "observation" in report:
             trouble = report["observation"]["stack"].get("unusable")
-        log.debug("the GPU after the %s of %s: %s", verdict.outcome, repro, trouble or "usable")
+        log.debug("the GPU after %s: %s", repro, trouble or "usable")
         if trouble:
             self._why_gpu_is_wedged = f"the GPU was left wedged by {repro}: {trouble}"
+
+
+def _found_address_in_use(ending: Ending) -> bool:
+    """Native code that fails to bind, such as torch's TCPStore, leaves no trace but the system's words."""
+    output = f"{ending.verdict.message} {ending.verdict.log}".lower()
+    return any(words in output for words in _ADDRESS_IN_USE)
+
+
+def _with_note(ending: Ending, note: str) -> Ending:
+    return replace(ending, verdict=replace(ending.verdict, log=note + ending.verdict.log))

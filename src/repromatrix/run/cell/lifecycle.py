@@ -6,26 +6,29 @@ import contextlib
 import logging
 import threading
 from dataclasses import dataclass
+from pathlib import Path
 
 from repromatrix.backends.local import env_modules
-from repromatrix.envs.cache import key_of
+from repromatrix.envs.cache import cache_folder, key_of
 from repromatrix.incell.observed import ObservedStack
 from repromatrix.incell.wire import Role
 from repromatrix.matrix.cell import Cell
 from repromatrix.run.capacity import Capacity
 from repromatrix.run.cell.client import CellClient
 from repromatrix.run.cell.link import Link
-from repromatrix.run.cell.measure import Measurement
 from repromatrix.run.cell.provision import Provisioned, Provisioner
 from repromatrix.run.cell.setup import access_for, setup_for, stack_variables
 from repromatrix.run.inputs import Inputs
 from repromatrix.run.masks import mask_for
+from repromatrix.run.measure.bench import Bench
+from repromatrix.run.measure.measurement import measure
 from repromatrix.run.planner import Placement, Route
 from repromatrix.run.recorder import Recorder
-from repromatrix.run.resume import EarlierResults
+from repromatrix.run.resume import EarlierResults, Stamps
 from repromatrix.stack import observed as observed_stack
 from repromatrix.stack.host import Gpu
 from repromatrix.stack.host.leases import lease
+from repromatrix.util.text import listed
 
 log = logging.getLogger(__name__)
 
@@ -45,14 +48,17 @@ class Lifecycle:
     capacity: Capacity
     earlier: EarlierResults
     repeat: int
+    results: Path
+    run_folder: Path
     cancelled: threading.Event
 
     def run(self, cell: Cell, route: Route, recorder: Recorder) -> None:
         with self.capacity.room_in_cache(cell), contextlib.ExitStack() as resources:
+            stamps = Stamps(self.inputs, cell, self.results, self.run_folder, self.capacity.threads_per_repro)
             started = self._start(cell, route, recorder, resources)
             observed = self._observe(cell, started, recorder)
             if self._confirm(cell, observed, [*route.warnings, *started.provisioned.warnings], recorder):
-                self._measure(started, recorder)
+                self._measure(started, recorder, stamps)
 
     def _start(self, cell: Cell, route: Route, recorder: Recorder, resources: contextlib.ExitStack) -> StartedCell:
         """Start the cell in the first backend that works. A backend that fails gives back all that it took."""
@@ -78,12 +84,13 @@ class Lifecycle:
     def _start_supervisor(
         self, cell: Cell, provisioned: Provisioned, gpus: list[Gpu], resources: contextlib.ExitStack
     ) -> CellClient:
-        setup = setup_for(self.inputs, cell, provisioned, gpus, self.capacity.threads_per_repro)
+        our_folders = [self.run_folder.parent.resolve(), cache_folder(self.inputs.settings)]
+        setup = setup_for(self.inputs, cell, provisioned, gpus, self.capacity.threads_per_repro, our_folders)
         access = access_for(self.inputs, provisioned, gpus)
         connection = provisioned.runtime.start(Role.SUPERVISE, access)
         link = Link(connection, setup, self.cancelled)
         resources.callback(link.close)
-        return CellClient(link, setup["jobs"], self.capacity.repros)
+        return CellClient(link, setup, self.capacity.repros, self.cancelled)
 
     def _observe(self, cell: Cell, started: StartedCell, recorder: Recorder) -> ObservedStack:
         """Ask the cell what is in it, and add what only the host knows."""
@@ -122,16 +129,11 @@ class Lifecycle:
         )
         return not check.errors
 
-    def _measure(self, started: StartedCell, recorder: Recorder) -> None:
-        measurement = Measurement(
-            client=started.client,
-            provisioned=started.provisioned,
-            recorder=recorder,
-            earlier=self.earlier,
-            repeat=self.repeat,
-            isolation=self.inputs.settings.isolation,
-        )
-        measurement.run(self.inputs.repros)
+    def _measure(self, started: StartedCell, recorder: Recorder, stamps: Stamps) -> None:
+        if unprotected := started.client.unprotected:
+            recorder.say_once(f"too large to copy, so a repro could change the project's own: {listed(unprotected)}")
+        bench = Bench(started.client, started.provisioned, recorder, self.earlier, stamps, self.repeat)
+        measure(bench, self.inputs.targets, self.inputs.root, self.inputs.settings.isolation)
 
 
 def lease_gpus(cell: Cell, route: Route, cancelled: threading.Event) -> contextlib.AbstractContextManager[list[Gpu]]:

@@ -130,7 +130,7 @@ class Provisioner:
 
     def _supply_pytest(self, survey: Survey, provisioned: Provisioned, resources: contextlib.ExitStack) -> None:
         provisioned.has_xdist = "xdist" in survey["importable"]
-        if "pytest" in survey["importable"] or not self._inputs.has_tests:
+        if "pytest" in survey["importable"]:
             return
         log.debug("the cell's Python has no pytest, so a copy is added to its path")
         try:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 
 from repromatrix.backends import variables
 from repromatrix.backends.local import env_modules
@@ -21,7 +22,14 @@ DEFAULT_SHARE_OF_MEMORY = 0.75
 RUNTIMES = {Vendor.NVIDIA: "cuda", Vendor.AMD: "rocm"}
 
 
-def setup_for(inputs: Inputs, cell: Cell, provisioned: Provisioned, gpus: Sequence[Gpu], threads: int) -> Setup:
+def setup_for(
+    inputs: Inputs,
+    cell: Cell,
+    provisioned: Provisioned,
+    gpus: Sequence[Gpu],
+    threads: int,
+    left_out: Sequence[Path] = (),
+) -> Setup:
     """Return the supervisor's first message. Variables travel in it, so no engine and no process list shows them."""
     environ = _environ(inputs.settings, cell, threads)
     environ |= _device_lists(cell, gpus, environ, renumbered=provisioned.runtime.renumbers_gpus)
@@ -37,8 +45,10 @@ def setup_for(inputs: Inputs, cell: Cell, provisioned: Provisioned, gpus: Sequen
         pytest_args=list(inputs.settings.pytest_args),
         spare_pytest=[str(folder) for folder in provisioned.spare_pytest],
         has_project=bool(inputs.installs.projects),
-        has_tests=inputs.has_tests and not provisioned.why_no_pytest,
-        keep_tmpdir="TMPDIR" in environ,
+        has_pytest=not provisioned.why_no_pytest,
+        checked_packages=["torch", *cell.packages],
+        other_folders=[*map(str, _outside_project(inputs)), *(mount.inside for mount in inputs.settings.mounts)],
+        chosen_variables=[name for name in ("TMPDIR", "HOME") if name in environ],
     )
     return Setup(
         site_folders=[str(folder) for folder in provisioned.site_folders],
@@ -46,25 +56,30 @@ def setup_for(inputs: Inputs, cell: Cell, provisioned: Provisioned, gpus: Sequen
         environ=environ,
         unset=sorted(cell.unset),
         fork=inputs.settings.isolation is not Isolation.FRESH,
+        left_out=[str(folder) for folder in left_out],
         jobs=jobs,
     )
 
 
 def access_for(inputs: Inputs, provisioned: Provisioned, gpus: Sequence[Gpu]) -> Access:
-    beside_repros = set()
-    for repro in inputs.repros:
-        beside_repros.add(repro.path.parent)
-        beside_repros.add(repro.path.resolve().parent)  # it may be a link
-    outside_project = sorted(folder for folder in beside_repros if not folder.is_relative_to(inputs.root))
     environments = [site.parents[2] for site in provisioned.site_folders]  # ENVIRONMENT/lib/pythonX.Y/site-packages
     folders = [
         inputs.root,
-        *outside_project,
+        *_outside_project(inputs),
         *environments,
         *provisioned.spare_pytest,
         *provisioned.repro_layers.values(),
     ]
     return Access(folders, gpus)
+
+
+def _outside_project(inputs: Inputs) -> list[Path]:
+    """Return the folders of repros that are not in the project."""
+    folders = {target.path for target in inputs.targets if target.is_folder}
+    for repro in inputs.repros:
+        folders.add(repro.path.parent)
+        folders.add(repro.path.resolve().parent)  # it may be a link
+    return sorted(folder for folder in folders if not folder.is_relative_to(inputs.root))
 
 
 def stack_variables(settings: Settings, cell: Cell) -> dict[str, str]:

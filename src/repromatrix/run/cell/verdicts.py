@@ -7,11 +7,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from repromatrix.incell.wire import Finding, JobKind, Outcome, Report, StopReason
+from repromatrix.incell.wire import Finding, JobKind, Outcome, Read, Report, StopReason
 from repromatrix.matrix.settings import Isolation
-from repromatrix.results.records import MEASURED
+from repromatrix.results.records import FAILURES, MEASURED
 from repromatrix.util.text import last_line
 
+PYTEST_INTERRUPTED = 2
 PYTEST_COULD_NOT_RUN = (3, 4)  # its exit codes for an internal error, and for bad options
 
 
@@ -23,12 +24,17 @@ class Verdict:
     message: str = ""
     generic_message: bool = False  # unrelated repros end with this message too
     xfail: bool = False
+    also: Sequence[str] = ()  # the messages of its further failures
+    raised_in: Sequence[str] = ()  # a script's tests that the failure came from
+    is_gate: bool = False  # a plugin or a hook failed the session
     isolation: Isolation | None = None
     used_gpu: bool = False
     seconds: float = 0.0
     log: str = ""
     runs: int = 0
     passes: int = 0
+    threads: int | None = None
+    reads: frozenset[tuple[Read, str]] | None = None  # without these, --resume runs it again
 
     @property
     def may_hide_gpu_use(self) -> bool:
@@ -37,50 +43,79 @@ class Verdict:
 
 
 def judge(report: Report, kind: JobKind, timeout: float, memory: int) -> Verdict:
-    """Judge one run of a script, a test or a collection."""
-    verdict = _seen_from_outside(report, timeout, memory)
-    if verdict is None:
-        verdict = _of_script(report) if kind is JobKind.SCRIPT else _of_pytest(report)
-
+    """Judge how a job ended, or one of the tests in it."""
+    verdict = _seen_from_outside(report, timeout, memory) or _said_from_inside(report, kind)
     log = report["log"]
     if report.get("refreshed"):
         log = f"[repromatrix: run in a new interpreter, because {report['refreshed']}]\n{log}"
+    reads = report.get("reads")
     return replace(
         verdict,
-        isolation=_isolation(report),
+        isolation=_isolation(report, kind),
         used_gpu=report["used_gpu"],
         seconds=report["seconds"],
         log=log,
         runs=1,
         passes=int(verdict.outcome is Outcome.PASS),
+        threads=report.get("threads"),
+        reads=None if reads is None else frozenset((how, path) for how, path in reads),
     )
+
+
+def of_session(report: Report) -> Verdict | None:
+    """Return how a session of pytest failed after its tests, if it did."""
+    code = report.get("code", 0)
+    has_ended_its_tests = "finding" in report or "pytest_status" in report
+    if "session" in report:
+        verdict = _of_finding(report["session"])
+    elif code > 0 and has_ended_its_tests:
+        verdict = Verdict(Outcome.FAIL, f"exit status {code} after the tests", generic_message=True)
+    elif code < 0 and "finding" not in report and has_ended_its_tests:  # with a finding, the crash is that test's
+        verdict = Verdict(Outcome.CRASH, _signal_name(-code), generic_message=True)
+    else:
+        return None
+    return replace(verdict, log=report["log"], runs=1)
+
+
+def gravest(runs: Sequence[Verdict]) -> Verdict:
+    """Return one verdict for a test that a script ran several times, perhaps with other settings each time."""
+    shown = min(runs, key=_how_telling)
+    also: list[str] = []
+    for run in runs:
+        if run.outcome in FAILURES and not run.xfail:
+            also += [run.message, *run.also]
+    return replace(shown, also=[message for message in also if message != shown.message])
 
 
 def combine(repeats: Sequence[Verdict]) -> Verdict:
     """Return one verdict for the repeats of a repro, with the message and log of the most telling one."""
-    shown = min(repeats, key=_how_telling)
+    if len(repeats) == 1:
+        return repeats[0]
+    shown = gravest(repeats)
     outcomes = Counter(repeat.outcome for repeat in repeats)
     if len(outcomes) > 1 and shown.outcome is not Outcome.ERROR:
         mix = ", ".join(f"{number} {outcome}" for outcome, number in outcomes.items())
         shown = replace(shown, outcome=Outcome.FLAKY, message=shown.message or mix)
 
     witnesses = [repeat for repeat in repeats if repeat.outcome in MEASURED and not repeat.may_hide_gpu_use]
+    reads = [repeat.reads for repeat in repeats if repeat.reads]
     return replace(
         shown,
         runs=sum(repeat.runs for repeat in repeats),
         passes=sum(repeat.passes for repeat in repeats),
         used_gpu=all(repeat.used_gpu for repeat in witnesses or [shown]),
         seconds=sum(repeat.seconds for repeat in repeats) / len(repeats),
+        reads=frozenset().union(*reads) if len(reads) == len(repeats) else None,
     )
 
 
 def _how_telling(verdict: Verdict) -> int:
-    """Rank an error first, then a failure, then the rest."""
+    """Rank an error first, then a failure, an expected failure, a pass and the rest."""
     if verdict.outcome is Outcome.ERROR:
         return 0
-    if verdict.outcome in (Outcome.PASS, Outcome.SKIP):
-        return 2
-    return 1
+    if verdict.outcome in FAILURES:
+        return 2 if verdict.xfail else 1
+    return 3 if verdict.outcome is Outcome.PASS else 4
 
 
 def _seen_from_outside(report: Report, timeout: float, memory: int) -> Verdict | None:
@@ -94,9 +129,35 @@ def _seen_from_outside(report: Report, timeout: float, memory: int) -> Verdict |
         return Verdict(Outcome.CRASH, "its parent process was killed")
     if report.get("code", 0) < 0:
         return Verdict(Outcome.CRASH, _signal_name(-report["code"]), generic_message=True)
-    if "began" not in report and "test" not in report:
+    if "began" not in report:
         return Verdict(Outcome.ERROR, f"the cell's Python did not start: {last_line(report['log'])}")
     return None
+
+
+def _said_from_inside(report: Report, kind: JobKind) -> Verdict:
+    if "test" in report:
+        verdict = _of_test(report)
+    elif kind is JobKind.SCRIPT:
+        verdict = _of_script(report)
+    elif kind is JobKind.SESSION:
+        return of_session(report) or _of_whole_session(report)
+    else:
+        verdict = _of_test(report)
+
+    evidence = report.get("evidence")
+    if evidence is None:
+        return verdict
+    # A GPU's fault stays, so it is still pending after the exception that reported it.
+    has_own_failure = verdict.outcome in (*FAILURES, Outcome.ERROR) and not verdict.generic_message
+    if evidence["outcome"] in (Outcome.FAIL, Outcome.SKIP) and has_own_failure:
+        return verdict
+    return _of_finding(evidence)
+
+
+def _of_whole_session(report: Report) -> Verdict:
+    if "finding" in report or report.get("pytest_status", PYTEST_INTERRUPTED) == PYTEST_INTERRUPTED:
+        return Verdict(Outcome.NOT_RUN, "pytest cannot run all its files in one session")
+    return Verdict(Outcome.PASS)
 
 
 def _of_script(report: Report) -> Verdict:
@@ -107,19 +168,28 @@ def _of_script(report: Report) -> Verdict:
     return Verdict(Outcome.FAIL, f"exit status {report['code']}", generic_message=True)
 
 
-def _of_pytest(report: Report) -> Verdict:
+def _of_test(report: Report) -> Verdict:
     if report.get("finding"):
         return _of_finding(report["finding"])
     if report.get("selected") == 0:
         message = "pytest did not find the test again: its id changes from one collection to the next"
         return Verdict(Outcome.ERROR, message)
+    if "session" in report and not report["session"].get("is_gate"):  # pytest broke off before it had a verdict
+        return Verdict(Outcome.ERROR, f"pytest could not run: {report['session']['message']}")
     if "selected" not in report and report.get("pytest_status") in PYTEST_COULD_NOT_RUN:
         return Verdict(Outcome.ERROR, f"pytest could not run: {_pytest_complaint(report['log'])}")
     return Verdict(Outcome.CRASH, f"exit status {report.get('code', 0)} with no verdict", generic_message=True)
 
 
 def _of_finding(finding: Finding) -> Verdict:
-    return Verdict(Outcome(finding["outcome"]), finding["message"], xfail=finding.get("xfail", False))
+    return Verdict(
+        Outcome(finding["outcome"]),
+        finding["message"],
+        xfail=finding.get("xfail", False),
+        also=finding.get("also", ()),
+        raised_in=finding.get("raised_in", ()),
+        is_gate=finding.get("is_gate", False),
+    )
 
 
 def _pytest_complaint(log: str) -> str:
@@ -129,8 +199,8 @@ def _pytest_complaint(log: str) -> str:
     return last_line(log)
 
 
-def _isolation(report: Report) -> Isolation:
-    if "test" in report:
+def _isolation(report: Report, kind: JobKind) -> Isolation:
+    if kind is JobKind.XDIST:
         return Isolation.XDIST
     return Isolation.FORK if report["forked"] else Isolation.FRESH
 

@@ -28,25 +28,30 @@ class EarlierResults:
         """`runs` is newest first."""
         self.run_ids = [run.header.run for run in runs[:1]]
         self._results: dict[ResultKey, tuple[Run, Result]] = {}
+        self._unsettled: set[tuple[str, str]] = set()  # the cell and the name of each that failed or did not run
         for run in reversed(runs):
             for result in run.results:
+                if result.outcome not in (Outcome.PASS, Outcome.SKIP):
+                    self._unsettled.add((result.cell, result.repro))
                 if _is_worth_keeping(result, repeat):
                     key = ResultKey(result.cell, result.stack, result.repro, result.source)
                     self._results[key] = run, result
 
-    def find(self, key: ResultKey, stamps: Stamps | None = None) -> tuple[Result, str] | None:
+    def is_unsettled(self, key: ResultKey) -> bool:
+        return (key.cell, key.repro) in self._unsettled
+
+    def find(self, key: ResultKey, stamps: Stamps) -> tuple[Result, str] | None:
         """Return the earlier result, with its stamp for this run, and its log, if it still holds."""
         if key not in self._results:
             if self.run_ids:
                 log.debug("[%s] %s is not kept: it has no result for this source and stack", key.cell, key.repro)
             return None
         run, result = self._results[key]
-        if stamps is not None:
-            try:
-                result = replace(result, stamp=stamps.renew(result, run.folder))
-            except Doubt as doubt:
-                log.debug("[%s] %s is not kept: %s", key.cell, key.repro, doubt)
-                return None
+        try:
+            result = replace(result, stamp=stamps.renew(result, run.folder))
+        except Doubt as doubt:
+            log.debug("[%s] %s is not kept: %s", key.cell, key.repro, doubt)
+            return None
         return result, read_log(run, result.log) or ""
 
 
@@ -63,8 +68,8 @@ def earlier_results(results: Path, header: Header, repeat: int) -> EarlierResult
     folder = folders[-1] if folders else None
     while folder and (folder / "run.json").is_file():
         run = read_run(folder)
-        if run.header.support != header.support or run.header.simulated != header.simulated:
-            log.debug("nothing is kept from run %s: its conftests, helpers or settings differ", run.header.run)
+        if run.header.simulated != header.simulated:
+            log.debug("nothing is kept from run %s: only one of the two is simulated", run.header.run)
             break
         log.debug("resuming run %s", run.header.run)
         runs.append(run)

@@ -8,7 +8,7 @@ from unittest.mock import Mock
 
 import pytest
 from support.paths import REPOSITORY
-from support.simulated.staging import build
+from support.simulated.staging import build_library
 
 from repromatrix.incell.evidence.gpu_fault import pending_gpu_fault
 
@@ -34,12 +34,12 @@ print(json.dumps({
 
 @pytest.fixture(scope="module")
 def libcuda(tmp_path_factory):
-    return build("contexts.c", tmp_path_factory.mktemp("cuda") / "libcuda.so.1")
+    return build_library("contexts.c", tmp_path_factory.mktemp("cuda") / "libcuda.so.1")
 
 
 @pytest.fixture(scope="module")
 def libhip(tmp_path_factory):
-    return build("contexts.c", tmp_path_factory.mktemp("hip") / "libamdhip64.so.6")
+    return build_library("contexts.c", tmp_path_factory.mktemp("hip") / "libamdhip64.so.6")
 
 
 def after(code, library):

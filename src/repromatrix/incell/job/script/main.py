@@ -10,13 +10,16 @@ from importlib.machinery import SourceFileLoader
 from types import ModuleType
 from typing import TYPE_CHECKING, NoReturn
 
-from ..channel import EventKind, emit
-from .exceptions import finding_for
-from .shadows import forget_modules_shadowed_by
+from ...wire import Finding, Outcome
+from ..ending import conclude
+from ..exceptions import finding_for
+from ..shadows import forget_modules_shadowed_by
+from .handover import watch_for_test_runners
+from .own_tests import OwnTestWatcher
 
 if TYPE_CHECKING:
-    from ..messages import Job
-    from ..zygote.preload import Preloaded
+    from ...messages import Job
+    from ...zygote.preload import Preloaded
 
 
 def run_script(job: Job, preloaded: Preloaded | None) -> NoReturn:
@@ -25,25 +28,39 @@ def run_script(job: Job, preloaded: Preloaded | None) -> NoReturn:
     script = _install_main_module(path)
     sys.argv[:] = [path]
     sys.path.insert(0, script_folder)
+    if job["wants_pytest"]:
+        sys.path.extend(job["spare_pytest"])
     if preloaded:
         preloaded.refuse_shadows()
     else:
         forget_modules_shadowed_by(script_folder)
 
-    pid = os.getpid()
+    watch_for_test_runners(job, preloaded)
+    own_tests = OwnTestWatcher(job, vars(script))
     try:
         # These stay in this function, because the traceback leaves out exactly one frame of ours.
         with open(path, "rb") as file:
             code = compile(file.read(), path, "exec", dont_inherit=True)
+        own_tests.start(code)
         exec(code, vars(script))
     except SystemExit:
+        own_tests.report()
         raise
     except BaseException as error:
-        if os.getpid() == pid:  # not in a fork that the script made
-            emit(job, {"kind": EventKind.CONCLUDED, "finding": finding_for(error)})
+        own_tests.report()
+        conclude(job, {**_finding_for_script(error), "raised_in": own_tests.running_at(error)})
         _print_without_our_frame(error)
         sys.exit(1)
+    own_tests.report()
     sys.exit(0)
+
+
+def _finding_for_script(error: BaseException) -> Finding:
+    """A file of tests may skip itself as it is imported, with `pytest.importorskip` or `unittest.SkipTest`."""
+    classes = {base.__name__ for base in type(error).__mro__}
+    if classes & {"Skipped", "SkipTest"}:
+        return {"outcome": Outcome.SKIP, "message": str(error)}
+    return finding_for(error)
 
 
 def _install_main_module(path: str) -> ModuleType:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import pytest
 
-from ..wire import Finding, Outcome
-from .exceptions import finding_for
+from ...wire import Finding, Outcome
+from ..exceptions import finding_for, gravest
 
 _PHASES = {"setup", "call", "teardown"}
 _FINDING_ATTRIBUTE = "repromatrix_finding"
@@ -21,8 +21,17 @@ class Tally:
     def __init__(self) -> None:
         self._findings: list[Finding] = []
         self._passed_phases: set[str] = set()
+        self._tries = 0
+        self._first_failure: Finding | None = None
 
-    def add(self, report: pytest.TestReport) -> None:
+    def made(self, report: pytest.TestReport) -> None:
+        """Count a report as pytest makes it. A plugin that reruns tests may never log it."""
+        if report.when == "setup":
+            self._tries += 1
+        if report.failed and self._first_failure is None:
+            self._first_failure = _failure(report)
+
+    def logged(self, report: pytest.TestReport) -> None:
         is_subtest = hasattr(report, "context")
         if report.failed:
             self._findings.append(_failure(report))
@@ -35,33 +44,27 @@ class Tally:
 
     def finding(self) -> Finding:
         if self._findings:
-            return max(self._findings, key=_gravity)  # the first of the gravest
-        if self._passed_phases == _PHASES:
-            return {"outcome": Outcome.PASS, "message": ""}
-        return {"outcome": Outcome.ERROR, "message": "pytest did not call the test; see its options"}
-
-
-def _gravity(finding: Finding) -> int:
-    if finding["outcome"] == Outcome.SKIP:
-        return 0
-    if finding.get("xfail"):
-        return 1
-    return 2
+            return gravest(self._findings)
+        if self._passed_phases != _PHASES:
+            return {"outcome": Outcome.ERROR, "message": "pytest did not call the test; see its options"}
+        if self._tries > 1 and self._first_failure:
+            return {"outcome": Outcome.FLAKY, "message": self._first_failure["message"]}
+        return {"outcome": Outcome.PASS, "message": ""}
 
 
 def attach_finding(report: pytest.TestReport, error: BaseException) -> None:
     """Judge a test's exception, which the report will not keep, and put the finding on the report."""
     finding = _finding_for_test(error)
     # Plain text only: under xdist the report goes through execnet, which cannot serialise an enum.
-    attached = {"outcome": finding["outcome"].value, "message": finding["message"]}
+    attached = {**finding, "outcome": finding["outcome"].value}
     setattr(report, _FINDING_ATTRIBUTE, attached)
 
 
 def _attached_finding(report: pytest.TestReport) -> Finding | None:
-    attached = getattr(report, _FINDING_ATTRIBUTE, None)
+    attached: Finding | None = getattr(report, _FINDING_ATTRIBUTE, None)
     if attached is None:
         return None
-    return {"outcome": Outcome(attached["outcome"]), "message": attached["message"]}
+    return {**attached, "outcome": Outcome(attached["outcome"])}
 
 
 def _finding_for_test(error: BaseException) -> Finding:

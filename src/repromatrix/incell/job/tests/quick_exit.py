@@ -13,8 +13,8 @@ import threading
 from types import ModuleType
 from typing import NoReturn
 
-from ..processes import libc
-from ..zygote.origins import is_library
+from ...processes import libc
+from ...zygote.origins import is_library
 
 
 def skip_inherited_native_teardown() -> None:

@@ -1,0 +1,92 @@
+"""Notices when a script hands over to pytest or unittest, so that each of its tests gets a result."""
+
+from __future__ import annotations
+
+import functools
+import importlib.util
+import os
+import sys
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, Callable
+
+from ...channel import STDERR
+from ..cases import Cases
+from ..stack_dumps import enable_stack_dumps
+
+if TYPE_CHECKING:
+    from ...messages import Job
+    from ...zygote.preload import Preloaded
+
+Patch = Callable[[ModuleType], None]
+
+
+def watch_for_test_runners(job: Job, preloaded: Preloaded | None) -> None:
+    """Patch each runner now if it is loaded, and otherwise if the script imports it."""
+    patches: dict[str, Patch] = {
+        "pytest": functools.partial(_patch_pytest, job),
+        "unittest": functools.partial(_patch_unittest, job),
+    }
+    waiting = {}
+    for name, patch in patches.items():
+        module = sys.modules.get(name) or (preloaded and preloaded.module(name))
+        if module:
+            patch(module)
+        else:
+            waiting[name] = patch
+    sys.meta_path.insert(0, _PatchOnImport(waiting))
+
+
+def _patch_unittest(job: Job, unittest: ModuleType) -> None:
+    from .unittest_results import listen_to_results
+
+    listen_to_results(job, unittest)
+
+
+def _patch_pytest(job: Job, pytest: Any) -> None:
+    plain_main = pytest.main
+
+    @functools.wraps(plain_main)
+    def main(args: Any = None, plugins: Any = None) -> Any:
+        if Cases.any_is_open():  # a test's own session of pytest is that test's business
+            return plain_main(args, plugins)
+        from ..tests.handed_over import plugins_for_script
+
+        enable_stack_dumps(os.dup(STDERR))  # pytest's capture would swallow them
+        return plain_main(args, [*(plugins or ()), *plugins_for_script(job)])
+
+    pytest.main = main
+
+
+class _PatchOnImport:
+    """An import finder that lets the usual ones load a module, and then patches it."""
+
+    def __init__(self, patches: dict[str, Patch]) -> None:
+        self._patches = patches
+        self._is_searching = False
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        if name not in self._patches or self._is_searching:
+            return None
+        self._is_searching = True
+        try:
+            spec = importlib.util.find_spec(name)
+        finally:
+            self._is_searching = False
+        if spec and spec.submodule_search_locations:  # not a file of the user's that has the same name
+            spec.loader = _PatchingLoader(spec.loader, self._patches[name])  # type: ignore[assignment]
+        return spec
+
+
+class _PatchingLoader:
+    def __init__(self, loader: Any, patch: Patch) -> None:
+        self._loader = loader
+        self._patch = patch
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: Any) -> None:
+        module.__loader__ = module.__spec__.loader = self._loader
+        self._loader.exec_module(module)
+        self._patch(module)

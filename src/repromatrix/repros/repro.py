@@ -1,0 +1,50 @@
+"""One file that may be a repro."""
+
+from __future__ import annotations
+
+import hashlib
+import importlib.util
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from repromatrix.errors import InputError
+from repromatrix.repros.analyse import Shape, shape_of
+
+LARGEST_REPRO = 8 * 2**20
+
+
+@dataclass(frozen=True)
+class Repro:
+    id: str  # its path from the project's root
+    path: Path
+    source: str = ""  # a digest
+    text: str = ""
+    shape: Shape = Shape()  # noqa: RUF009 (it is frozen)
+    cases: tuple[str, ...] = ()  # the node ids that were asked for; none means all
+
+    def selects(self, test: str) -> bool:
+        return not self.cases or any(covers(case, test) for case in self.cases)
+
+
+def covers(case: str, test: str) -> bool:
+    return test == case or test.startswith((case + "::", case + "["))
+
+
+def id_of(path: Path, root: Path) -> str:
+    return os.path.relpath(path, root)
+
+
+def read_repro(path: Path, root: Path) -> Repro:
+    repro_id = id_of(path, root)
+    try:
+        if path.stat().st_size > LARGEST_REPRO:
+            raise InputError("a repro is a Python file of at most 8 MiB.", file=repro_id)
+        data = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"it cannot be read: {error.strerror}.", file=repro_id) from error
+    try:
+        text = importlib.util.decode_source(data)
+    except (SyntaxError, UnicodeError):  # the cell's Python will refuse it, and say why
+        text = data.decode("utf-8", "replace")
+    return Repro(repro_id, path, hashlib.sha256(data).hexdigest()[:12], text, shape_of(text))

@@ -1,0 +1,93 @@
+"""What every step of measuring works with: the started cell, the recorder, and the results of the resumed run."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from repromatrix.envs.packages import installed_in, site_folder
+from repromatrix.errors import InputError
+from repromatrix.incell.wire import JobKind, Outcome, Request
+from repromatrix.matrix.conditions.parse import parse_condition
+from repromatrix.repros.repro import Repro
+from repromatrix.results.records import MEASURED
+from repromatrix.run.cell.client import CellClient
+from repromatrix.run.cell.provision import Provisioned
+from repromatrix.run.cell.verdicts import Verdict
+from repromatrix.run.recorder import Recorder
+from repromatrix.run.resume import EarlierResults, ResultKey, Stamps
+
+log = logging.getLogger(__name__)
+
+Attempt = TypeVar("Attempt")
+
+
+@dataclass(frozen=True)
+class Bench:
+    client: CellClient
+    provisioned: Provisioned
+    recorder: Recorder
+    earlier: EarlierResults
+    stamps: Stamps
+    repeat: int
+
+    @property
+    def cell_id(self) -> str:
+        return self.recorder.record.id
+
+    @property
+    def at_once(self) -> int:
+        return self.client.repros_at_once
+
+    def request(self, kind: JobKind, repro: Repro) -> Request:
+        """Return the start of a request for a job on one file."""
+        request = Request(kind=kind, fork=True, paths=[str(repro.path)])
+        if self.repeat > 1 and kind is not JobKind.COLLECT:
+            request["fork"] = False  # forks share an address layout and a hash seed, which hides much that is flaky
+        if layer := self.provisioned.repro_layers.get(repro.id):
+            packages = [f"{name} {version}" for name, version in installed_in(layer).items()]
+            request["site_folders"] = [str(site_folder(layer))]
+            request["fork"] = False
+            request["refreshed"] = f"it has its own {', '.join(packages)}"
+        return request
+
+    def repeated(self, attempt: Callable[[], Attempt], verdict_of: Callable[[Attempt], Verdict]) -> list[Attempt]:
+        """Do `attempt` as often as `--repeat` says, or until one measures nothing."""
+        attempts = []
+        for _ in range(self.repeat):
+            attempts.append(attempt())
+            if verdict_of(attempts[-1]).outcome not in MEASURED:
+                break
+        return attempts
+
+    def unmet(self, needs: Sequence[str]) -> Verdict | None:
+        """Return a skip if the observed stack lacks any of the needs."""
+        unmet: list[str] = []
+        for need in needs:
+            try:
+                unmet += parse_condition(need, any_field=True).unmet(self.recorder.fields)
+            except InputError as error:
+                return Verdict(Outcome.ERROR, f"its needs cannot be read: {error}")
+        if not unmet:
+            return None
+        return Verdict(Outcome.SKIP, f"needs {', '.join(dict.fromkeys(unmet))}")
+
+    def keep_earlier(self, repro: Repro, name: str) -> bool:
+        """Store the resumed run's result, and return whether it has one that still holds."""
+        kept = self.earlier.find(self.key(repro, name), self.stamps)
+        if kept is None:
+            return False
+        log.debug("[%s] %s: kept from the resumed run", self.cell_id, name)
+        self.recorder.keep(name, *kept)
+        return True
+
+    def key(self, repro: Repro, name: str) -> ResultKey:
+        stack = self.recorder.record.stack or ""
+        return ResultKey(self.cell_id, stack, self.recorder.stored_name(name), repro.source)
+
+    def record(self, repro: Repro, name: str, verdict: Verdict) -> None:
+        log.debug("[%s] %s: %s (%s)", self.cell_id, name, verdict.outcome, verdict.isolation or "not started")
+        stamp = self.stamps.stamp(verdict.reads, verdict.outcome) if verdict.reads else None
+        self.recorder.add(repro, name, verdict, stamp)

@@ -1,0 +1,37 @@
+"""The measuring of one cell, from top to bottom."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from repromatrix.matrix.settings import Isolation
+from repromatrix.repros.discover import Target
+from repromatrix.run.measure.bench import Bench
+from repromatrix.run.measure.examine import Examiner
+from repromatrix.run.measure.files import File, find_files
+from repromatrix.run.measure.sessions import Sessions
+from repromatrix.run.measure.tests import TestRunner, Tests
+from repromatrix.util.threads import start_workers
+
+
+def measure(bench: Bench, targets: Sequence[Target], root: Path, isolation: Isolation) -> None:
+    files = find_files(bench, targets, root)
+    for file in files:
+        if not file.is_helper:
+            bench.recorder.expect(file.repro, [file.id])
+    sessions = Sessions(bench, files, root)
+    tests = _examine(Examiner(bench, sessions, root, isolation), files, bench.at_once)
+    TestRunner(bench, sessions, isolation).run(tests)
+    sessions.judge()
+
+
+def _examine(examiner: Examiner, files: Sequence[File], at_once: int) -> list[Tests]:
+    """Run the scripts and collect the tests. Return the tests that have yet to run, in the order of the files."""
+    tests_by_file: dict[str, Tests | None] = {file.id: None for file in files}
+
+    def examine(file: File) -> None:
+        tests_by_file[file.id] = examiner.examine(file)
+
+    start_workers(examine, files, at_once).join()
+    return [tests for tests in tests_by_file.values() if tests and tests.ids]
