@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from repromatrix.errors import ExitCode, UserError
 from repromatrix.matrix.cell import Cell
 from repromatrix.matrix.file.default import DEFAULT_MATRIX
+from repromatrix.util import log as verbose_log
 
 if TYPE_CHECKING:
     import nox
@@ -35,7 +36,8 @@ def register(matrix: str | os.PathLike[str] = "matrix.yaml") -> None:
 
     _register_commands(matrix_arguments)
     try:
-        cells = load_matrix(path).cells
+        with verbose_log.for_one_command():
+            cells = load_matrix(path).cells
     except UserError as error:
         _register_complaint(error)
     else:

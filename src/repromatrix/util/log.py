@@ -11,6 +11,8 @@ from repromatrix.util.text import URL_CREDENTIALS, one_line
 
 _logger = logging.getLogger("repromatrix")
 _masks: list[Callable[[str], str]] = []
+# nox prints every library's log, and urllib3's holds the path of each URL.
+_LIBRARIES_THAT_LOG = ("charset_normalizer", "docker", "urllib3")
 
 
 class _MaskingFormatter(logging.Formatter):
@@ -26,6 +28,8 @@ def for_one_command() -> Iterator[None]:
     """Keep the log silent until `show` is called, and silence it again afterwards."""
     _logger.propagate = False  # nox's root logger would print it, unmasked
     _logger.setLevel(logging.WARNING)
+    for library in _LIBRARIES_THAT_LOG:
+        logging.getLogger(library).setLevel(logging.ERROR)
     try:
         yield
     finally:

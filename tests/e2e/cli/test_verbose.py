@@ -53,3 +53,17 @@ def test_without_it_nox_prints_no_log(project):
     project.write("repro/fine.py", "import torch")
     done = project.call("-v", "-s", "matrix", program=(sys.executable, "-m", "nox"), expect=0)
     assert "can run in local" not in done.stderr
+    assert "cells in matrix.yaml" not in done.stderr  # logged as the noxfile is imported, before any command
+
+
+def test_nox_prints_no_log_of_the_libraries_that_decode_a_matrix_and_read_an_index(cold_project, index):
+    index.add_torch("2.5.1")
+    cold_project.write("noxfile.py", "import repromatrix.sessions\nrepromatrix.sessions.register()")
+    cold_project.write("repro/fine.py", "import torch")
+    (cold_project.folder / "matrix.yaml").write_text("matrix: {torch: 2.5.1}", encoding="utf-16")
+
+    nox = (sys.executable, "-m", "nox")
+    done = cold_project.call("-s", "matrix", program=nox, REPROMATRIX_TORCH_INDEX=index.url, expect=0)
+
+    assert "charset_normalizer" not in done.stderr
+    assert "urllib3" not in done.stderr

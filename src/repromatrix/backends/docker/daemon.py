@@ -74,8 +74,6 @@ def _connect() -> _Contact:
         import docker
     except ImportError as error:
         raise CellUnavailable("the Docker SDK is not installed") from error
-    for name in ("docker", "urllib3"):  # nox prints every library's debug messages
-        logging.getLogger(name).setLevel(logging.WARNING)
     try:
         client = docker.from_env(version="auto", max_pool_size=_MAX_CONNECTIONS)
         info = client.info()
