@@ -4,7 +4,7 @@
 `wire` and `observed`. Nothing here logs, because the standard streams belong to the wire and to the repro.
 
     supervisor             one for each cell; it talks to the host
-      zygote               has imported torch and pytest
+      zygote               has imported torch and pytest; its twin only pytest
         keeper -> job      a fork
       keeper -> job        a new interpreter
 """

@@ -249,4 +249,4 @@ def test_each_test_of_a_file_that_cannot_be_forked_says_why(project):
     project.write("repro/test_late.py", SETS_A_VARIABLE_BEFORE_TORCH)
     report = project.run("--torch", "2.5.1")
     assert report.by_name("isolation") == {"test_a": "fresh", "test_b": "fresh"}
-    assert "because it changes the environment before importing torch" in report.log("test_b")
+    assert "because it does not start by importing torch" in report.log("test_b")

@@ -87,7 +87,7 @@ def test_scripts_get_what_python_would_give_them(project, backend, isolation):
     assert messages["test_no_tests.py"] == "AssertionError: assert torch.__version__ == 'never'"
     assert messages["needs_two.py"] == "needs gpus>=2"
     assert "`install`" in messages["lacks_a_package.py"]
-    assert {result["isolation"] for result in report.results if result["runs"]} == {isolation}
+    assert report.by_name("isolation")["guarded.py"] == isolation
     assert sorted(path.name for path in project.folder.iterdir()) == ["data.txt", "repro", "results"]
 
 
@@ -104,7 +104,7 @@ def test_a_repro_that_prepares_for_torch_moves_to_a_new_interpreter(project):
     isolations = report.by_name("isolation")
     assert isolations.pop("afterwards.py") == "fork"
     assert list(isolations.values()) == ["fresh"] * len(PREPARE_FOR_TORCH)
-    assert "changes the environment before importing torch" in report.log("sets.py")
+    assert "does not start by importing torch" in report.log("sets.py")
 
 
 def test_a_file_with_tests_and_a_main_block_runs_as_both(project):

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import functools
 import gc
-import importlib
 import importlib.util
 import json
 import os
@@ -16,80 +14,110 @@ from ..channel import read_job, send
 from ..job.main import run_job
 from ..processes import reap
 from ..supervisor.keeper import fork_kept
-from .imports import on_path, warm_up_pytest
+from ..wire import JobKind
+from .imports import import_pytest, on_path
+from .opening import seems_to_import_torch
 from .preload import Preloaded
-from .tiers import Tier
+from .streams import make_streams_for_pipes
 
 if TYPE_CHECKING:
-    from ..messages import ZygotePipes, ZygoteRequest, ZygoteSetup
+    from ..messages import Job, ZygoteReply, ZygoteRequest, ZygoteSetup
 
 GPU_DEVICES = ("/dev/nvidia", "/dev/kfd", "/dev/dri/", "/dev/dxg")
 
 
 class _Line:
-    """The zygote's pipes to the supervisor."""
+    """One process's ends of two pipes to another."""
 
-    def __init__(self, pipes: ZygotePipes) -> None:
-        self.descriptors = [pipes["requests"], pipes["replies"]]
+    def __init__(self, incoming: int, outgoing: int) -> None:
+        self.descriptors = [incoming, outgoing]
         for descriptor in self.descriptors:
             os.set_inheritable(descriptor, False)
-        self._requests = os.fdopen(pipes["requests"], "rb", closefd=False)
-        self._replies = pipes["replies"]
+        self._incoming = os.fdopen(incoming, "rb", closefd=False)
+        self._outgoing = outgoing
 
-    def announce(self, import_seconds: float) -> None:
-        send(self._replies, {"pid": os.getpid(), "import_seconds": import_seconds})
+    def send(self, message: ZygoteRequest | ZygoteReply) -> None:
+        send(self._outgoing, message)
 
-    def next_request(self) -> ZygoteRequest | None:
-        """Wait for a request. Return None if the supervisor is gone."""
-        line = self._requests.readline()
-        return json.loads(line) if line else None
+    def receive(self) -> ZygoteRequest:
+        """Wait for a request. If the other process is gone, end this one."""
+        line = self._incoming.readline()
+        if not line:
+            os._exit(0)  # a supervisor goes on with new interpreters
+        request: ZygoteRequest = json.loads(line)
+        return request
+
+    def close(self) -> None:
+        for descriptor in self.descriptors:
+            os.close(descriptor)
 
 
 def main(setup_json: str) -> NoReturn:
     gc.disable()  # imports make no garbage worth the collector's passes
+    make_streams_for_pipes()
     setup: ZygoteSetup = json.loads(setup_json)
-    defaults = setup["jobs"]
-    line = _Line(setup["pipes"])
-
-    with on_path(defaults["spare_pytest"]):  # so that these folders are not taken for a repro's own
+    supervisor = _Line(setup["pipes"]["requests"], setup["pipes"]["replies"])
+    with on_path(setup["jobs"]["spare_pytest"]):  # so that these folders are not taken for a repro's own
         preloaded = Preloaded()
-    import_seconds = _load_torch(preloaded)
-    line.announce(import_seconds)
+    twin = _start_twin(preloaded, supervisor)
 
-    # The first job is the probe, which need not wait for the other imports.
-    _serve_one(line, preloaded)
-
-    if defaults["has_pytest"]:
-        with on_path(defaults["spare_pytest"]):
-            preloaded.load(Tier.PYTEST, functools.partial(warm_up_pytest, defaults))
+    started_at = time.monotonic()
+    has_torch = importlib.util.find_spec("torch") is not None
+    if has_torch:
+        preloaded.load_torch()
+    supervisor.send({"pid": os.getpid(), "import_seconds": time.monotonic() - started_at})
 
     while True:
-        _serve_one(line, preloaded)
+        request = supervisor.receive()
+        job = read_job(request["job_file"])
+        paths = job["paths"]
+        if not has_torch or (paths and not any(map(seems_to_import_torch, paths))):
+            twin.send(request)
+            twin.receive()
+        elif _fork(job, preloaded, close=supervisor.descriptors + twin.descriptors):
+            preloaded.job_files = paths
+            run_job(job, preloaded)
 
 
-def _load_torch(preloaded: Preloaded) -> float:
-    """Preload torch if it is installed, and return the seconds that it took."""
-    started_at = time.monotonic()
-    if importlib.util.find_spec("torch"):
-        preloaded.load(Tier.TORCH, functools.partial(importlib.import_module, "torch"))
-    return time.monotonic() - started_at
+def _start_twin(preloaded: Preloaded, supervisor: _Line) -> _Line:
+    """Start a zygote without torch, since importing it leaves traces that cannot be hidden, such as its loggers."""
+    their_requests, our_requests = os.pipe()
+    our_replies, their_replies = os.pipe()
+    twin = _Line(our_replies, our_requests)
+    parent = _Line(their_requests, their_replies)
+    if os.fork():
+        parent.close()
+        return twin
+
+    twin.close()
+    supervisor.close()
+    while True:
+        request = parent.receive()
+        job = read_job(request["job_file"])
+        if _fork(job, preloaded, close=parent.descriptors):
+            run_job(job, preloaded=None)
+        parent.send(request)  # to say that it is done
 
 
-def _serve_one(line: _Line, preloaded: Preloaded) -> None:
-    """Wait for a request and fork for it. Only the zygote returns."""
-    request = line.next_request()
-    if request is None or _has_opened_a_gpu():
-        os._exit(0)  # no fork could use that GPU; the supervisor goes on with new interpreters
-    job = read_job(request["job_file"])
+def _fork(job: Job, preloaded: Preloaded, close: list[int]) -> bool:
+    """Start the job's process, and return whether this is it."""
+    needs_pytest = job["kind"] not in (JobKind.PROBE, JobKind.SCRIPT)
+    if needs_pytest and "pytest" not in sys.modules:
+        with on_path(job["spare_pytest"]):
+            preloaded.load_pytest(import_pytest)
+    if _has_opened_a_gpu():
+        os._exit(0)  # no fork could use that GPU
     reap()
 
     gc.freeze()  # or each fork's collector would touch, and so copy, every page
     sys.stdout.flush()
     sys.stderr.flush()
-    keeper = fork_kept(job, close=line.descriptors)
-    if not keeper:
-        gc.enable()
-        run_job(job, preloaded)
+    if fork_kept(job, close):
+        return False
+    gc.enable()
+    if not needs_pytest:
+        preloaded.forget_pytest()
+    return True
 
 
 def _has_opened_a_gpu() -> bool:

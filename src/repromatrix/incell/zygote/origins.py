@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import os
-import sys
 import sysconfig
-import traceback
-from importlib.machinery import EXTENSION_SUFFIXES, ModuleSpec
+from importlib.machinery import ModuleSpec
 from typing import Any
 
 from .. import FOLDER
@@ -38,11 +36,6 @@ def is_installed(module: object) -> bool:
     return not is_standard(spec.origin or "")
 
 
-def is_extension(module: object) -> bool:
-    file = str(attributes(module).get("__file__"))
-    return file.endswith(tuple(EXTENSION_SUFFIXES))
-
-
 def is_standard(path: str) -> bool:
     """Whether the file is part of the standard library."""
     extensions = sysconfig.get_config_var("DESTSHARED") or STANDARD_EXTENSIONS
@@ -52,8 +45,3 @@ def is_standard(path: str) -> bool:
 def is_library(path: str) -> bool:
     """Whether the file is Python's, an installed package's or ours, and so not the user's."""
     return path.startswith(("<frozen", STANDARD_LIBRARY, FOLDER)) or _IN_SITE_FOLDER in path
-
-
-def called_by_user_code() -> bool:
-    callers = traceback.walk_stack(sys._getframe())
-    return not all(is_library(frame.f_code.co_filename) for frame, _ in callers)

@@ -1,150 +1,109 @@
-"""Imports made once, before the forks, and hidden until a repro asks for them.
+"""Imports made once, before the forks.
 
-Hiding tells us the moment at which a repro imports torch. If by then it has done anything that a real import would
-have noticed, the fork is abandoned and the repro starts again in a new interpreter.
+torch is hidden until a repro imports it. It is handed over only if nothing but imports and definitions has run by
+then. Otherwise the fork is abandoned, and the repro starts again in a new interpreter.
 """
 
 from __future__ import annotations
 
-import copy
+import contextlib
+import importlib
 import os
 import sys
-import warnings
-from importlib.machinery import ModuleSpec
+from collections.abc import Iterator
 from types import ModuleType
 from typing import Any, Callable, NoReturn
 
 from ..job.shadows import modules_in, top_level
 from . import origins
-from .process_state import process_state
-from .tiers import Tier, Tiers
+from .hidden import HiddenModules
+from .history import first_action
+from .import_warnings import ImportWarnings
+from .opening import opening_of
 
 
 class Preloaded:
-    """An import finder and loader for the hidden modules."""
-
     def __init__(self) -> None:
-        self._tiers = Tiers()
-        self._native_packages: set[str] = set()  # the preloaded ones that have extension modules
-        self._imported_packages: set[str] = set()  # all that the zygote has, the standard library's too
+        self.job_files: list[str] = []  # set in a fork
+        self._hidden = HiddenModules(self._share_with_pytest)  # torch, and the installed packages that it imports
+        self._hidden_files: dict[str, str] = {}  # the name of the module in each
+        self._warnings = ImportWarnings()
+        self._pytest_modules: set[str] = set()
+        self._shared_packages: set[str] = set()  # hidden ones that pytest imports too, such as typing_extensions
+        self._imported_packages: set[str] = set()  # all that the zygote has or looked for, the standard library's too
         self._zygote_path = set(sys.path)
-        self._torch_warns = False
-        self._state_at_fork: dict[str, object] = {}
+        self._loaded_files: list[str] = []  # since the fork
+        self._awaits_torch = True
         self._abandon: Callable[[str], NoReturn] = sys.exit
 
     # In the zygote.
 
-    def has(self, tier: Tier) -> bool:
-        return tier in self._tiers.modules
+    def load_torch(self) -> None:
+        with self._loading() as added, self._warnings.recording():
+            importlib.import_module("torch")
+        packages = {top_level(name) for name in added}
+        installed = {package for package in packages if origins.is_installed(sys.modules.get(package))}
+        self._hidden.hide(name for name in added if top_level(name) in installed)
+        for name, module in self._hidden.modules.items():
+            self._hidden_files[origins.attributes(module).get("__file__", "")] = name
 
-    def load(self, tier: Tier, do_imports: Callable[[], object]) -> None:
-        """Call `do_imports`, and hide the modules of installed packages that it adds."""
-        self._show(list(self._tiers.hidden))
+    def load_pytest(self, do_imports: Callable[[], object]) -> None:
+        with self._loading() as added:
+            do_imports()
+        shared = [name for name in added if top_level(name) in self._shared_packages]
+        self._hidden.hide(shared)
+        self._pytest_modules = set(added) - set(shared)
+
+    @contextlib.contextmanager
+    def _loading(self) -> Iterator[list[str]]:
+        """Yield a list that afterwards holds the names of the modules that the block added."""
         names_before = set(sys.modules)
-        has_warned = _call_recording_warnings(do_imports)
-        if tier == Tier.TORCH:
-            self._torch_warns = has_warned
-
-        modules = _installed_modules_since(names_before)
-        self._tiers.modules[tier] = modules
-        for name, module in modules.items():
-            if origins.is_extension(module):
-                self._native_packages.add(top_level(name))
+        added: list[str] = []
+        sys.meta_path.insert(0, self._hidden)
+        yield added
+        sys.meta_path.remove(self._hidden)
+        added += [name for name in sys.modules if name not in names_before]
         self._zygote_path.update(sys.path)
-        self._imported_packages = {top_level(name) for name in sys.modules} - {"__main__"}
-        self._tiers.hide_all()
+        self._imported_packages = {top_level(name) for name in [*sys.modules, *self._hidden.searched]} - {"__main__"}
+
+    def _share_with_pytest(self, name: str) -> None:
+        self._shared_packages.add(top_level(name))
+        self._hidden.show(self._shared_packages)
 
     # In a fork.
 
+    def forget_pytest(self) -> None:
+        """Drop pytest and all that it imported, so that a script has only what it imports itself."""
+        for name in self._pytest_modules:
+            parent, _, child = name.rpartition(".")
+            if parent not in self._pytest_modules:  # `importlib.metadata` must be an AttributeError again
+                origins.attributes(sys.modules.get(parent)).pop(child, None)
+            del sys.modules[name]
+
     def watch(self, abandon: Callable[[str], NoReturn]) -> None:
         """Start serving and checking the repro's imports. Call it before anything of the repro's runs."""
+        # Not left until the import, which might never come, or only after the repro has seen the preload's traces.
+        if self.job_files and not any(opening_of(file).imports_torch for file in self.job_files):
+            abandon("it does not start by importing torch")
         self._abandon = abandon
-        self._state_at_fork = process_state()
         self._reseed()
-        sys.meta_path.insert(0, self)
+        origins.attributes(sys.modules.get("multiprocessing.process"))["ORIGINAL_DIR"] = os.getcwd()
+        self._hidden.on_import = self._hand_over
+        sys.meta_path.insert(0, self._hidden)
         sys.addaudithook(self._audit)
 
     @property
     def packages(self) -> set[str]:
-        """The top-level names of all that the zygote has imported."""
+        """The top-level names of all that the zygote has imported, or looked for."""
         return self._imported_packages
 
     def module(self, name: str) -> ModuleType | None:
         """Return a preloaded module, without showing it."""
-        return self._tiers.find(name)
-
-    def _reseed(self) -> None:
-        """Give this fork a random state of its own, as a new interpreter would have."""
-        torch_generator = origins.attributes(self._tiers.find("torch")).get("default_generator")
-        numpy_generator = self._tiers.find("numpy.random")
-        for generator in (torch_generator, numpy_generator):
-            if generator is not None:
-                generator.seed()
+        return self._hidden.modules.get(name)
 
     def show_pytest(self) -> None:
-        """Show pytest, with the plain Python packages that it may share with torch, such as typing_extensions."""
-        stay_hidden = {"torch", *self._native_packages}
-        self._show_tier(Tier.TORCH, except_for=stay_hidden)
-        self._show_tier(Tier.PYTEST, except_for={"torch"})
-
-    # The import system calls these three.
-
-    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        tier = self._tiers.hidden.get(name)
-        if tier is None:
-            return None
-        own_spec = origins.spec_of(self._tiers.modules[tier][name])
-        spec = copy.copy(own_spec) or ModuleSpec(name, None)
-        spec.name = name
-        spec.loader = self  # type: ignore[assignment]  # importlib.abc, which has Loader, is slow to import
-        return spec
-
-    def create_module(self, spec: ModuleSpec) -> None:
-        return None
-
-    def exec_module(self, placeholder: ModuleType) -> None:
-        """Replace the placeholder with the preloaded module, and show what a real import would bring with it."""
-        name = placeholder.__name__
-        sys.modules.pop(name, None)
-        tier = self._tiers.hidden[name]
-        package = top_level(name)
-        self.refuse_shadows()
-        if name == "torch":
-            self._refuse_changes()
-            self._show_tier(Tier.TORCH)
-        elif package == "torch":
-            self._show_part_of_torch(tier)
-        else:
-            if package in self._native_packages:
-                self._refuse_native_code(package)
-            self._show_tier(tier, except_for=self._native_packages - {package})
-
-    # Showing hidden modules.
-
-    def _show_part_of_torch(self, tier: Tier) -> None:
-        """Show a tier, and the earlier parts of torch that it builds on."""
-        for earlier_tier in self._tiers.modules:
-            if earlier_tier == tier:
-                break
-            if earlier_tier != Tier.PYTEST:
-                self._show_tier(earlier_tier)
-        self._show_tier(tier)
-
-    def _show_tier(self, tier: Tier, except_for: set[str] | None = None) -> None:
-        names = self._tiers.names_in(tier)
-        if except_for:
-            names = [name for name in names if top_level(name) not in except_for]
-        self._show(names)
-
-    def _show(self, names: list[str]) -> None:
-        for name in names:
-            if name not in self._tiers.hidden:
-                continue
-            if name in sys.modules:
-                self._abandon(f"it replaces the module {name}")
-            self._tiers.show(name)
-
-    # Reasons to abandon the fork.
+        """Show the packages that pytest shares with torch."""
+        self._hidden.show(self._shared_packages)
 
     def refuse_shadows(self) -> None:
         for folder in sys.path:
@@ -153,45 +112,40 @@ class Preloaded:
             for name in modules_in(folder, among=self._imported_packages):
                 self._abandon(f"its own module {name} has the name of a preloaded one")
 
-    def _refuse_changes(self) -> None:
-        for part, value in process_state().items():
-            if value != self._state_at_fork[part]:
-                self._abandon(f"it changes {part} before importing torch")
-        if self._torch_warns and _some_warnings_are_errors():
+    def _reseed(self) -> None:
+        """Give this fork a random state of its own, as a new interpreter would have."""
+        torch_generator = origins.attributes(self.module("torch")).get("default_generator")
+        numpy_generator = self.module("numpy.random")
+        for generator in (torch_generator, numpy_generator):
+            if generator is not None:
+                generator.seed()
+
+    def _hand_over(self, name: str) -> None:
+        if name != "torch":  # the order in which native libraries are loaded can matter
+            self._abandon(f"it imports {name} before torch")
+        place = first_action(self._loaded_files)
+        if place:
+            self._abandon(f"{place} runs before torch is imported")
+        if self._warnings.could_raise():
             self._abandon("it turns warnings into errors, and importing torch warns")
+        self.refuse_shadows()
+
+        self._awaits_torch = False
+        sys.meta_path.remove(self._hidden)
+        self._hidden.show()
+        self._warnings.replay()
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        """Notice native code as it is loaded. Python calls this for every audit event, so it must stay cheap."""
-        if event == "ctypes.dlopen":
-            library = arguments[0]
-            if library:
-                self._refuse_native_code(os.path.basename(library))
-        elif event == "import":
-            name, extension_file, *_ = arguments  # the file is given only for an extension module
-            if extension_file and not origins.is_standard(extension_file):
-                self._refuse_native_code(top_level(name))
+        """Notice each file as it starts to run. Python calls this for every audit event, so it must stay cheap."""
+        if event == "exec" and self._awaits_torch:
+            self._note_file(getattr(arguments[0], "co_filename", "<unknown>"))
+        elif event == "import" and self._awaits_torch and arguments[1]:  # the file of an extension module
+            self._note_file(arguments[1])
 
-    def _refuse_native_code(self, name: str) -> None:
-        # What a pytest plugin loads for its own purposes does not count.
-        if "torch" in self._tiers.hidden and origins.called_by_user_code():
-            self._abandon(f"it loads {name} before torch")
-
-
-def _call_recording_warnings(function: Callable[[], object]) -> bool:
-    """Call a function, and return whether it warned. The warning filters that it sets stay in force."""
-    with warnings.catch_warnings(record=True) as raised:
-        function()
-        filters = list(warnings.filters)
-    warnings.filters[:] = filters  # type: ignore[index]
-    return bool(raised)
-
-
-def _some_warnings_are_errors() -> bool:
-    return any(action == "error" for action, *_ in warnings.filters)
-
-
-def _installed_modules_since(names_before: set[str]) -> dict[str, ModuleType]:
-    added = {name: module for name, module in sys.modules.items() if name not in names_before}
-    packages = {top_level(name) for name in added}
-    installed = {package for package in packages if origins.is_installed(sys.modules.get(package))}
-    return {name: module for name, module in added.items() if top_level(name) in installed}
+    def _note_file(self, file: str) -> None:
+        if file.startswith("<"):  # generated code, for which the file that ran it answers
+            return
+        name = self._hidden_files.get(file)
+        if name in self._hidden.modules:  # an import hook has come before ours, and native code cannot be loaded twice
+            self._abandon(f"it loads {name} in its own way")
+        self._loaded_files.append(file)
