@@ -9,7 +9,7 @@ import pytest
 
 from repromatrix import incell
 from repromatrix.incell.entry import MODULE_OF_ROLE
-from repromatrix.incell.wire import JobKind, Role
+from repromatrix.incell.wire import DEFAULT_NAMING, JobKind, Role
 
 SLOW_MODULES = {"ctypes", "dataclasses", "hashlib", "inspect", "logging", "pytest", "subprocess"}
 PRINTS_ITS_MODULES = "import sys; print(*sys.modules)"
@@ -31,7 +31,19 @@ def test_a_script_in_a_new_interpreter_waits_for_no_slow_import(tmp_path):
     script.write_text(PRINTS_ITS_MODULES)
     (tmp_path / "events").touch()
     job_file = tmp_path / "job.json"
-    job = {"kind": JobKind.SCRIPT, "paths": [str(script)], "folder": str(tmp_path), "gpus": 0}
+    job = {
+        "kind": JobKind.SCRIPT,
+        "paths": [str(script)],
+        "folder": str(tmp_path),
+        "root": str(tmp_path),
+        "mirror": "",
+        "other_folders": [],
+        "gpus": 0,
+        "ranks": 0,
+        "copies": {},
+        "naming": DEFAULT_NAMING,
+        "wants_pytest": False,
+    }
     job_file.write_text(json.dumps(job))
 
     command = [sys.executable, "-S", incell.ENTRY, Role.FRESH, job_file]

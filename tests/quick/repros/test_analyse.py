@@ -1,68 +1,56 @@
 import pytest
 
 from repromatrix.repros.analyse import shape_of
-from repromatrix.repros.header import dependencies_of, needs_of
 
-TEST = "def test_it(): assert False\n"
-MAIN = "if __name__ == '__main__':\n    "
-CASE = "import unittest\nclass Mine(unittest.TestCase):\n    def test_it(self): pass\n"
+DEFINES = "def main(): assert False\n"
 
 
 @pytest.mark.parametrize(
-    ("name", "text", "has_tests", "is_script"),
+    ("text", "has_main"),
     [
-        ("bug.py", "import torch\ntorch.ones(1)", False, True),
-        ("test_bug.py", TEST, True, False),
-        ("bug.py", TEST, True, False),
-        ("bug.py", TEST + "test_it()", False, True),
-        ("bug.py", TEST + MAIN + "test_it()", False, True),
-        ("bug.py", TEST + MAIN + "print(1)", True, True),
-        ("bug.py", "def testing(): pass\ntesting()", False, True),
-        ("bug.py", CASE + MAIN + "unittest.main()", True, False),
-        ("bug.py", CASE + MAIN + "common.run_tests()", True, False),
-        ("test_bug.py", "import torch\nassert torch.ones(1)", False, True),
-        ("test_bug.py", TEST + MAIN + "test_it()", True, False),
-        ("test_bug.py", "def test_it(size): pass\n" + MAIN + "test_it(3)", False, True),
-        ("test_bug.py", "from other import *", True, False),
-        ("bug_test.py", "try:\n    import x\n    def test_it(): pass\nexcept ImportError: pass", True, False),
-        ("bug.py", "class TestNet(nn.Module):\n    def forward(self): pass\nTestNet()", False, True),
-        ("test_bug.py", "def test_it(:", True, False),
-        ("bug.py", "print 'old'", False, True),
+        ("if __name__ == '__main__': main()", True),
+        ('if "__main__" == __name__: main()', True),
+        ("if __name__ in ('__main__', '__mp_main__'): main()", True),
+        ("try:\n    if __name__ == '__main__': main()\nfinally: pass", True),
+        ("is_script = __name__ == '__main__'", True),
+        ("print 'old'\nif __name__ == '__main__': main()", True),
+        ("main()", False),
+        ("# if __name__ == '__main__': main()", False),
+        ("def where(): return __name__ == '__main__'", False),
     ],
 )
-def test_a_test_file_is_told_from_a_script(name, text, has_tests, is_script):
-    shape = shape_of(name, text)
-    assert (shape.has_tests, shape.is_script) == (has_tests, is_script)
+def test_a_main_block_is_found(text, has_main):
+    assert shape_of(text).has_main == has_main
 
 
 @pytest.mark.parametrize(
-    ("text", "acts"),
-    [("", False), ('"""Words."""\nN = 1', False), ("import torch\ndef main(): pass", False), ("import torch", True)],
-)
-def test_a_script_that_would_do_nothing_is_noticed(text, acts):
-    assert shape_of("bug.py", text).acts == acts
-
-
-@pytest.mark.parametrize(
-    ("text", "needs"),
+    "text",
     [
-        ("# repromatrix: needs torch, gpus>=2", ["torch, gpus>=2"]),
-        ("#Repromatrix : Needs: cuda  # why\n  # repromatrix: needs rocm", ["cuda", "rocm"]),
-        ("# repromatrix: needs packages=[a, 'b-c'], cuda", ["packages.a,packages.b-c, cuda"]),
-        ("# it needs cuda\ntext = '# repromatrix: needs cuda'", []),
+        "",
+        '"""Words."""\nN = 1',
+        f"import torch\n{DEFINES}",
+        f"SIZE = 4 * 1024\nSHAPES: list[int] = [SIZE, -SIZE][:1]\n{DEFINES}",
+        f"try:\n    import triton\nexcept ImportError:\n    triton = None\n{DEFINES}",
+        f"{DEFINES}if __name__ == '__main__': pass",
+        f"square = lambda x: x.pow(2)\n{DEFINES}",
+        "class Net(Module):\n    width = 2\n    def forward(self): fail()",
     ],
 )
-def test_needs(text, needs):
-    assert needs_of(text) == needs
+def test_a_script_that_would_do_nothing_is_noticed(text):
+    assert not shape_of(text).acts
 
 
-def test_inline_dependencies():
-    block = '# /// script\n# dependencies = [\n#   "a>=1",\n#\n#   "b",\n# ]\n# ///\nimport a'
-    assert dependencies_of(block) == ["a>=1", "b"]
-    assert dependencies_of('# dependencies = ["a"]') == []
-
-
-@pytest.mark.parametrize(("value", "cause"), [('"a"', "list of strings"), ("[1]", "list of strings"), ("[a", "line")])
-def test_invalid_inline_dependencies(value, cause):
-    with pytest.raises(ValueError, match=cause):
-        dependencies_of(f"# /// script\n# dependencies = {value}\n# ///\n")
+@pytest.mark.parametrize(
+    "text",
+    [
+        "import torch",
+        f"{DEFINES}main()",
+        f"{DEFINES}loss = main()",
+        f"{DEFINES}assert SIZE",
+        f"@torch.jit.script\n{DEFINES}",
+        f"{DEFINES}if main(): pass",
+        "class Net:\n    weight = torch.ones(2)",
+    ],
+)
+def test_a_script_that_does_something_is_let_run(text):
+    assert shape_of(text).acts

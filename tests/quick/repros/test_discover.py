@@ -1,7 +1,7 @@
 import pytest
 
 from repromatrix.errors import InputError
-from repromatrix.repros.discover import discover, support_digest
+from repromatrix.repros.discover import discover
 
 SCRIPT, TESTS = "print(1)\n", "def test_a(): pass\n"
 
@@ -12,7 +12,8 @@ def find(tmp_path):
         for name, text in files.items():
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(text)
-        return discover(names or ["."], tmp_path, tmp_path)
+        targets = discover(names or ["."], tmp_path, tmp_path)
+        return [repro for target in targets for repro in target.likely_repros()]
 
     return find
 
@@ -59,7 +60,6 @@ def test_node_ids_add_up_and_the_whole_file_wins(find):
     ("name", "cause"),
     [
         ("bugs.py", r"Did you mean 'bug\.py'"),
-        ("bug.py::test_a", "is a script"),
         ("data::test_a", "Name its file"),
         ("data", "there is no repro in data"),
         ("data/a.csv", "a repro is a Python file"),
@@ -68,10 +68,3 @@ def test_node_ids_add_up_and_the_whole_file_wins(find):
 def test_a_wrong_name_gets_its_cause(find, name, cause):
     with pytest.raises(InputError, match=cause):
         find({"bug.py": SCRIPT, "data/a.csv": ""}, name)
-
-
-@pytest.mark.parametrize("file", ["conftest.py", "_own.py", "tools.py"])
-def test_the_support_digest_follows_helpers(find, tmp_path, file):
-    repros = find({"test_a.py": f"from tools import x\n{TESTS}", file: "x = 1"})
-    before = support_digest(repros, tmp_path, [])
-    assert support_digest(find({file: "x = 2"}), tmp_path, []) != before

@@ -7,7 +7,15 @@ from repromatrix.run.cell.client import CellClient
 from repromatrix.util.threads import Slots
 
 ENDED = {"began": True, "code": 0, "stopped": None, "log": "", "forked": True, "used_gpu": True, "seconds": 1.0}
-ENDINGS = {"passes": {}, "fails": {"code": 1}, "crashes": {"code": -11}, "hangs": {"stopped": "timeout"}}
+ENDINGS = {
+    "passes": {},
+    "fails": {"code": 1},
+    "crashes": {"code": -11},
+    "hangs": {"stopped": "timeout"},
+    "passes with a port": {"ports": [29500]},
+    "fails with a port": {"code": 1, "ports": [29500]},
+    "cannot bind": {"code": 1, "log": "errno: 98 - Address already in use"},
+}
 WEDGED = {"observation": {"stack": {"unusable": "launch failure"}}}
 
 
@@ -18,23 +26,25 @@ class SimulatedLink:
 
     def run(self, job):
         self.kinds.append(job["kind"])
-        if job["kind"] is JobKind.PROBE:
-            return {**ENDED, **self.probed}
-        return {**ENDED, **ENDINGS[job["tests"][0]]}
+        return {**ENDED, **self.probed}
 
     def stream(self, job):
+        self.kinds.append(job["kind"])
+        if job["kind"] is JobKind.SCRIPT:
+            yield {**ENDED, **ENDINGS[job["paths"][0]]}
+            return
         for test in job["tests"]:
             yield {**ENDED, **ENDINGS[test], "test": test, "finding": {"outcome": "pass", "message": ""}}
 
 
-def client_on(link, gpus=1):
-    defaults = {"gpus": gpus, "timeout": 5, "memory": 2**30}
-    return CellClient(link, defaults, Slots(2, threading.Event()))
+def client_on(link, gpus=1, slots=2):
+    setup = {"environ": {}, "jobs": {"gpus": gpus, "timeout": 5, "memory": 2**30}}
+    return CellClient(link, setup, Slots(slots, threading.Event()), threading.Event())
 
 
 def attempt(client, name):
-    verdict, _ = client.attempt({"kind": JobKind.SCRIPT, "tests": [name]})
-    return verdict
+    (ending,) = client.run({"kind": JobKind.SCRIPT, "paths": [name]}, name)
+    return ending.verdict
 
 
 @pytest.mark.parametrize(("culprit", "outcome"), [("crashes", "crash"), ("hangs", "timeout")])
@@ -49,8 +59,8 @@ def test_nothing_is_measured_on_a_wedged_gpu(culprit, outcome, probed, why):
 
 
 def test_a_test_after_the_gpu_was_wedged_is_an_error_under_xdist():
-    verdicts = client_on(SimulatedLink(WEDGED)).run_under_xdist([], ["crashes", "passes"])
-    assert [verdict.outcome for _, verdict in verdicts] == ["crash", "error"]
+    endings = client_on(SimulatedLink(WEDGED)).stream({"kind": JobKind.XDIST, "tests": ["crashes", "passes"]})
+    assert [ending.verdict.outcome for ending in endings] == ["crash", "error"]
 
 
 @pytest.mark.parametrize(
@@ -63,3 +73,20 @@ def test_a_cell_whose_gpu_is_not_wedged_goes_on(gpus, probed, first, probes):
     attempt(client, first)
     assert attempt(client, "passes").outcome == "pass"
     assert link.kinds.count("probe") == probes
+
+
+@pytest.mark.parametrize(
+    ("name", "slots", "jobs"),
+    [
+        ("fails with a port", 2, 2),
+        ("cannot bind", 2, 2),
+        ("cannot bind", 1, 1),
+        ("passes with a port", 2, 1),
+        ("fails", 2, 1),
+    ],
+)
+def test_only_a_repro_that_may_have_lost_its_port_runs_again(name, slots, jobs):
+    link = SimulatedLink({})
+    verdict = attempt(client_on(link, gpus=0, slots=slots), name)
+    assert len(link.kinds) == jobs
+    assert ("run again alone" in verdict.log) == (jobs == 2)
