@@ -14,6 +14,9 @@ from repromatrix.matrix.variables import variables_in
 from repromatrix.results.secret_search import HIDDEN
 from repromatrix.util.text import URL_CREDENTIALS
 
+SHORTEST_TOKEN = 12
+
+_BETWEEN_URL_PARTS = re.compile(r"[/?&=]")
 _BETWEEN_WORDS = re.compile(r"[\s=]")
 
 
@@ -27,6 +30,7 @@ def secrets_of(settings: Settings, cells: Iterable[Cell]) -> dict[str, str]:
         for login in URL_CREDENTIALS.findall(url):
             password = login.rpartition(":")[2]
             secrets[password] = HIDDEN
+        secrets |= dict.fromkeys(_tokens_in(url), HIDDEN)
 
     declared = "\n".join({value for cell in cells for value in cell.declared.values()})
     spelled_out = set(_BETWEEN_WORDS.split(declared))
@@ -36,3 +40,9 @@ def secrets_of(settings: Settings, cells: Iterable[Cell]) -> dict[str, str]:
         if value not in spelled_out:
             secrets.setdefault(value, f"${{{name}}}")
     return secrets
+
+
+def _tokens_in(url: str) -> set[str]:
+    """Return the parts of a URL's path that came from a variable. Some indexes take a token there."""
+    long_parts = {part for part in _BETWEEN_URL_PARTS.split(url) if len(part) >= SHORTEST_TOKEN}
+    return long_parts.intersection(os.environ.values())
