@@ -31,6 +31,42 @@ SPOILS_THE_CONTEXT = """
     def test_on_the_cpu():
         assert torch.ones(4).sum() == 4
 """
+FAULT = 'torch.nn.Embedding(10, 4).cuda()(torch.tensor([3, 12], device="cuda"))'
+LEAVES_A_FAULT_PENDING = f"""
+    import torch
+
+    def test_leaves_a_fault():
+        {FAULT}
+
+    def test_after_the_fault():
+        assert torch.ones(4, device="cuda").sum() == 4
+"""
+HANDS_OVER_A_FAULT = f"""
+    import torch, unittest
+
+    class Handed(unittest.TestCase):
+        def test_fault(self):
+            {FAULT}
+
+    unittest.main()
+"""
+USES_CUDA_AS_IT_IS_COLLECTED = """
+    import pytest, torch
+
+    {statement}
+
+    @pytest.mark.parametrize("number", range(3))
+    def test_{name}(number):
+        assert torch.ones(4, device="cuda").sum() == 4
+        assert torch.ones(500, 500).exp().min() > 2
+"""
+STATEMENTS_AT_COLLECTION = {
+    "asks": "assert torch.cuda.is_available()",
+    "counts": "assert torch.cuda.device_count()",
+    "allocates": 'ONES = torch.ones(4, device="cuda")',
+    "starts_threads": "torch.ones(2000, 2000).exp()",
+    "leaves_it_alone": "",
+}
 
 
 @pytest.fixture
@@ -57,3 +93,49 @@ def test_a_spoilt_context_hurts_no_other_test(project, isolation):
     assert used_gpu["test_after_the_assert"] is True
     assert used_gpu["test_after_the_abort"] is True
     assert used_gpu["test_on_the_cpu"] is False
+
+
+@pytest.mark.parametrize("isolation", ["fork", "fresh", "xdist"])
+def test_a_fault_that_nothing_waited_for_is_a_failure(project, isolation):
+    project.write("repro/script.py", f"import torch\n{FAULT}")
+    project.write("repro/on_the_cpu.py", "import torch\ntorch.ones(1)")
+    project.write("repro/hands_over.py", HANDS_OVER_A_FAULT)
+    project.write("repro/test_gpu.py", LEAVES_A_FAULT_PENDING)
+
+    report = project.run("--interpreter", sys.executable, "--isolation", isolation, expect=1)
+
+    faulty = ["script.py", "test_leaves_a_fault", "Handed::test_fault"]
+    assert report.outcomes() == {
+        **dict.fromkeys(faulty, "fail"),
+        "test_after_the_fault": "pass",
+        "on_the_cpu.py": "pass",
+    }
+    for name in faulty:
+        assert "device-side assert" in report.by_name("message")[name]
+    assert report.by_name("used_gpu")["on_the_cpu.py"] is False
+
+
+def test_what_a_file_does_as_it_is_collected_does_not_spoil_its_forks(project):
+    for name, statement in STATEMENTS_AT_COLLECTION.items():
+        project.write(f"repro/test_{name}.py", USES_CUDA_AS_IT_IS_COLLECTED.format(name=name, statement=statement))
+    report = project.run("--interpreter", sys.executable, "--timeout", "30", expect=0)
+    assert list(report.outcomes().values()) == ["pass"] * 3 * len(STATEMENTS_AT_COLLECTION)
+    assert all(report.by_name("used_gpu").values())
+
+
+def test_torchrun_starts_a_rank_for_each_gpu(project):
+    project.write(
+        "repro/ranks.py",
+        """
+        # repromatrix: torchrun
+        import torch, torch.distributed as dist
+
+        dist.init_process_group("nccl")
+        total = torch.ones(1, device=f"cuda:{dist.get_rank()}")
+        dist.all_reduce(total)
+        assert total == torch.cuda.device_count()
+        dist.destroy_process_group()
+        """,
+    )
+    report = project.run("--interpreter", sys.executable, expect=0)
+    assert report.by_name("used_gpu") == {"ranks.py": True}
