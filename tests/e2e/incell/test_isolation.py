@@ -235,8 +235,9 @@ def test_in_docker_the_project_the_cache_and_the_network_are_out_of_reach(projec
     project.write("repro/test_reach.py", TESTS_OF_REACH)
     project.write("repro/writes_beside_itself.py", "open(__file__ + '.out', 'w')")
 
-    outcomes = project.run("--backend", "docker", expect=1).outcomes()
+    outcomes = project.run("--backend", "docker", expect=0).outcomes()
 
-    assert outcomes.pop("writes_beside_itself.py") == "error"
+    assert outcomes.pop("writes_beside_itself.py") == "pass"  # in its own copy of the project
+    assert not (project.folder / "repro/writes_beside_itself.py.out").exists()
     assert list(outcomes.values()) == ["pass"] * 8
     assert (tmp_path / "out" / "output.txt").read_text() == "read"

@@ -4,7 +4,7 @@ import contextlib
 import sys
 import threading
 
-from repromatrix.backends.local.backend import ProcessConnection
+from repromatrix.backends.processes import ProcessConnection
 from repromatrix.backends.protocol import ENTRY
 from repromatrix.incell.wire import JobDefaults, JobKind, Request, Role, Setup
 from repromatrix.run.cell.link import Link
@@ -50,18 +50,20 @@ def setup_with_one_gpu(root):
         pytest_args=[],
         spare_pytest=[],
         has_project=False,
-        has_tests=True,
-        lazy_parts=[],
-        keep_tmpdir=False,
+        has_pytest=True,
+        checked_packages=[],
+        other_folders=[],
+        chosen_variables=[],
     )
-    return Setup(site_folders=[], own_python=False, environ={}, unset=[], fork=False, jobs=defaults)
+    return Setup(site_folders=[], own_python=False, environ={}, unset=[], fork=False, left_out=[], jobs=defaults)
 
 
 def test_the_tests_after_a_device_side_assert_get_a_new_worker(tmp_path):
     (tmp_path / "torch.py").write_text(SIMULATED_TORCH)
     test_file = tmp_path / "test_gpu.py"
     test_file.write_text(TESTS)
-    request = Request(kind=JobKind.XDIST, paths=[str(test_file)], tests=list(EXPECTED), workers=1, fork=False)
+    paths = [str(test_file)]
+    request = Request(kind=JobKind.XDIST, arguments=paths, paths=paths, tests=list(EXPECTED), workers=1, fork=False)
 
     connection = ProcessConnection([sys.executable, "-B", str(ENTRY), Role.SUPERVISE], {})
     link = Link(connection, setup_with_one_gpu(tmp_path), threading.Event())

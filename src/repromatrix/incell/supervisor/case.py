@@ -51,8 +51,9 @@ class Case:
             # From outside, an earlier test's GPU context looks like this one's.
             self.attempt.enforce([self.pid, *snapshot.below(self.pid)], look_for_gpu=False)
 
-    def finish(self) -> Report:
+    def finish(self, closing_words: str = "") -> Report:
         self._drain()
+        self.attempt.log.add(closing_words.encode(errors="replace"))
         if self._output is not None:
             os.close(self._output)
         report = self.attempt.report()

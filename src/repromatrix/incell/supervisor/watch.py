@@ -141,9 +141,9 @@ class Watch:
             return
         if event["kind"] == EventKind.CASE_EXITED:
             case.attempt.exited(event["code"], event["peak_memory"])
+            self._send(case.finish())
         else:
-            case.attempt.log.add(event["log"].encode(errors="replace"))
-        self._send(case.finish())
+            self._send(case.finish(event["log"]))
         if case.forked_by:
             self._reads.back_to_mark()
             self._may_go_on = self.working_folder.restore()
