@@ -47,9 +47,18 @@ def pytest_cmdline_main() -> HookWrapper:
         SessionJudge(JOB).raised(result.excinfo[1])
 
 
+@pytest.hookimpl(hookwrapper=True, trylast=True)
+def pytest_sessionfinish() -> HookWrapper:
+    result = yield
+    if IS_WORKER and result.excinfo:  # xdist would take it for a crash, and start one worker after another
+        SessionJudge(JOB).raised(result.excinfo[1])
+        result.force_result([])
+
+
 def pytest_testnodedown(node: Any, error: object) -> None:
     worker = node.gateway._io.popen  # xdist has no public way to a worker's exit status
     if error:
+        node.gateway.exit()  # a worker outlives an exception that ends its session
         emit(JOB, {"kind": EventKind.CASE_EXITED, "pid": worker.pid, "code": worker.wait(), "peak_memory": 0})
     else:
         _finished_workers.append(worker)
