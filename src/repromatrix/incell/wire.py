@@ -144,7 +144,7 @@ class Request(_RequestBase, total=False):
     tests: list[str]  # the ids of the tests to run; for SESSION, those to leave out
     naming: Naming  # SCRIPT
     ranks: int  # SCRIPT: start it under torchrun, with this many processes
-    is_script: bool  # the file is a script, whose uncalled tests pytest is to collect
+    is_script: bool  # the file, or one of the files, is a script, whose uncalled tests pytest is to collect
     wants_pytest: bool  # SCRIPT: it may import pytest, which the cell may lack
     copies: dict[str, str]  # where the probe found the modules of the checked packages
     timeout: float  # replaces the default

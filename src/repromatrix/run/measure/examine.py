@@ -82,7 +82,7 @@ class Examiner:
             return self._tests_to_run(file, ending, selected, is_script=is_script)
         (test,) = selected
         self._recorder.expect(file.repro, [test["id"]])
-        self._sessions.note_collection(file, collection)
+        self._sessions.note_collection(file, collection, is_script=is_script)
         self._sessions.note_test(file, test["id"], ending)
         self._bench.record(file.repro, test["id"], ending.verdict)
         return None
@@ -206,7 +206,7 @@ class Examiner:
         collection = ending.report["collection"]
         log.debug("[%s] %s: pytest collected %d tests", self._bench.cell_id, file.id, len(collection["tests"]))
         self._recorder.expect(file.repro, [test["id"] for test in wanted])
-        self._sessions.note_collection(file, collection)
+        self._sessions.note_collection(file, collection, is_script=is_script)
 
         ids = []
         for test_id, test in {test["id"]: test for test in wanted}.items():

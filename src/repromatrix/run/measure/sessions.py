@@ -27,11 +27,12 @@ NOT_JUDGED = "the end of pytest's session was not judged"
 _END_A_PROCESS = (Outcome.CRASH, Outcome.TIMEOUT)
 
 
-def suite_request(kind: JobKind, files: Sequence[File], tests: list[str]) -> Request:
+def suite_request(kind: JobKind, files: Sequence[File], tests: list[str], *, has_script: bool) -> Request:
     """Return a request for one session of pytest over several files."""
     arguments = dict.fromkeys(str(file.target.path) for file in files)
     paths = [str(file.repro.path) for file in files]
-    return Request(kind=kind, fork=kind is not JobKind.XDIST, arguments=list(arguments), paths=paths, tests=tests)
+    fork = kind is not JobKind.XDIST
+    return Request(kind=kind, fork=fork, arguments=list(arguments), paths=paths, tests=tests, is_script=has_script)
 
 
 @dataclass
@@ -42,6 +43,7 @@ class _Suite:
     files: list[File]
     tests: dict[str, list[CollectedTest]] = field(default_factory=dict)  # by file
     has_gate: bool = False
+    has_script: bool = False  # it may read its arguments, or start a test runner, as it is imported
     is_in_doubt: bool = False  # a part ended badly, so it has a pending result
     is_whole: bool = True  # every file can be in one session
     fatal_tests: set[str] = field(default_factory=set)  # they would end that session early
@@ -60,7 +62,7 @@ class Sessions:
             members = [file for file in in_suites if file.configuration == configuration]
             self._suites[configuration] = _Suite(_named_for(members, root), members)
 
-    def note_collection(self, file: File, collection: Collection) -> None:
+    def note_collection(self, file: File, collection: Collection, *, is_script: bool) -> None:
         """Call it once the file's tests are stored as pending."""
         if not file.is_in_suite or not collection["tests"]:
             return
@@ -69,6 +71,8 @@ class Sessions:
             suite.is_whole = False
         else:
             suite.tests[file.id] = collection["tests"]
+        if is_script:
+            suite.has_script = True
         if collection["has_gate"]:
             suite.has_gate = True
         # The results that --resume keeps do not show how their sessions ended.
@@ -116,7 +120,7 @@ class Sessions:
         if not files:
             return _not_judged(suite, "each of its files has dependencies of its own")
         log.debug("[%s] running %s in one session, to see how that ends", self._bench.cell_id, suite.repro.id)
-        request = suite_request(JobKind.SESSION, files, self._left_out(suite, files))
+        request = suite_request(JobKind.SESSION, files, self._left_out(suite, files), has_script=suite.has_script)
         *cases, session = self._bench.client.run(request, suite.repro.id)
         verdict = session.verdict
 

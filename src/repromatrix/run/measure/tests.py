@@ -111,7 +111,8 @@ class TestRunner:
         files = {}
         for tests in suite:
             files.update(dict.fromkeys(tests.ids, tests.file))
-        request = suite_request(JobKind.XDIST, [tests.file for tests in suite], list(files))
+        has_script = any(tests.is_script for tests in suite)
+        request = suite_request(JobKind.XDIST, [tests.file for tests in suite], list(files), has_script=has_script)
         repeats = defaultdict(list)
         for _ in range(self._bench.repeat):
             for ending in self._client.stream(request):

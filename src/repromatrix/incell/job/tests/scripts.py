@@ -24,9 +24,9 @@ class ImportsScript:
         if not self._job["is_script"]:
             yield
             return
-        (script,) = self._job["paths"]
-        sys.argv[:] = [script]
-        sys.path.append(os.path.dirname(script))
+        paths = self._job["paths"]  # several, in a session of a whole suite
+        sys.argv[:] = paths[:1]
+        sys.path.extend(dict.fromkeys(map(os.path.dirname, paths)))
         runners = pytest.main, unittest.main
         pytest.main = unittest.main = _do_nothing  # type: ignore[assignment]
         yield
