@@ -88,8 +88,6 @@ class JobDefaults(TypedDict):
     memory: int  # bytes
     pytest_args: list[str]
     spare_pytest: list[str]  # folders to add to sys.path when the cell has no pytest of its own
-    has_project: bool  # the user's project is installed, and may be a pytest plugin
-    has_pytest: bool
     checked_packages: list[str]  # a repro must import the very copy of these that was observed
     other_folders: list[str]  # outside the project: the repros' own folders, and the mounts
     chosen_variables: list[str]  # the user set these, so a job gets no TMPDIR or HOME of its own if it is among them

@@ -72,6 +72,7 @@ FORKED = {
     "own_pytest.py": "import torch, pytest\nassert pytest.approx(1) == 1",
     "fixtures/test_it.py": "import torch\ndef test_fixture(one): assert one",
     "test_skips.py": "import pytest\ntorch = pytest.importorskip('torch')\ndef test_importorskip(): pass",
+    "harmless_hook/test_it.py": "import torch\ndef test_harmless_hook(): pass",
     "filters/test_it.py": FILTERS_END_WITH_COLLECTION,
 }
 RESTARTED = {
@@ -89,6 +90,7 @@ HELPERS = {
     "_fails.py": SETS + "import no_such_module",
     "extra/optional_extra.py": "print()",
     "hook/conftest.py": "import os\ndef pytest_configure(): os.environ['SETTING'] = '1'",
+    "harmless_hook/conftest.py": "def pytest_configure(config): config.addinivalue_line('markers', 'slow')",
     "decorated/conftest.py": "import os\ndef sets(f): os.environ['SETTING'] = '1'\n@sets\ndef f(): pass",
     "fixtures/conftest.py": "import pytest\n@pytest.fixture(params=[1], ids=['p'])\ndef one(request): return 1",
     "filters/pytest.ini": "[pytest]\nfilterwarnings = error:noise",
@@ -176,6 +178,20 @@ def test_torch_sees_whatever_was_changed_before_it(nosy_project, isolation):
     assert list(report.outcomes().values()) == ["pass"] * 2 * len(CHANGES)
     if isolation == "fork":
         assert "because _sets_cwd.py:2 runs before torch is imported" in report.log("helper_changes_cwd.py")
+
+
+def test_torch_sees_whatever_a_conftest_changed_before_it(nosy_project):
+    for name, (change, seen) in CHANGES.items():
+        nosy_project.write(f"repro/{name}_changed/conftest.py", f"{IMPORTS}\n{change}")
+        test = f"{IMPORTS}\nimport torch\ndef test_{name}(): assert torch.SAW[{name!r}] == {seen}"
+        nosy_project.write(f"repro/{name}_changed/test_it.py", test)
+    # pytest has handlers of its own on the root logger.
+    files = [f"repro/{name}_changed/test_it.py" for name in CHANGES if name != "handlers"]
+
+    report = nosy_project.run(*files, "--torch", "2.5.1", expect=0)
+
+    assert list(report.outcomes().values()) == ["pass"] * len(files)
+    assert "a conftest or a plugin changes logging._loggerClass" in report.log("test_logger")
 
 
 @pytest.mark.parametrize("isolation", ["fork", "fresh"])

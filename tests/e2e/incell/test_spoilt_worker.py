@@ -49,8 +49,6 @@ def setup_with_one_gpu(root):
         memory=2**32,
         pytest_args=[],
         spare_pytest=[],
-        has_project=False,
-        has_pytest=True,
         checked_packages=[],
         other_folders=[],
         chosen_variables=[],

@@ -48,7 +48,7 @@ def run_job(job: Job, preloaded: Preloaded | None) -> NoReturn:
     elif job["kind"] == JobKind.SCRIPT:
         run_script(job, preloaded)
     else:
-        _make_pytest_importable(job, preloaded)
+        sys.path.extend(job["spare_pytest"])
         from .tests.main import run_pytest
 
         run_pytest(job, preloaded)
@@ -57,12 +57,6 @@ def run_job(job: Job, preloaded: Preloaded | None) -> NoReturn:
 def _abandon_fork(job: Job, reason: str) -> NoReturn:
     emit(job, {"kind": EventKind.FORK_ABANDONED, "reason": reason})
     os._exit(0)
-
-
-def _make_pytest_importable(job: Job, preloaded: Preloaded | None) -> None:
-    if preloaded:
-        preloaded.show_pytest()
-    sys.path.extend(job["spare_pytest"])
 
 
 def _run_probe(job: Job) -> NoReturn:

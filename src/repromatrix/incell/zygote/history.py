@@ -41,6 +41,12 @@ def first_action(loaded_files: Iterable[str]) -> str | None:
     return None
 
 
+def is_users_doing() -> bool:
+    """Whether any code of the user's is among the callers."""
+    files = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe()))
+    return not all(map(origins.is_library, files))
+
+
 def _known_folders() -> tuple[str, ...]:
     folders = [FOLDER]
     for package in _TEST_RUNNER:

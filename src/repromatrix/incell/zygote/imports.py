@@ -15,6 +15,7 @@ def import_pytest() -> None:
     from _pytest.config import default_plugins
 
     importlib.import_module(f"{PACKAGE}.job.tests.main")
+    importlib.import_module(f"{PACKAGE}.zygote.process_state")
     for plugin in default_plugins:
         importlib.import_module(f"_pytest.{plugin}")
     with contextlib.suppress(ImportError):  # pytest reads pyproject.toml with it

@@ -1,7 +1,8 @@
 """Imports made once, before the forks.
 
-torch is hidden until a repro imports it. It is handed over only if nothing but imports and definitions has run by
-then. Otherwise the fork is abandoned, and the repro starts again in a new interpreter.
+torch is hidden until a repro imports it. It is handed over only if the repro has run nothing but imports and
+definitions by then, and pytest's plugins and conftests have left the process as it was. Otherwise the fork is
+abandoned, and the repro starts again in a new interpreter.
 """
 
 from __future__ import annotations
@@ -12,14 +13,17 @@ import os
 import sys
 from collections.abc import Iterator
 from types import ModuleType
-from typing import Any, Callable, NoReturn
+from typing import TYPE_CHECKING, Any, Callable, NoReturn
 
 from ..job.shadows import modules_in, top_level
 from . import origins
 from .hidden import HiddenModules
-from .history import first_action
+from .history import first_action, is_users_doing
 from .import_warnings import ImportWarnings
 from .opening import opening_of
+
+if TYPE_CHECKING:
+    from .process_state import ProcessState
 
 
 class Preloaded:
@@ -34,6 +38,8 @@ class Preloaded:
         self._zygote_path = set(sys.path)
         self._loaded_files: list[str] = []  # since the fork
         self._awaits_torch = True
+        self._state_before_pytest: ProcessState | None = None
+        self._is_pytest_starting = False  # until it imports one of the job's files
         self._abandon: Callable[[str], NoReturn] = sys.exit
 
     # In the zygote.
@@ -101,8 +107,12 @@ class Preloaded:
         """Return a preloaded module, without showing it."""
         return self._hidden.modules.get(name)
 
-    def show_pytest(self) -> None:
-        """Show the packages that pytest shares with torch."""
+    def start_pytest(self) -> None:
+        """Show the packages that pytest shares with torch, and remember what its plugins must leave alone."""
+        from .process_state import ProcessState
+
+        self._state_before_pytest = ProcessState()
+        self._is_pytest_starting = True
         self._hidden.show(self._shared_packages)
 
     def refuse_shadows(self) -> None:
@@ -121,9 +131,13 @@ class Preloaded:
                 generator.seed()
 
     def _hand_over(self, name: str) -> None:
-        if name != "torch":  # the order in which native libraries are loaded can matter
-            self._abandon(f"it imports {name} before torch")
-        place = first_action(self._loaded_files)
+        if name != "torch":
+            self._show_before_torch(top_level(name))
+            return
+        change = self._state_before_pytest.first_change() if self._state_before_pytest else None
+        if change:
+            self._abandon(f"a conftest or a plugin changes {change} before torch is imported")
+        place = None if self._is_pytest_starting else first_action(self._loaded_files)
         if place:
             self._abandon(f"{place} runs before torch is imported")
         if self._warnings.could_raise():
@@ -135,12 +149,26 @@ class Preloaded:
         self._hidden.show()
         self._warnings.replay()
 
+    def _show_before_torch(self, package: str) -> None:
+        self._refuse_unless_a_plugins(package)
+        self._hidden.show({package})
+
+    def _refuse_unless_a_plugins(self, library: str) -> None:
+        """The order in which native libraries are loaded can matter. What a plugin loads for itself does not count."""
+        if not self._is_pytest_starting or is_users_doing():
+            self._abandon(f"it loads {library} before torch")
+
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         """Notice each file as it starts to run. Python calls this for every audit event, so it must stay cheap."""
-        if event == "exec" and self._awaits_torch:
+        if not self._awaits_torch:
+            return
+        if event == "exec":
             self._note_file(getattr(arguments[0], "co_filename", "<unknown>"))
-        elif event == "import" and self._awaits_torch and arguments[1]:  # the file of an extension module
+        elif event == "import" and arguments[1] and not origins.is_standard(arguments[1]):  # an extension module's file
+            self._refuse_unless_a_plugins(arguments[0])
             self._note_file(arguments[1])
+        elif event == "ctypes.dlopen" and arguments[0]:
+            self._refuse_unless_a_plugins(os.path.basename(arguments[0]))
 
     def _note_file(self, file: str) -> None:
         if file.startswith("<"):  # generated code, for which the file that ran it answers
@@ -148,4 +176,7 @@ class Preloaded:
         name = self._hidden_files.get(file)
         if name in self._hidden.modules:  # an import hook has come before ours, and native code cannot be loaded twice
             self._abandon(f"it loads {name} in its own way")
-        self._loaded_files.append(file)
+        if file in self.job_files:
+            self._is_pytest_starting = False
+        if not self._is_pytest_starting:
+            self._loaded_files.append(file)

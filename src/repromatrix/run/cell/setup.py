@@ -44,8 +44,6 @@ def setup_for(
         memory=inputs.settings.memory or _default_memory_limit(),
         pytest_args=list(inputs.settings.pytest_args),
         spare_pytest=[str(folder) for folder in provisioned.spare_pytest],
-        has_project=bool(inputs.installs.projects),
-        has_pytest=not provisioned.why_no_pytest,
         checked_packages=["torch", *cell.packages],
         other_folders=[*map(str, _outside_project(inputs)), *(mount.inside for mount in inputs.settings.mounts)],
         chosen_variables=[name for name in ("TMPDIR", "HOME") if name in environ],

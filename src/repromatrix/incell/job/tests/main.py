@@ -38,6 +38,8 @@ def run_pytest(job: Job, preloaded: Preloaded | None) -> NoReturn:
         _expose_to_workers(job)
         options += _xdist_options(job)
     sys.argv[:] = ["pytest", *options]
+    if preloaded:
+        preloaded.start_pytest()
 
     judge = SessionJudge(job)
     plugins = [_Start(job, preloaded), judge, *_plugins_for(job)]
@@ -102,7 +104,15 @@ class _Start:
         if self._job["kind"] != JobKind.XDIST and hasattr(config.option, "numprocesses"):
             config.option.numprocesses = 0
             config.option.dist = "no"
+            _keep_rerunfailures_from_serving()
         yield
+
+
+def _keep_rerunfailures_from_serving() -> None:
+    """It starts a server for xdist's workers even if there are none, and a process with a thread cannot be forked."""
+    plugin: Any = sys.modules.get("pytest_rerunfailures")
+    if plugin:
+        plugin.HAS_PYTEST_HANDLECRASHITEM = False
 
 
 def _expose_to_workers(job: Job) -> None:
