@@ -33,7 +33,15 @@ def named_tests(
         elif in_any_class or _is_test_case(value) or matches(name, naming["classes"]):
             for method_name, method in _test_methods(value, naming).items():
                 tests[f"{name}::{method_name}"] = method
+            for inner_name, method in named_tests(_inner_classes(value), naming, in_any_class=in_any_class).items():
+                tests[f"{name}::{inner_name}"] = method
     return tests
+
+
+def _inner_classes(outer: Any) -> dict[str, type]:
+    """Return the classes that are defined in its body. Following any other could lead in a circle."""
+    classes = {name: value for name, value in vars(outer).items() if issubclass(type(value), type)}
+    return {name: inner for name, inner in classes.items() if inner.__qualname__ == f"{outer.__qualname__}.{name}"}
 
 
 def _is_test_case(test_class: Any) -> bool:

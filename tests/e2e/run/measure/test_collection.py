@@ -45,8 +45,9 @@ FOLDERS = {
             "test_dropped.py": FAILS,
             "test_init.py": "print()\nclass TestA:\n  def __init__(self): pass\n  def test_a(self): assert False",
             "test_class_name.py": "print()\nclass Checks:\n  def test_a(self): assert False",
+            "test_nested.py": "print()\nclass Ops:\n  class TestAdd:\n    def test_a(self): assert False",
         },
-        {"test_dropped.py": "not-run", "test_init.py": "not-run", "test_class_name.py": "not-run"},
+        dict.fromkeys(["test_dropped.py", "test_init.py", "test_class_name.py", "test_nested.py"], "not-run"),
     ),
     "addopts_path": (
         {"pytest.ini": ini("addopts = addopts_path"), "test_good.py": PASSES, "test_bad.py": FAILS},

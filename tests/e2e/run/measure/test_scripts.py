@@ -93,6 +93,15 @@ HANDOVERS = {
         with_main(TWO_TESTS, "import pytest", "pytest.main([__file__, '-n', '1'])"),
         {ITSELF: "pass", **TEST_OUTCOMES},
     ),
+    "pytest_by_runpy.py": (
+        with_main(
+            TWO_TESTS,
+            "import runpy, sys",
+            "sys.argv.append(__file__)",
+            "runpy.run_module('pytest', run_name='__main__')",
+        ),
+        TEST_OUTCOMES,
+    ),
     "fails_after_its_tests.py": (
         with_main("import pytest\ndef test_a(): pass", "pytest.main([__file__])", "raise ValueError"),
         {ITSELF: "fail", "test_a": "pass"},
@@ -125,6 +134,10 @@ UNCALLED_TESTS = {
     "function_beside_unittest.py": (
         with_main(TWO_METHODS + "def test_plain(): assert False", "unittest.main()"),
         {**METHOD_OUTCOMES, "test_plain": "fail"},
+    ),
+    "nested_class.py": (
+        "class TestOps:\n  class TestAdd:\n    def test_a(self): assert False\nprint('loaded')",
+        {ITSELF: "pass", "TestOps::TestAdd::test_a": "fail"},
     ),
     "only_tests.py": (TWO_TESTS, TEST_OUTCOMES),
     "calls_one_case.py": (

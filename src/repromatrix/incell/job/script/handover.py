@@ -44,18 +44,20 @@ def _patch_unittest(job: Job, unittest: ModuleType) -> None:
 
 
 def _patch_pytest(job: Job, pytest: Any) -> None:
-    plain_main = pytest.main
+    """Patch the step that every way into pytest takes: `main`, `console_main`, and `python -m pytest` by runpy."""
+    namespace = pytest.main.__globals__
+    plain_prepare = namespace["_prepareconfig"]
 
-    @functools.wraps(plain_main)
-    def main(args: Any = None, plugins: Any = None) -> Any:
+    @functools.wraps(plain_prepare)
+    def prepare(args: Any = None, plugins: Any = None, **options: Any) -> Any:
         if Cases.any_is_open():  # a test's own session of pytest is that test's business
-            return plain_main(args, plugins)
+            return plain_prepare(args, plugins, **options)
         from ..tests.handed_over import plugins_for_script
 
         enable_stack_dumps(os.dup(STDERR))  # pytest's capture would swallow them
-        return plain_main(args, [*(plugins or ()), *plugins_for_script(job)])
+        return plain_prepare(args, [*(plugins or ()), *plugins_for_script(job)], **options)
 
-    pytest.main = main
+    namespace["_prepareconfig"] = prepare
 
 
 class _PatchOnImport:
