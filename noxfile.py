@@ -49,6 +49,14 @@ def lint(session: nox.Session) -> None:
 
 
 @nox.session(default=False)
+def differential(session: nox.Session) -> None:
+    """Compare runs with plain python and pytest on generated projects; `-- 7 50` is 50 of them from the seed 7."""
+    session.env["DIFFERENTIAL_SEED"] = session.posargs[0] if session.posargs else "2"
+    session.env["DIFFERENTIAL_PROJECTS"] = session.posargs[1] if len(session.posargs) > 1 else "300"
+    pytest(session, "--capture=no", "tests/e2e/differential")
+
+
+@nox.session(default=False)
 def wheels(session: nox.Session) -> None:
     """Bisect over real releases of torch, and run a real library's suite. Takes half an hour and 40 GB."""
     pytest(session, *(session.posargs or map(str, sorted(Path("tests/wheels").glob("*.py")))))

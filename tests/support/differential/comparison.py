@@ -1,0 +1,102 @@
+"""Where a run differs from plain python and pytest. Each difference that is allowed is named where it is let through."""
+
+from support.differential.oracle import Colour
+
+FAILING = {Colour.RED, Colour.FLAKY}  # Allowed: a test that passed only on a rerun fails the run.
+COLOURS = {"pass": Colour.GREEN, "skip": Colour.SKIP, "flaky": Colour.FLAKY, "not-run": None}
+
+
+def differences(truth, report, isolation):
+    """Return a line for each difference."""
+    results = {result["repro"]: result for result in report.results}
+    tests = {name: result for name, result in results.items() if "::" in name}
+    others = {name: _colour(result) for name, result in results.items() if name not in tests}
+    return [
+        *_of_tests(truth, tests, isolation),
+        *_of_scripts(truth, results),
+        *_of_files_and_session(truth, others),
+        *_of_exit_code(truth, report),
+    ]
+
+
+def _colour(result):
+    if result["known"] == "xfail":
+        return Colour.XFAIL
+    return COLOURS.get(result["outcome"], Colour.RED)
+
+
+def _file_of(test):
+    return test.partition("::")[0]
+
+
+def _of_tests(truth, results, isolation):
+    expected = _expected_tests(truth, isolation)
+    for test in sorted({*expected, *results}):
+        result = results.get(test)
+        colour = _colour(result) if result else None
+        if colour not in expected.get(test, {None}) and not _is_blamed_for_the_exit(truth, test, result):
+            yield f"{test}: expected one of {expected.get(test)}, got {colour}: {result and result['message']}"
+
+
+def _expected_tests(truth, isolation):
+    """Return the colours that each test may have. None stands for no result."""
+
+    def colours(test, together):
+        # Allowed: a test does not see another's state. Under xdist it may, if they meet on one worker.
+        alone = truth.alone.get(test, together)
+        return {alone, together} if isolation == "xdist" else {alone}
+
+    expected = {test: colours(test, colour) for test, colour in truth.suite.tests.items()}
+    for file, script in truth.scripts.items():
+        for test, colour in script.pytest.tests.items():
+            if _file_of(test) != file:
+                continue
+            expected[test] = colours(test, colour)  # Allowed: a test that the script leaves uncalled still runs.
+            if test in script.called or test in script.pytest.uncallable:
+                expected[test].add(None)  # the script's own result stands for it, or it is only a helper
+        expected.update({test: {colour} for test, colour in script.python.tests.items()})
+    return expected
+
+
+def _is_blamed_for_the_exit(truth, test, result):
+    """Whether pytest crashed at exit, and so did the process that this test had to itself."""
+    script = truth.scripts.get(_file_of(test))
+    session = script.pytest if script else truth.suite
+    return session.status < 0 and result is not None and result["outcome"] == "crash"
+
+
+def _of_scripts(truth, results):
+    for file, script in truth.scripts.items():
+        failing = [name for name in results if _file_of(name) == file and _colour(results[name]) in FAILING]
+        if script.pytest.uncollected.get(file) is Colour.SKIP:  # Allowed: it skips itself, so nothing was measured.
+            continue
+        if script.python.status and not failing:
+            yield f"{file}: python exits with {script.python.status}, but no result fails"
+        has_hidden_failure = script.python.uncollected or "FAILED (" in script.python.output
+        if not script.python.status and file in failing and not has_hidden_failure:
+            yield f"{file}: python exits with 0, but got {results[file]['outcome']}: {results[file]['message']}"
+
+
+def _of_files_and_session(truth, colours):
+    suite = truth.suite
+    uncollected = {file: colour for file, colour in suite.uncollected.items() if file not in truth.scripts}
+    for file, colour in uncollected.items():
+        if colours.get(file) is not colour:
+            yield f"{file}: importing it gives {colour}, but got {colours.get(file)}"
+    for name, colour in colours.items():
+        if name in truth.scripts or name in uncollected:
+            continue
+        if colour in FAILING and not suite.status:
+            yield f"{name}: it fails, but pytest exits with 0"
+        if name.endswith(".py") and name not in suite.offered:
+            yield f"{name}: it has a result, but pytest's configuration ignores it"
+
+
+def _of_exit_code(truth, report):
+    has_failure = any(_colour(result) in FAILING for result in report.results)
+    if bool(report.exit_code) != has_failure:
+        yield f"the exit code {report.exit_code} does not follow from the results"
+    suite = truth.suite
+    is_explained = Colour.RED in {*suite.tests.values(), *suite.uncollected.values()}  # those are compared one by one
+    if suite.status and not is_explained and not has_failure:
+        yield f"pytest exits with {suite.status}, but the run is green"
