@@ -94,11 +94,24 @@ def _folder(path: Path, root: Path) -> Target:
 
 
 def _python_files(top: Path) -> Iterator[Path]:
-    for folder, folders, files in os.walk(top):
-        folders[:] = sorted(name for name in folders if _may_hold_scripts(Path(folder, name)))
+    walked = [top]
+    for folder, folders, files in os.walk(top, followlinks=True):
+        inner = [Path(folder, name) for name in sorted(folders)]
+        folders[:] = [path.name for path in inner if _may_hold_scripts(path) and _is_new(path, walked)]
         for name in sorted(files):
             if name == CONFTEST or _may_be_script(name):
                 yield Path(folder, name)
+
+
+def _is_new(folder: Path, walked: list[Path]) -> bool:
+    """Return False for a link into or above a tree in `walked`. Any other link adds its tree there."""
+    if not folder.is_symlink():
+        return True
+    real = folder.resolve()
+    if any(real.is_relative_to(tree) or tree.is_relative_to(real) for tree in walked):
+        return False
+    walked.append(real)
+    return True
 
 
 def _may_be_script(name: str) -> bool:

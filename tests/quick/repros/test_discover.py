@@ -27,6 +27,15 @@ def test_a_folder_gives_its_repros_in_order(find):
     assert ids(find(dict.fromkeys(["sub/a.py", "c.py", "b.py", *others], SCRIPT))) == ["b.py", "c.py", "sub/a.py"]
 
 
+def test_a_linked_folder_gives_its_scripts_once(find, tmp_path):
+    links = {"top/linked": "shared", "top/twice": "shared", "top/alias": "top/sub", "top/up": ".", "shared/back": "top"}
+    for name, destination in links.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).symlink_to(tmp_path / destination)
+    files = dict.fromkeys(["top/sub/a.py", "shared/b.py", "outside.py"], SCRIPT)
+    assert ids(find(files, "top")) == ["top/linked/b.py", "top/sub/a.py"]
+
+
 @pytest.mark.parametrize("importer", ["suite/test_a.py", "suite/conftest.py"])
 @pytest.mark.parametrize("line", ["import tools", "from . import tools", "from suite.tools import CPU"])
 def test_what_a_suite_imports_is_not_a_repro(find, importer, line):
