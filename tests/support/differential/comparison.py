@@ -1,6 +1,8 @@
-"""Where a run differs from plain python and pytest. Each difference that is allowed is named where it is let through."""
+"""Where a run differs from plain python and pytest. A difference that is let through is marked "Allowed"."""
 
-from support.differential.oracle import Colour
+from pathlib import PurePath
+
+from support.differential.oracle import Colour, file_of
 
 FAILING = {Colour.RED, Colour.FLAKY}  # Allowed: a test that passed only on a rerun fails the run.
 COLOURS = {"pass": Colour.GREEN, "skip": Colour.SKIP, "flaky": Colour.FLAKY, "not-run": None}
@@ -8,13 +10,14 @@ COLOURS = {"pass": Colour.GREEN, "skip": Colour.SKIP, "flaky": Colour.FLAKY, "no
 
 def differences(truth, report, isolation):
     """Return a line for each difference."""
-    results = {result["repro"]: result for result in report.results}
+    results = {result["repro"]: result for result in report.results if not _is_in_broken_folder(truth, result)}
     tests = {name: result for name, result in results.items() if "::" in name}
     others = {name: _colour(result) for name, result in results.items() if name not in tests}
     return [
         *_of_tests(truth, tests, isolation),
         *_of_scripts(truth, results),
-        *_of_files_and_session(truth, others),
+        *_of_test_files(truth, others),
+        *_of_other_results(truth, others),
         *_of_exit_code(truth, report),
     ]
 
@@ -25,8 +28,9 @@ def _colour(result):
     return COLOURS.get(result["outcome"], Colour.RED)
 
 
-def _file_of(test):
-    return test.partition("::")[0]
+def _is_in_broken_folder(truth, result):
+    """Whether pytest could not import a conftest above it, and so says nothing of it."""
+    return any(str(folder) in truth.suite.uncollected for folder in PurePath(file_of(result["repro"])).parents)
 
 
 def _of_tests(truth, results, isolation):
@@ -34,7 +38,9 @@ def _of_tests(truth, results, isolation):
     for test in sorted({*expected, *results}):
         result = results.get(test)
         colour = _colour(result) if result else None
-        if colour not in expected.get(test, {None}) and not _is_blamed_for_the_exit(truth, test, result):
+        if colour in expected.get(test, {None}):
+            continue
+        if not _is_blamed_for_the_exit(truth, test, result) and not _is_out_of_reach(truth, test, colour):
             yield f"{test}: expected one of {expected.get(test)}, got {colour}: {result and result['message']}"
 
 
@@ -49,7 +55,7 @@ def _expected_tests(truth, isolation):
     expected = {test: colours(test, colour) for test, colour in truth.suite.tests.items()}
     for file, script in truth.scripts.items():
         for test, colour in script.pytest.tests.items():
-            if _file_of(test) != file:
+            if file_of(test) != file:
                 continue
             expected[test] = colours(test, colour)  # Allowed: a test that the script leaves uncalled still runs.
             if test in script.called or test in script.pytest.uncallable:
@@ -60,33 +66,48 @@ def _expected_tests(truth, isolation):
 
 def _is_blamed_for_the_exit(truth, test, result):
     """Whether pytest crashed at exit, and so did the process that this test had to itself."""
-    script = truth.scripts.get(_file_of(test))
+    script = truth.scripts.get(file_of(test))
     session = script.pytest if script else truth.suite
     return session.status < 0 and result is not None and result["outcome"] == "crash"
 
 
+def _is_out_of_reach(truth, test, colour):
+    """Whether a script that pytest cannot import left it uncalled. Such a test must not be green."""
+    script = truth.scripts.get(file_of(test))
+    return script is not None and file_of(test) in script.pytest.uncollected and colour is not Colour.GREEN
+
+
 def _of_scripts(truth, results):
     for file, script in truth.scripts.items():
-        failing = [name for name in results if _file_of(name) == file and _colour(results[name]) in FAILING]
+        failing = [name for name in results if file_of(name) == file and _colour(results[name]) in FAILING]
         if script.pytest.uncollected.get(file) is Colour.SKIP:  # Allowed: it skips itself, so nothing was measured.
             continue
         if script.python.status and not failing:
             yield f"{file}: python exits with {script.python.status}, but no result fails"
-        has_hidden_failure = script.python.uncollected or "FAILED (" in script.python.output
-        if not script.python.status and file in failing and not has_hidden_failure:
+        if not script.python.status and file in failing and not _may_fail_anyway(script, results[file]):
             yield f"{file}: python exits with 0, but got {results[file]['outcome']}: {results[file]['message']}"
 
 
-def _of_files_and_session(truth, colours):
-    suite = truth.suite
-    uncollected = {file: colour for file, colour in suite.uncollected.items() if file not in truth.scripts}
-    for file, colour in uncollected.items():
-        if colours.get(file) is not colour:
+def _may_fail_anyway(script, result):
+    if script.python.uncollected or "FAILED (" in script.python.output:
+        return True  # Allowed: it ignored a failure of the runner that it started.
+    only_defines = not script.has_main and script.pytest.tests.keys() <= script.pytest.uncallable
+    return only_defines and result["message"].startswith("nothing would run")  # Allowed: nothing was measured.
+
+
+def _of_test_files(truth, colours):
+    for file, colour in truth.suite.uncollected.items():
+        if file in truth.suite.offered and file not in truth.scripts and colours.get(file) is not colour:
             yield f"{file}: importing it gives {colour}, but got {colours.get(file)}"
+    for file in truth.declined:
+        if colours.get(file, "no result") is not None:
+            yield f"{file}: pytest runs none of its tests, but got {colours.get(file)}"
+
+
+def _of_other_results(truth, colours):
+    suite = truth.suite
     for name, colour in colours.items():
-        if name in truth.scripts or name in uncollected:
-            continue
-        if colour in FAILING and not suite.status:
+        if name not in truth.scripts and colour in FAILING and not suite.status:
             yield f"{name}: it fails, but pytest exits with 0"
         if name.endswith(".py") and name not in suite.offered:
             yield f"{name}: it has a result, but pytest's configuration ignores it"
@@ -97,6 +118,7 @@ def _of_exit_code(truth, report):
     if bool(report.exit_code) != has_failure:
         yield f"the exit code {report.exit_code} does not follow from the results"
     suite = truth.suite
-    is_explained = Colour.RED in {*suite.tests.values(), *suite.uncollected.values()}  # those are compared one by one
+    red_files = {file for file in suite.offered if suite.uncollected.get(file) is Colour.RED}
+    is_explained = red_files or Colour.RED in suite.tests.values()  # those are compared one by one
     if suite.status and not is_explained and not has_failure:
         yield f"pytest exits with {suite.status}, but the run is green"

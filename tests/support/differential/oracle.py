@@ -14,6 +14,7 @@ from support.differential.features import CALLING, SHARES_STATE
 from support.user_project import UserProject
 
 PLUGIN_FOLDER = Path(__file__).parent / "plugin"
+GO_ON = ["--continue-on-collection-errors", "--maxfail=0"]
 CANNOT_CALL = re.compile(r"fixture '\w+' not found|async def functions are not natively supported")  # pytest's words
 UNITTEST_FAILURE = re.compile(r"^(?:FAIL|ERROR|UNEXPECTED SUCCESS): (test\w+) \(__main__\.(\w+)", re.MULTILINE)
 
@@ -97,7 +98,7 @@ def _each_alone(project, target, together):
 
 def _pytest(project, target, only=""):
     """Run pytest to its end: past a file that it cannot import, and again without any test that kills it."""
-    command = [str(Path(sys.executable).with_name("pytest")), "--continue-on-collection-errors", target]
+    command = [str(Path(sys.executable).with_name("pytest")), *GO_ON, target]
     fatal = set()
     while (observed := _observe(project, command, fatal, only)).fatal:
         fatal |= observed.fatal

@@ -61,6 +61,8 @@ def pytest_runtest_protocol(item):
 
 
 def pytest_runtest_logreport(report):
+    if report.nodeid not in _ids:  # this is xdist's controller, and the worker has written it down
+        return
     outcome = report.outcome
     if report.skipped and hasattr(report, "wasxfail"):
         outcome = "xfailed"
