@@ -71,10 +71,12 @@ class Examiner:
         if collection is None and self._is_a_program(file, ending):
             return self._as_script(file)
         if collection is None:
+            if ending.verdict.outcome is Outcome.SKIP:
+                self._sessions.note_without_tests(file, ending)
             self._record_file(file, ending.verdict)
             return None
         if not collection["tests"] and not file.repro.cases:
-            return self._without_tests(file, collection)
+            return self._without_tests(file, ending)
 
         self._recorder.name_tests([test["id"] for test in collection["tests"]])
         selected = self._select(file, collection["tests"])
@@ -93,17 +95,21 @@ class Examiner:
             return False
         return _collection_of(self._collect(file, is_script=True)) is not None
 
-    def _without_tests(self, file: File, collection: Collection) -> Tests | None:
+    def _without_tests(self, file: File, collecting: Ending) -> Tests | None:
+        collection = collecting.report["collection"]
+        reason: str | None
         if file.is_helper:
-            return None
-        if collection["deselected"]:
-            self._record_file(file, Verdict(Outcome.NOT_RUN, Absence.NOT_SELECTED))
-            return None
-        if collection["declined"] and file.by_name:
-            message = f"pytest collected no test from it, though it holds {listed(collection['declined'])}"
-            self._record_file(file, Verdict(Outcome.NOT_RUN, message))
-            return None
-        return self._as_script(replace(file, by_name=False, otherwise=False))
+            reason = None
+        elif collection["deselected"]:
+            reason = Absence.NOT_SELECTED
+        elif collection["declined"] and file.by_name:
+            reason = f"pytest collected no test from it, though it holds {listed(collection['declined'])}"
+        else:
+            return self._as_script(replace(file, by_name=False, otherwise=False))
+        self._sessions.note_without_tests(file, collecting)
+        if reason:
+            self._record_file(file, Verdict(Outcome.NOT_RUN, reason))
+        return None
 
     def _select(self, file: File, tests: Sequence[CollectedTest]) -> list[CollectedTest]:
         """Return the tests that were asked for, by their own or their stored names. Record an error for any other."""

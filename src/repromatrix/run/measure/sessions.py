@@ -64,8 +64,16 @@ class Sessions:
 
     def note_collection(self, file: File, collection: Collection, *, is_script: bool) -> None:
         """Call it once the file's tests are stored as pending."""
-        if not file.is_in_suite or not collection["tests"]:
-            return
+        if file.is_in_suite and collection["tests"]:
+            self._join(file, collection, is_script=is_script)
+
+    def note_without_tests(self, file: File, collecting: Ending) -> None:
+        """Note a file that pytest only imports. That can still count for a gate, or spoil the session's end."""
+        if file.is_in_suite and "collection" in collecting.report:
+            self._join(file, collecting.report["collection"], is_script=False)
+            self.note_ending(file, collecting)
+
+    def _join(self, file: File, collection: Collection, *, is_script: bool) -> None:
         suite = self._suites[file.configuration]
         if file.id in self._bench.provisioned.repro_layers:
             suite.is_whole = False

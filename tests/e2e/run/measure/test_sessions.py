@@ -13,6 +13,12 @@ def pytest_runtest_logfinish(nodeid): ran.append(nodeid)
 def pytest_sessionfinish(session):
     if len(ran) < 2: session.exitstatus = 1
 """
+NEEDS_AN_IMPORT = """
+import sys
+def pytest_sessionfinish(session):
+    if "test_slow" not in sys.modules: session.exitstatus = 1
+"""
+EXITS_WITH_3 = "import atexit, os\natexit.register(os._exit, 3)\n"
 
 BAD_ENDINGS = {
     "hook_raises": {"conftest.py": "def pytest_sessionfinish(): raise RuntimeError('leaked GPU memory')"},
@@ -31,8 +37,20 @@ BAD_ENDINGS = {
     },
     "aborts_at_exit": {"test_it.py": "import atexit, os\ndef test_a(): atexit.register(os.abort)"},
     "exits_with_3": {"test_it.py": "import atexit, os\ndef test_a(): atexit.register(os._exit, 3)"},
+    "deselected_file_exits": {
+        "pytest.ini": "[pytest]\naddopts = -k 'not slow'",
+        "test_other.py": f"{EXITS_WITH_3}def test_slow(): pass",
+    },
+    "skipped_file_exits": {"test_other.py": f"{EXITS_WITH_3}import pytest\npytest.importorskip('absent')"},
 }
-GOOD_ENDINGS = {"gate_needs_all": {"conftest.py": NEEDS_TWO_TESTS, "test_it.py": PASSES}}
+GOOD_ENDINGS = {
+    "gate_needs_all": {"conftest.py": NEEDS_TWO_TESTS, "test_it.py": PASSES},
+    "gate_needs_an_import": {
+        "pytest.ini": "[pytest]\naddopts = -k 'not slow'",
+        "conftest.py": NEEDS_AN_IMPORT,
+        "test_slow.py": PASSES,
+    },
+}
 
 
 @pytest.fixture(scope="module", params=ISOLATIONS)
@@ -48,7 +66,7 @@ def report(request, new_project):
 @pytest.mark.parametrize("folder", BAD_ENDINGS)
 def test_a_session_that_ends_badly_is_a_failure(report, results_in, folder):
     outcomes = set(results_in(report, folder).values())
-    assert outcomes - {"pass"} == {"crash" if folder == "aborts_at_exit" else "fail"}
+    assert outcomes - {"pass", "skip", "not-run"} == {"crash" if folder == "aborts_at_exit" else "fail"}
 
 
 def test_the_tests_of_a_failed_session_keep_their_own_results(report, results_in):
@@ -58,6 +76,10 @@ def test_the_tests_of_a_failed_session_keep_their_own_results(report, results_in
 
 def test_a_hook_that_needs_every_test_sees_every_test(report, results_in):
     assert set(results_in(report, "gate_needs_all").values()) == {"pass"}
+
+
+def test_a_gate_sees_the_import_of_a_file_that_gives_no_tests(report, results_in):
+    assert set(results_in(report, "gate_needs_an_import").values()) == {"pass", "not-run"}
 
 
 def test_a_test_that_stops_pytest_does_not_hang_its_worker(new_project, results_in):

@@ -79,7 +79,8 @@ class Lister:
             "runs": runs,
         }
         emit(self._job, {"kind": EventKind.COLLECTED, "collection": collection})
-        if runs:
+        # With no test to run later, only this session can show how one that imported the file ends.
+        if runs or not (tests or self._job["is_script"]):
             return
         if self._collected_cleanly:  # otherwise pytest has yet to print why
             sys.stdout.flush()
