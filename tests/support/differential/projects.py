@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from string import Template
 
 from hypothesis import strategies as st
-
 from support.differential import features
 
 PACKAGE = "tests/package"
