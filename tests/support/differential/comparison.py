@@ -91,7 +91,8 @@ def _of_scripts(truth, results):
 def _may_fail_anyway(script, result):
     if script.python.uncollected or "FAILED (" in script.python.output:
         return True  # Allowed: it ignored a failure of the runner that it started.
-    only_defines = not script.has_main and script.pytest.tests.keys() <= script.pytest.uncallable
+    callable_tests = script.pytest.tests.keys() - script.pytest.uncallable
+    only_defines = not script.has_main and result["repro"] not in map(file_of, callable_tests)
     return only_defines and result["message"].startswith("nothing would run")  # Allowed: nothing was measured.
 
 
