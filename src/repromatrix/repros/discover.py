@@ -94,24 +94,26 @@ def _folder(path: Path, root: Path) -> Target:
 
 
 def _python_files(top: Path) -> Iterator[Path]:
-    walked = [top]
-    for folder, folders, files in os.walk(top, followlinks=True):
-        inner = [Path(folder, name) for name in sorted(folders)]
-        folders[:] = [path.name for path in inner if _may_hold_scripts(path) and _is_new(path, walked)]
+    for folder, files in _walk(top):
         for name in sorted(files):
             if name == CONFTEST or _may_be_script(name):
-                yield Path(folder, name)
+                yield folder / name
 
 
-def _is_new(folder: Path, walked: list[Path]) -> bool:
-    """Return False for a link into or above a tree in `walked`. Any other link adds its tree there."""
-    if not folder.is_symlink():
-        return True
-    real = folder.resolve()
-    if any(real.is_relative_to(tree) or tree.is_relative_to(real) for tree in walked):
-        return False
-    walked.append(real)
-    return True
+def _walk(top: Path) -> Iterator[tuple[Path, list[str]]]:
+    """Yield each folder once, with its files' names. Links come last, so that a folder keeps its own name."""
+    seen = set(top.parents)  # a link to one of these would bring in all that is beside `top`
+    trees = [top]
+    for tree in trees:
+        for name, folders, files in os.walk(tree):
+            folder = Path(name)
+            if folder.resolve() in seen:
+                folders.clear()
+                continue
+            seen.add(folder.resolve())
+            folders[:] = sorted(inner for inner in folders if _may_hold_scripts(folder / inner))
+            trees += [folder / inner for inner in folders if (folder / inner).is_symlink()]
+            yield folder, files
 
 
 def _may_be_script(name: str) -> bool:

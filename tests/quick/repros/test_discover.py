@@ -33,7 +33,12 @@ def test_a_linked_folder_gives_its_scripts_once(find, tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).symlink_to(tmp_path / destination)
     files = dict.fromkeys(["top/sub/a.py", "shared/b.py", "outside.py"], SCRIPT)
-    assert ids(find(files, "top")) == ["top/linked/b.py", "top/sub/a.py"]
+    assert ids(find(files, "top")) == ["top/sub/a.py", "top/linked/b.py"]
+
+
+def test_a_link_into_a_hidden_folder_gives_its_scripts(find, tmp_path):
+    (tmp_path / "linked").symlink_to(".store")
+    assert ids(find({".store/a.py": SCRIPT})) == ["linked/a.py"]
 
 
 @pytest.mark.parametrize("importer", ["suite/test_a.py", "suite/conftest.py"])
