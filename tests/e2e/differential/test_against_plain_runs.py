@@ -33,7 +33,8 @@ def test_a_run_agrees_with_plain_python_and_pytest(tmp_path_factory):
         for isolation in ISOLATIONS:
             options = ["--interpreter", sys.executable, "--isolation", isolation, "--jobs", project.jobs]
             report = user.run(project.target, *options)
-            assert differences(truth, report, isolation) == [], f"under {isolation}, in {user.folder}"
+            found = differences(truth, report, isolation)
+            assert not found, "\n".join([f"under {isolation}, in {user.folder}:", *found])
             compared.update(runs=1, results=len(report.results))
         compared.update(projects=1)
 
