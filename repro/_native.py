@@ -4,11 +4,13 @@ import ctypes
 import importlib.util
 import os
 import re
-import sys
 from ctypes import POINTER, byref, c_char_p, c_int, c_size_t, c_void_p
 from pathlib import Path
 
 import pytest
+
+# As the file is collected, and so once for all its tests. This also maps torch's libraries.
+torch = importlib.import_module("torch") if importlib.util.find_spec("torch") else None
 
 RUNTIME_LIBRARY = {"hip": "amdhip64", "cuda": "cudart"}
 NEWEST_MAJOR_VERSION = 20  # where the search for libNAME.so.MAJOR starts
@@ -29,7 +31,7 @@ def link(path):
 
 def load(name):
     """Load `libNAME` as this stack uses it: torch's own copy where there is a torch, else the system's."""
-    bundled = bundled_with_torch(name)  # first, since importing torch maps libraries
+    bundled = bundled_with_torch(name)
     # Wheels add a hash to what they bundle: libcudart-d0da41ae.so.11.0
     file_name = re.compile(rf"lib{name}(-[0-9a-f]{{8}})?\.so[.\d]*")
     for path in mapped_files() + bundled:
@@ -48,9 +50,9 @@ def load(name):
 
 def bundled_with_torch(name):
     """Return the files named `libNAME*` that were installed with torch."""
-    if not importlib.util.find_spec("torch"):
+    if torch is None:
         return []
-    torch_folder = Path(importlib.import_module("torch").__file__).parent
+    torch_folder = Path(torch.__file__).parent
     nvidia_folders = sorted(torch_folder.parent.glob("nvidia/*/lib"))
     files = []
     for folder in [torch_folder / "lib", *nvidia_folders]:
@@ -90,7 +92,7 @@ def bind(library, name, *argtypes, returns=c_int):
 
 
 def torch_has_used_a_gpu():
-    return "torch" in sys.modules and sys.modules["torch"].cuda.is_initialized()
+    return torch is not None and torch.cuda.is_initialized()
 
 
 class Runtime:

@@ -17,6 +17,7 @@ from .basics import Basics
 from .collection import ImportFailures, Lister, Selector
 from .files import Finder, OnlyTheseFiles
 from .forking import Forker
+from .other_plugins import OtherPlugins
 from .quick_exit import exit_quickly, skip_inherited_native_teardown
 from .running import CaseReporter, Reporter
 from .scripts import ImportsScript
@@ -64,7 +65,7 @@ def _plugins_for(job: Job) -> list[object]:
     kind = job["kind"]
     if kind == JobKind.XDIST:  # the workers get theirs from `xdist_plugin`
         return []
-    common = [Basics(job), ImportFailures(job)]
+    common = [Basics(job), ImportFailures(job), OtherPlugins()]
     if kind == JobKind.FIND:
         return [*common, Finder(job)]
     common += [OnlyTheseFiles(job["paths"]), ImportsScript(job)]
@@ -104,15 +105,7 @@ class _Start:
         if self._job["kind"] != JobKind.XDIST and hasattr(config.option, "numprocesses"):
             config.option.numprocesses = 0
             config.option.dist = "no"
-            _keep_rerunfailures_from_serving()
         yield
-
-
-def _keep_rerunfailures_from_serving() -> None:
-    """It starts a server for xdist's workers even if there are none, and a process with a thread cannot be forked."""
-    plugin: Any = sys.modules.get("pytest_rerunfailures")
-    if plugin:
-        plugin.HAS_PYTEST_HANDLECRASHITEM = False
 
 
 def _expose_to_workers(job: Job) -> None:
