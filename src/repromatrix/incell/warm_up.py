@@ -16,15 +16,16 @@ import torch
 torch.testing.assert_close(1, 1)
 torch.optim.SGD([torch.ones(1, requires_grad=True)], 1).step()
 """
-USE_NUMPY_AND_PYTEST = """
-import numpy.random, numpy.testing, pytest
+USE_PYTEST_AND_NUMPY = """
+import pytest
 pytest.main(['--collect-only', '-pno:cacheprovider', 'bin'])
+import numpy.random, numpy.testing
 """
 LONGEST_STEP_SECONDS = 600
 
 
 def main() -> None:
-    steps = [subprocess.Popen([sys.executable, "-I", "-c", code]) for code in (USE_TORCH, USE_NUMPY_AND_PYTEST)]
+    steps = [subprocess.Popen([sys.executable, "-I", "-c", code]) for code in (USE_TORCH, USE_PYTEST_AND_NUMPY)]
     for package in sys.argv[1:]:
         _compile_package(package)
     for step in steps:
