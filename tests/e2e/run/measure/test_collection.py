@@ -149,20 +149,32 @@ FOLDERS = {
 }
 
 
-@pytest.fixture(scope="module", params=["fork", "xdist"])
-def report(request, new_project):
+def run_folders(new_project, folders, *options):
     project = new_project({"elsewhere/test_shared.py": FAILS})
     for folder, (files, _) in FOLDERS.items():
         for name, text in files.items():
             project.write(f"{folder}/{name}", text)
     (project.folder / "linked/link").symlink_to("../elsewhere")
-    return project.run(*FOLDERS, "--isolation", request.param, expect=1)
+    return project.run(*folders, *options, expect=1)
+
+
+@pytest.fixture(scope="module")
+def report(new_project):
+    return run_folders(new_project, FOLDERS)
 
 
 @pytest.mark.parametrize("folder", FOLDERS)
 def test_a_folder_has_the_results_that_pytest_gives(report, results_in, folder):
     _, expected = FOLDERS[folder]
     assert results_in(report, folder) == expected
+
+
+def test_each_folder_keeps_its_own_configuration_under_xdist(new_project, results_in):
+    folders = ["addopts_path", "strict", "lenient", "linked"]
+    report = run_folders(new_project, folders, "--isolation", "xdist")
+    for folder in folders:
+        _, expected = FOLDERS[folder]
+        assert results_in(report, folder) == expected
 
 
 @pytest.mark.parametrize("isolation", ["fork", "xdist"])

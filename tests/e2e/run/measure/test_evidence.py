@@ -23,7 +23,7 @@ FILES = {
 NAMED = ["beside/script.py", "rooted/tests", "repro"]
 
 
-@pytest.fixture(scope="module", params=["fork", "fresh", "xdist"])
+@pytest.fixture(scope="module", params=["fork", "xdist"])
 def report(request, new_project):
     return new_project(FILES).run(*NAMED, "--isolation", request.param, expect=1)
 

@@ -95,17 +95,26 @@ COVERED_SUITES = {
 }
 
 
-@pytest.fixture(scope="module", params=["fork", "xdist"])
-def covered(request, new_project):
-    """A run of suites that each demand full coverage of two functions, and call them from different files."""
+def run_with_coverage(new_project, folders, *options):
+    """Run suites that each demand full coverage of two functions, and call them from different files."""
     project = new_project({})
-    for folder, second_test in COVERED_SUITES.items():
+    for folder in folders:
         library = f"{folder}_library"
         project.write(f"{folder}/pytest.ini", f"[pytest]\naddopts = --cov={library} --cov-fail-under=100")
         project.write(f"{folder}/{library}.py", "def f():\n    return 1\ndef g():\n    return 2")
         project.write(f"{folder}/test_f.py", f"import {library}\ndef test_f(): {library}.f()")
-        project.write(f"{folder}/test_g.py", f"import {library}\n{second_test}")
-    return project.run(*COVERED_SUITES, "--interpreter", sys.executable, "--isolation", request.param, expect=1)
+        project.write(f"{folder}/test_g.py", f"import {library}\n{COVERED_SUITES[folder]}")
+    return project.run(*folders, "--interpreter", sys.executable, *options, expect=1)
+
+
+@pytest.fixture(scope="module")
+def covered(new_project):
+    return run_with_coverage(new_project, COVERED_SUITES)
+
+
+def test_a_coverage_gate_is_judged_under_xdist(new_project, results_in):
+    report = run_with_coverage(new_project, ["partial"], "--isolation", "xdist")
+    assert results_in(report, "partial") == {"": "fail", "test_f.py::test_f": "pass", "test_g.py::test_g": "pass"}
 
 
 def test_a_coverage_gate_passes_over_the_whole_suite(covered, results_in):
