@@ -2,6 +2,7 @@
 
 import enum
 import json
+import os
 import re
 import subprocess
 import sys
@@ -76,7 +77,7 @@ def ask(project):
             declined.add(file)
             continue
         tests = suite
-        if file not in suite.taken:
+        if file not in suite.taken or file in suite.uncollected:
             tests = _pytest(project, file)
             alone.update(_each_alone(project, file, tests))
         scripts[file] = _script(project, file, tests)
@@ -108,12 +109,16 @@ def _pytest(project, target, only=""):
 
 
 def _observe(project, arguments, left_out=(), only=""):
+    """Run python with the arguments, of which the last is a file or a folder of the project."""
+    path = [str(PLUGIN_FOLDER)]
+    if arguments[-1] in project.has_main:  # a script may import what is beside it, even where pytest imports it
+        path.append(str(Path(arguments[-1]).parent))
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder, "log")
         log.touch()
         copy = UserProject(
             Path(folder, "project"),
-            PYTHONPATH=str(PLUGIN_FOLDER),
+            PYTHONPATH=os.pathsep.join(path),
             PYTEST_PLUGINS="observer",
             OBSERVER_LOG=str(log),
             OBSERVER_LEFT_OUT=json.dumps(list(left_out)),
