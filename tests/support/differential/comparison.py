@@ -60,7 +60,9 @@ def _expected_tests(truth, isolation):
             expected[test] = colours(test, colour)  # Allowed: a test that the script leaves uncalled still runs.
             if test in script.called or test in script.pytest.uncallable:
                 expected[test].add(None)  # the script's own result stands for it, or it is only a helper
-        expected.update({test: {colour} for test, colour in script.python.tests.items()})
+        for test, colour in script.python.tests.items():
+            # What a script hands to xdist's workers is out of sight, and so runs again as if it were uncalled.
+            expected[test] = {colour, truth.alone.get(test, colour)}
     return expected
 
 
