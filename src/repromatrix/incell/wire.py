@@ -64,6 +64,7 @@ class Read(TextEnum):
     OPENED = "opened"  # on a file's content
     LISTED = "listed"  # on the names in a folder
     PROBED = "probed"  # on whether a path exists, and as what
+    UNSEEN = "unseen"  # on whatever a program that it started may have looked at
     IMPORTED = "imported"  # on there being no other module of this top-level name
 
 

@@ -69,7 +69,7 @@ def _acts(node: ast.AST) -> bool:
 
 def _has_main(module: ast.Module) -> bool:
     """Whether the file asks if it was started as a script."""
-    for node in _outside_functions(module):
+    for node in ast.walk(module):
         if isinstance(node, ast.Compare | ast.Match):
             constants = [inner.value for inner in ast.walk(node) if isinstance(inner, ast.Constant)]
             if "__main__" in constants:

@@ -16,7 +16,7 @@ DEFINES = "def main(): assert False\n"
         ("print 'old'\nif __name__ == '__main__': main()", True),
         ("main()", False),
         ("# if __name__ == '__main__': main()", False),
-        ("def where(): return __name__ == '__main__'", False),
+        ("def start():\n    if __name__ == '__main__': main()\nstart()", True),
     ],
 )
 def test_a_main_block_is_found(text, has_main):

@@ -5,15 +5,20 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
+import traceback
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
+from .. import FOLDER
 from ..channel import EventKind, emit
 from ..evidence.reads import record_reads
 from ..wire import Read
+from ..zygote.origins import is_library, is_standard
 
 if TYPE_CHECKING:
     from ..messages import Job
+
+_STARTS_A_PROGRAM = frozenset({"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn"})
 
 
 def report_footprint(job: Job, hidden_modules: Iterable[str] = ()) -> None:
@@ -29,5 +34,20 @@ def report_footprint(job: Job, hidden_modules: Iterable[str] = ()) -> None:
             with contextlib.suppress(OSError):  # the repro may have run out of descriptors
                 emit(job, {"kind": EventKind.PORT_BOUND, "pid": os.getpid(), "port": port})
 
+    def notice_program(event: str, arguments: tuple[Any, ...]) -> None:
+        if event in _STARTS_A_PROGRAM and _is_started_by_user():
+            with contextlib.suppress(OSError):
+                report_read(Read.UNSEEN, "")
+
     record_reads(job["root"], job["mirror"], job["other_folders"], report_read, hidden_modules)
     sys.addaudithook(notice_bind)
+    sys.addaudithook(notice_program)
+
+
+def _is_started_by_user() -> bool:
+    """Whether the nearest caller outside the standard library is the user's. torch's own programs read no project."""
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        file = frame.f_code.co_filename
+        if not file.startswith(("<frozen", FOLDER)) and not is_standard(file):
+            return not is_library(file)
+    return False

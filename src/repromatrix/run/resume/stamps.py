@@ -87,6 +87,8 @@ class Stamps:
     def _stamp(self, reads: Reads, outcome: Outcome) -> str:
         if not reads:
             raise Doubt("nothing is known of what it read")
+        if (Read.UNSEEN, "") in reads:
+            raise Doubt("it started another program")
         list_id = self._store(reads)  # first, because it refuses paths that must not be looked at
         return self._join(list_id, self._state_of(reads), outcome)
 

@@ -52,7 +52,7 @@ def _patch_pytest(job: Job, pytest: Any) -> None:
     def prepare(args: Any = None, plugins: Any = None, **options: Any) -> Any:
         if Cases.any_is_open():  # a test's own session of pytest is that test's business
             return plain_prepare(args, plugins, **options)
-        from ..tests.handed_over import plugins_for_script
+        from .pytest_results import plugins_for_script
 
         enable_stack_dumps(os.dup(STDERR))  # pytest's capture would swallow them
         return plain_prepare(args, [*(plugins or ()), *plugins_for_script(job)], **options)

@@ -56,7 +56,9 @@ def run_pytest(job: Job, preloaded: Preloaded | None) -> NoReturn:
     if processes.has_children():
         processes.kill_below(os.getpid())  # or multiprocessing would wait at exit for one that a test left behind
     # From here on, any exit status but 0 comes from the user's exit handlers.
-    if preloaded and threading.active_count() == 1:
+    # A torch that was imported for real must go through the interpreter's whole shutdown.
+    is_fork_without_torch = job["kind"] == JobKind.FORK_TESTS and "torch" not in sys.modules
+    if (preloaded or is_fork_without_torch) and threading.active_count() == 1:
         exit_quickly(inherited_modules)
     sys.exit(0)
 

@@ -8,13 +8,13 @@ import pytest
 
 from ...channel import EventKind, emit
 from ..ending import overrule
-from .basics import Basics, needs_of
-from .reports import import_finding
-from .running import CaseReporter
+from ..tests.basics import Basics, needs_of
+from ..tests.reports import import_finding
+from ..tests.running import CaseReporter
 
 if TYPE_CHECKING:
     from ...messages import Job
-    from .basics import HookWrapper
+    from ..tests.basics import HookWrapper
 
 
 def plugins_for_script(job: Job) -> list[object]:
