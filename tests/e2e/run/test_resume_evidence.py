@@ -36,6 +36,7 @@ EDITS = {
 }
 NEW_FILES = {
     "lists.py": ("import glob\nassert len(glob.glob('cases/*')) == 1", {"cases/a": ""}, {"cases/b": ""}),
+    "child_looks_for.py": ("import os\nassert os.system('test -e marks/bad')", {"marks/a": ""}, {"marks/bad": ""}),
     "looks_for.py": ("import os\nassert not os.path.exists('flags/broken')", {"flags/a": ""}, {"flags/broken": ""}),
     "configured/test_warns.py": (
         "import warnings\ndef test_a(): warnings.warn('old')",

@@ -27,7 +27,8 @@ _CLOSING_HOOKS = (
     "pytest_cmdline_main",
 )
 _WAYS_TO_SET_THE_STATUS = {"exitstatus", "testsfailed", "exit"}
-_NOT_GATES = ("_pytest.", "xdist.", __name__.partition(".")[0])
+# rerunfailures can fail a session only for a flaky test, which fails the run anyway.
+_NOT_GATES = ("_pytest.", "xdist.", "pytest_rerunfailures", __name__.partition(".")[0])
 
 
 class SessionJudge:
