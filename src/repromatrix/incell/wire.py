@@ -193,6 +193,7 @@ class OwnTests(TypedDict):
 
     called: list[str]  # by the script itself
     uncalled: list[str]  # or called only by a test runner
+    has_unentered: bool  # a function named as a test never ran; it may stand below the line where the script exited
     with_arguments: list[str]  # those of either that cannot be called without any
 
 

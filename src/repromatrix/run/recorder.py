@@ -181,8 +181,8 @@ class Recorder:
             self._progress.result(result)
 
 
-def _gravity(result: Result) -> tuple[bool, bool, bool]:
-    return result.is_new, result.failed, result.measured
+def _gravity(result: Result) -> tuple[bool, ...]:
+    return result.is_new, result.failed, result.outcome is Outcome.NOT_RUN, result.measured
 
 
 @contextlib.contextmanager

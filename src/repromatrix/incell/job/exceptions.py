@@ -51,6 +51,12 @@ def finding_for(error: BaseException) -> Finding:
     return {"outcome": Outcome.FAIL, "message": message}
 
 
+def finding_for_exit(text: str) -> Finding:
+    """Return the finding for `sys.exit("text")`."""
+    first_line = text.strip().partition("\n")[0]
+    return {"outcome": Outcome.FAIL, "message": _shortened(f"exit status 1: {first_line}")}
+
+
 def gravest(findings: list[Finding]) -> Finding:
     """Return the first of a test's gravest findings, with the messages of its other failures."""
     finding = max(findings, key=_gravity).copy()
@@ -98,7 +104,10 @@ def _summary(error: BaseException, text: str, statement: str) -> str:
     if not line and isinstance(error, AssertionError):
         line = statement
     name = _class_name(error)
-    summary = f"{name}: {line}" if line else name
+    return _shortened(f"{name}: {line}" if line else name)
+
+
+def _shortened(summary: str) -> str:
     if len(summary) <= LONGEST_MESSAGE:
         return summary
     return summary[: LONGEST_MESSAGE - len(_CUT)] + _CUT

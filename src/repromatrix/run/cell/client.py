@@ -113,6 +113,7 @@ class CellClient:
             must_wait = any(ending.report.get("ports_linger") and _found_address_in_use(ending) for ending in endings)
             if not must_wait or time.monotonic() > deadline:
                 return endings
+            log.debug("%s waits for a closed connection to give up its port", name)
             self._cancelled.wait(LINGER_POLL_SECONDS)
 
     def _endings(self, request: Request, name: str) -> Iterator[Ending]:

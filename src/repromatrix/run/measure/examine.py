@@ -33,7 +33,7 @@ class Examiner:
         self._recorder = bench.recorder
         self._sessions = sessions
         self._root = root
-        # Otherwise a file's only test can run in the process that collected it.
+        # Unless this holds, a file's only test runs in the process that collected it.
         self._runs_tests_apart = bench.repeat > 1 or bool(bench.earlier.run_ids) or isolation is Isolation.XDIST
 
     def examine(self, file: File) -> Tests | None:
@@ -128,6 +128,7 @@ class Examiner:
     # A file that first runs as `python FILE`.
 
     def _as_script(self, file: File) -> Tests | None:
+        log.debug("[%s] %s first runs as a script", self._bench.cell_id, file.id)
         if self._bench.keep_earlier(file.repro, file.id):
             return None
         run = self._run_script(file)
@@ -167,6 +168,7 @@ class Examiner:
         # A pass for starting a runner, or for defining tests, would be green even if every test was skipped.
         only_leads_to_tests = run.handed_over or not (shape.has_main or shape.has_statements)
         if run.passed and has_own_tests and only_leads_to_tests:
+            log.debug("[%s] %s has no result of its own: its tests say it all", self._bench.cell_id, file.id)
             return
         if run.passed and not shape.acts:
             self._record_file(file, Verdict(Outcome.ERROR, NOTHING_TO_RUN))
@@ -240,9 +242,11 @@ def _may_have_uncalled_tests(file: File, run: ScriptRun) -> bool:
         return True
     if run.own_tests is None:
         return run.passed
+    if run.own_tests["uncalled"]:
+        return True
     # A call with one set of arguments leaves the rest of a parametrized test uncalled.
-    may_be_parametrized = file.repro.shape.has_main and bool(run.own_tests["with_arguments"])
-    return bool(run.own_tests["uncalled"]) or may_be_parametrized
+    may_hide_some = bool(run.own_tests["with_arguments"]) or run.own_tests["has_unentered"]
+    return file.repro.shape.has_main and may_hide_some
 
 
 def _uncalled_among(collected: Sequence[CollectedTest], file: File, run: ScriptRun) -> list[CollectedTest]:

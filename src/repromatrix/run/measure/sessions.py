@@ -51,7 +51,7 @@ class _Suite:
 
 
 class Sessions:
-    """Safe across threads."""
+    """Any thread may note what it saw, since a note only adds to a suite. `judge` comes after them all."""
 
     def __init__(self, bench: Bench, files: Sequence[File], root: Path) -> None:
         self._bench = bench
@@ -111,10 +111,8 @@ class Sessions:
 
     def judge(self) -> None:
         for suite in self._suites.values():
-            if not suite.has_gate and not suite.is_in_doubt:
-                continue
-            verdict = replace(self._verdict_on(suite), reads=None)
-            if suite.is_in_doubt or verdict.outcome not in (Outcome.PASS, Outcome.SKIP):
+            if suite.has_gate or suite.is_in_doubt:
+                verdict = replace(self._verdict_on(suite), reads=None)
                 self._bench.record(suite.repro, suite.repro.id, verdict)
 
     def _doubt(self, suite: _Suite) -> None:
@@ -154,8 +152,8 @@ class Sessions:
         return left_out
 
 
-def _not_judged(suite: _Suite, reason: str, log: str = "") -> Verdict:
-    return suite.failure_of_a_part or Verdict(Outcome.NOT_RUN, f"{NOT_JUDGED}: {reason}", log=log)
+def _not_judged(suite: _Suite, reason: str, output: str = "") -> Verdict:
+    return suite.failure_of_a_part or Verdict(Outcome.NOT_RUN, f"{NOT_JUDGED}: {reason}", log=output)
 
 
 def _named_for(files: Sequence[File], root: Path) -> Repro:

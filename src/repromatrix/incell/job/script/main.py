@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from ...wire import Finding, Outcome
 from ..ending import conclude
-from ..exceptions import finding_for
+from ..exceptions import finding_for, finding_for_exit
 from ..shadows import forget_modules_shadowed_by
 from .handover import watch_for_test_runners
 from .own_tests import OwnTestWatcher
@@ -43,8 +43,10 @@ def run_script(job: Job, preloaded: Preloaded | None) -> NoReturn:
             code = compile(file.read(), path, "exec", dont_inherit=True)
         own_tests.start(code)
         exec(code, vars(script))
-    except SystemExit:
+    except SystemExit as request:
         own_tests.report()
+        if isinstance(request.code, str):
+            conclude(job, finding_for_exit(request.code))
         raise
     except BaseException as error:
         own_tests.report()

@@ -26,10 +26,12 @@ class OwnTestWatcher:
         self._namespace = namespace
         self._entered: dict[CodeType, int] = {}
         self._profiler: Any = None
+        self._places_of_tests: set[tuple[str, str, int]] = set()
 
     def start(self, script: CodeType) -> None:
         patterns = ["test", *self._job["naming"]["functions"]]
         tests = [code for code in _nested_in(script) if matches(code.co_name, patterns)]
+        self._places_of_tests = set(map(_place, tests))
         if not tests:
             return
         if sys.version_info >= (3, 12):
@@ -51,7 +53,12 @@ class OwnTestWatcher:
         tests = named_tests(self._namespace, self._job["naming"])
         # Tests that were generated or inherited share their code, so a call of it does not say which was called.
         sharers = Counter(_place(function.__code__) for function in tests.values())
-        own_tests: OwnTests = {"called": [], "uncalled": [], "with_arguments": []}
+        own_tests: OwnTests = {
+            "called": [],
+            "uncalled": [],
+            "with_arguments": [],
+            "has_unentered": not self._places_of_tests <= entered,
+        }
         for name, function in tests.items():
             place = _place(function.__code__)
             if place in entered and sharers[place] == 1:

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from ...channel import EventKind, emit
-from ..ending import overrule
+from ...wire import Outcome
+from ..ending import conclude, overrule
 from ..tests.basics import Basics, needs_of
 from ..tests.reports import import_finding
 from ..tests.running import CaseReporter
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def plugins_for_script(job: Job) -> list[object]:
-    return [Basics(job), _HandedOver(job)]
+    return [Basics(job), _HandedOver(job), _GateWatcher(job)]
 
 
 class _HandedOver(CaseReporter):
@@ -41,3 +42,23 @@ class _HandedOver(CaseReporter):
             yield
         else:
             yield from super().pytest_runtest_protocol(item)
+
+
+class _GateWatcher:
+    """Notices a gate that fails beside a failed test, where the exit status would not show it."""
+
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._failed_tests = 0
+
+    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> HookWrapper:
+        yield
+        self._failed_tests = session.testsfailed
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> HookWrapper:
+        yield
+        counts_a_further_failure = session.testsfailed > self._failed_tests > 0
+        if counts_a_further_failure or session.exitstatus not in (exitstatus, pytest.ExitCode.OK):
+            conclude(self._job, {"outcome": Outcome.FAIL, "message": "a plugin or a hook failed pytest's session"})
