@@ -16,7 +16,7 @@ from repromatrix.envs.pythons import RUNNING
 CONFINED = """
     import os, pathlib, socket, pytest, torch
 
-    @pytest.mark.parametrize("folder", [__file__, torch.__file__, "/usr/bin"], ids=["project", "cache", "image"])
+    @pytest.mark.parametrize("folder", ["{project}", torch.__file__, "/usr/bin"], ids=["project", "cache", "image"])
     def test_read_only(folder):
         assert os.statvfs(folder).f_flag & os.ST_RDONLY
 
@@ -85,7 +85,7 @@ def test_a_cell_reaches_only_what_it_is_given(project, sif, no_docker, tmp_path)
 
     with socket.create_server(("127.0.0.1", 0)) as server:
         _, port = server.getsockname()
-        project.write("repro/test_confined.py", CONFINED.format(outside=outside, port=port))
+        project.write("repro/test_confined.py", CONFINED.format(project=project.folder, outside=outside, port=port))
         without_network = project.run(expect=1).outcomes()
         project.run("repro/test_confined.py::test_reaches_the_host", expect=0, REPROMATRIX_NETWORK="true")
 

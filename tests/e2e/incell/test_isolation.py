@@ -121,7 +121,7 @@ SHARES_ITS_CORE = """
 TESTS_OF_REACH = """
     import errno, os, pathlib, socket, pytest, torch
 
-    FOLDERS = {"project": os.path.dirname(__file__), "cache": torch.__path__[0]}
+    FOLDERS = {{"project": "{project}", "cache": torch.__path__[0]}}
 
     @pytest.mark.parametrize("place", ["project", "cache", "/data", "/etc"])
     def test_cannot_write(place):
@@ -232,7 +232,7 @@ def test_in_docker_the_project_the_cache_and_the_network_are_out_of_reach(projec
     (tmp_path / "out").mkdir()
     (tmp_path / "data" / "input.txt").write_text("read")
     project.write("matrix.yaml", "{mounts: ['../data:/data', '../out:/out:rw'], matrix: {torch: 2.5.1}}")
-    project.write("repro/test_reach.py", TESTS_OF_REACH)
+    project.write("repro/test_reach.py", TESTS_OF_REACH.format(project=project.folder))
     project.write("repro/writes_beside_itself.py", "open(__file__ + '.out', 'w')")
 
     outcomes = project.run("--backend", "docker", expect=0).outcomes()

@@ -46,6 +46,9 @@ class Places:
         self._real_folders: dict[str, str] = {}
         self._relative_folders: dict[str, str | None] = {}
 
+    def is_in_copy(self, path: str) -> bool:
+        return path.startswith(self._mirror + "/")
+
     def folder(self, path: str) -> str | None:
         """Return the relative path of a folder that is watched."""
         if path not in self._relative_folders:

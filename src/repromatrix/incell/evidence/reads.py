@@ -70,7 +70,9 @@ def record_reads(
 
 def _watch_audit_events(watcher: _Watcher) -> None:
     def audit(event: str, arguments: tuple[Any, ...]) -> None:  # even id() calls this, so it does little
-        if event in _READ_OF_EVENT:
+        if event == "open" and arguments[2] & posix.O_WRONLY:
+            watcher.guarded(watcher.note_writing, arguments[0])
+        elif event in _READ_OF_EVENT:
             watcher.guarded(watcher.note_path, _READ_OF_EVENT[event], arguments[0])
         elif event == "import" and arguments[1]:  # the file of an extension module
             watcher.guarded(watcher.note_path, Read.OPENED, arguments[1])
@@ -117,6 +119,11 @@ class _Watcher:
             self._note_listing(path)
         elif not isinstance(path, int):  # a descriptor was reported when it was opened
             self._report_once(read, self._places.file(source_of(_absolute(path))))
+
+    def note_writing(self, path: Any) -> None:
+        """A file that it writes outside its copy of the project, such as a log, is a product and not a cause."""
+        if not isinstance(path, int) and self._places.is_in_copy(_absolute(path)):
+            self.note_path(Read.OPENED, path)
 
     def note_search(self, module: str, folders: Iterable[object]) -> None:
         name = module.rpartition(".")[2]
