@@ -36,6 +36,7 @@ class Copier:
         # Last, because filling a folder changes its time, and a read-only one cannot be filled.
         for folder, status in reversed(survey.folders.items()):
             keep_mode_and_times(os.path.join(copy, folder), status)
+        make_writable(copy)
 
     def place(self, path: str, copy: str) -> None:
         """Put one entry, other than a listed folder, in the copy."""
@@ -95,6 +96,11 @@ def link_target(project: Project, link: str, copy: str) -> str:
 def keep_mode_and_times(folder: str, status: os.stat_result) -> None:
     os.chmod(folder, stat.S_IMODE(status.st_mode))
     keep_times(folder, status)
+
+
+def make_writable(copy: str) -> None:
+    """A repro may write in its working folder even if the project is read-only."""
+    os.chmod(copy, stat.S_IMODE(os.stat(copy).st_mode) | stat.S_IWUSR)
 
 
 def keep_times(path: str, status: os.stat_result) -> None:

@@ -9,7 +9,7 @@ import re
 import stat
 
 from ..processes import libc
-from .copying import keep_mode_and_times, keep_times, link_target
+from .copying import keep_mode_and_times, keep_times, link_target, make_writable
 from .removal import remove
 from .survey import Project, Survey, below
 
@@ -163,6 +163,7 @@ def _prepare_upper_layer(project: Project, survey: Survey, upper: str, copy: str
 
     for folder in sorted(folders, reverse=True):
         keep_mode_and_times(os.path.join(upper, folder), os.stat(project.real(folder)))
+    make_writable(upper)
 
 
 def _mount(project: Project, privilege: Privilege, layers: str, copy: str) -> None:
