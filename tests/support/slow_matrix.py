@@ -59,12 +59,12 @@ class SlowMatrix:
         outcomes = outcomes_of(self.project.report())
         return {key for key, outcome in outcomes.items() if outcome != "not-run"}
 
-    def assert_resumes(self):
+    def assert_resumes(self, *options):
         """Check that `--resume` runs exactly what is missing. Return what had finished before it."""
         finished = self.finished()
         earlier_starts = len(self.started())
 
-        resumed = self.project.run("--resume", expect=1)
+        resumed = self.project.run("--resume", *options, expect=1)
 
         assert outcomes_of(resumed) == self.undisturbed
         new_starts = self.started()[earlier_starts:]

@@ -46,7 +46,7 @@ def test_a_signal_while_running_keeps_the_finished_results(project, backend, sig
         assert eventually(lambda: not client.api.containers(all=True, filters=mounts_the_project), SECONDS_TO_VANISH)
     assert project.report().document["finished"] is None
     assert not (project.folder / "results" / "compatibility.md").exists()
-    finished = matrix.assert_resumes()
+    finished = matrix.assert_resumes("-j", "2")
     assert starts - 2 <= len(finished) < len(matrix.undisturbed)  # two were running at a time
 
 
@@ -87,7 +87,7 @@ def test_kills_at_random_moments_never_lose_or_repeat_a_result(project, tmp_path
             finished |= matrix.finished()
 
     earlier_starts = len(matrix.started())
-    resumed = project.run("--resume", expect=1)
+    resumed = project.run("--resume", "-j", "1", expect=1)
     assert outcomes_of(resumed) == matrix.undisturbed
     assert finished.isdisjoint(matrix.started()[earlier_starts:])
 
@@ -163,8 +163,12 @@ def test_a_full_results_disk_ends_the_run_and_keeps_what_it_had(project, tmp_pat
     assert "results cannot be stored: No space left on device" in errors
     assert "Traceback" not in errors
     filler.unlink()
-    finished = matrix.assert_resumes()
-    assert len(finished) >= 3
+    # A later result may have fitted on the disk without the list of what it read, and then runs again.
+    stored_whole = matrix.started()[:3]
+    earlier_starts = len(matrix.started())
+    resumed = project.run("--resume", "-j", "1", expect=1)
+    assert outcomes_of(resumed) == matrix.undisturbed
+    assert set(stored_whole).isdisjoint(matrix.started()[earlier_starts:])
 
 
 def test_a_full_cache_disk_is_an_error_of_the_cell_and_leaves_no_half_environment(cold_project, index, small_disk):
@@ -232,5 +236,5 @@ def test_a_docker_daemon_that_goes_away_midway_is_an_error_of_each_cell(project,
     statuses = {cell["status"] for cell in project.report().cells.values()}
     assert statuses == {"error"}
     assert eventually(lambda: not processes_with(matrix.marker), SECONDS_TO_VANISH)
-    finished = matrix.assert_resumes()
+    finished = matrix.assert_resumes("-j", "1")
     assert len(finished) >= 3

@@ -204,6 +204,7 @@ def test_scripts_with_a_tests_name_do_not_fail_the_session_of_a_gate(new_project
     }
     report = new_project(files).run("repro", "--isolation", isolation, expect=0)
     assert results_in(report, "repro") == {
+        "": "pass",  # the session
         "test_arguments.py": "pass",
         "test_arguments.py::test_a": "pass",
         "test_plain.py::test_a": "pass",
