@@ -29,7 +29,9 @@ if TYPE_CHECKING:
 class Forker:
     def __init__(self, job: Job) -> None:
         self._job = job
-        self._tests: dict[str, list[pytest.Item]] = {}  # kept, or each fork would copy their pages to free them
+        # Both are kept, or each fork would copy every test's page to count down its references.
+        self._collected: list[pytest.Item] = []
+        self._tests: dict[str, list[pytest.Item]] = {}
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> None:
@@ -43,6 +45,7 @@ class Forker:
             emit(self._job, {"kind": EventKind.UNFORKABLE, "reason": reason})
             os._exit(0)
 
+        self._collected = session.items
         for item in session.items:
             self._tests.setdefault(id_of(self._job, item), []).append(item)
         _stop_listing_every_test(session.config)
