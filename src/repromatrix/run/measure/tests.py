@@ -18,6 +18,9 @@ from repromatrix.util.threads import start_workers
 
 log = logging.getLogger(__name__)
 
+# A fork costs more the more memory it inherits, and a job can free that of the tests in other blocks.
+NEIGHBOURS_IN_A_BLOCK = 2500
+
 
 @dataclass(frozen=True)
 class Tests:
@@ -55,8 +58,13 @@ class TestRunner:
     def _shares_of(self, tests: Tests) -> list[Tests]:
         """Split a file's tests into jobs. Each job collects the file once."""
         may_fork = self._isolation is not Isolation.FRESH and self._bench.repeat == 1
-        jobs = min(self._bench.at_once, len(tests.ids)) if may_fork else len(tests.ids)
-        return [replace(tests, ids=tests.ids[first::jobs]) for first in range(jobs)]
+        jobs_per_block = self._bench.at_once if may_fork else NEIGHBOURS_IN_A_BLOCK
+        shares = []
+        for start in range(0, len(tests.ids), NEIGHBOURS_IN_A_BLOCK):
+            block = tests.ids[start : start + NEIGHBOURS_IN_A_BLOCK]
+            jobs = min(jobs_per_block, len(block))
+            shares += [replace(tests, ids=block[first::jobs]) for first in range(jobs)]
+        return shares
 
     def _run_share(self, tests: Tests) -> None:
         waiting = dict.fromkeys(tests.ids)

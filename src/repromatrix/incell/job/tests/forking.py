@@ -57,7 +57,7 @@ class Forker:
         random_state = random.getstate()
         sys.stdout.flush()
         sys.stderr.flush()
-        gc.collect()
+        gc.collect()  # frees the tests that are other jobs'
         gc.freeze()  # or each fork's collector would touch, and so copy, every page
         processes.adopt_orphans()
         usual_mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
