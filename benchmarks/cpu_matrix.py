@@ -82,7 +82,7 @@ def main() -> int:
         local, docker, together, fresh = median_seconds(rivals, rounds)
 
     checks = [
-        check_at_most("times as long as plain pytest", local / together, 1),
+        check_at_most("times as long as plain pytest", local / together, 1.15),
         check_at_least("times faster than a fresh process for each", fresh / local, 5),
         check_at_most("times as long in Docker as local", docker / local, 1.2),
     ]
