@@ -19,6 +19,8 @@ from repromatrix.util.versions import minor_of
 DEBIAN_SUITES = {"3.9": "bullseye", "3.11": "bookworm", "3.13": "trixie"}  # by the Python minor that each ships
 DEBIAN_PYTHONS = ", ".join(DEBIAN_SUITES)
 
+# What images/base.Dockerfile ends up with. torch.compile needs the compiler and the headers.
+_BASE_PACKAGES = ("python3", "libpython3-dev", "g++", "libgomp1", "ca-certificates")
 _UNNEEDED_FILES = ("/usr/share/doc/*", "/usr/share/man/*", "/usr/share/locale/*")
 _DOCKERFILE_NAME = re.compile(r"(Docker|Container)file[^/:]*$|\.dockerfile$")  # Dockerfile.cuda, but not Dockerfile:1
 _NOT_A_WORD_CHARACTER = re.compile(r"\W")
@@ -26,6 +28,11 @@ _NOT_A_WORD_CHARACTER = re.compile(r"\W")
 
 def base_tag(minor: str) -> str:
     return f"repromatrix-base:py{minor}"
+
+
+def ready_made_base(minor: str) -> str:
+    """Return a public image that has all that the base image has, for a host that can pull but not build."""
+    return f"python:{minor}-bookworm"
 
 
 def require_minor(python_version: str) -> None:
@@ -82,7 +89,7 @@ def can_bootstrap(minor: str) -> bool:
 
 def bootstrap(minor: str, archive: Path, cancelled: threading.Event) -> None:
     """Write the base image's files as a tar archive, from Debian's packages. This needs no registry."""
-    options = ["--variant=apt", "--include=python3,libgomp1,ca-certificates", "--mode=unshare"]
+    options = ["--variant=apt", f"--include={','.join(_BASE_PACKAGES)}", "--mode=unshare"]
     for pattern in _UNNEEDED_FILES:
         options.append(f"--dpkgopt=path-exclude={pattern}")
     done = run_tethered(["mmdebstrap", *options, DEBIAN_SUITES[minor], archive], cancelled)

@@ -78,12 +78,13 @@ class ApptainerImages:
         return self._sifs.make(request, _from_registry(address, say), say, held)
 
     def _base_without_docker(self, minor: str, say: Say, held: contextlib.ExitStack) -> Sif:
-        """Pull what the base's Dockerfile names or, failing that, build it from Debian's packages."""
+        """Pull an image that can serve as the base or, failing that, build it from Debian's packages."""
         request = _base_request(minor)
         tag = images.base_tag(minor)
-        dockerfile = images.dockerfile_of("base", self._root)
+        dockerfile = read_dockerfile(images.dockerfile_of("base", self._root), {"PYTHON": minor})
+        image = dockerfile.parents[0] if dockerfile.is_alias else images.ready_made_base(minor)
         try:
-            address = self._address_of(str(dockerfile), {"PYTHON": minor})
+            address = self._address_of(image, {})
             return self._sifs.make(request, _from_registry(address, say), say, held)
         except (CellUnavailable, CellError) as error:
             if not images.can_bootstrap(minor):
