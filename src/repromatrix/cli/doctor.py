@@ -22,8 +22,8 @@ from repromatrix.results.records import Run, RunKind
 from repromatrix.run.engine import Engine
 from repromatrix.run.inputs import Inputs
 from repromatrix.run.options import RunOptions
-from repromatrix.stack.demands import all_gpus
 from repromatrix.stack.host import Host, detect_host
+from repromatrix.stack.torch_vendor import gpus_for_interpreter
 
 
 @click.command("doctor")
@@ -66,7 +66,7 @@ def _bundled_inputs(python: str, flags: dict[str, str]) -> Inputs:
 
 
 def _examine(inputs: Inputs, python: str, host: Host, results: Path) -> Run:
-    gpus = all_gpus(host)
+    gpus = gpus_for_interpreter(python, host)
     with Engine(inputs, RunOptions(results, RunKind.DOCTOR)) as engine:
         hold_until_exit(engine.read().folder)
         record, _ = engine.run_cell(make_cell({"interpreter": python, "gpus": str(gpus)}, "doctor"))

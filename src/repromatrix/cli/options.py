@@ -96,19 +96,29 @@ def blocks_for(torches: Sequence[str], interpreters: Sequence[str]) -> list[Mapp
         versions = [version.strip() for version in ",".join(torches).split(",")]
         blocks.append({"torch": [version for version in versions if version]})
     if interpreters:
-        blocks.append(_interpreter_block(interpreters))
+        blocks += _interpreter_blocks(interpreters)
     return blocks or None
 
 
-def _interpreter_block(interpreters: Sequence[str]) -> Mapping[str, object]:
-    from repromatrix.stack.demands import default_gpus
+def _interpreter_blocks(interpreters: Sequence[str]) -> list[Mapping[str, object]]:
+    """Return a block for each interpreter, with a GPU if the host has one for it."""
     from repromatrix.stack.host import detect_host
+    from repromatrix.stack.torch_vendor import gpus_for_interpreter
 
-    has_gpu = default_gpus(detect_host())
-    block: dict[str, object] = {"interpreter": [_checked_interpreter(written) for written in interpreters]}
-    if has_gpu:
-        block["gpus"] = "1"
-    return block
+    host = detect_host()
+    blocks: list[Mapping[str, object]] = []
+    for interpreter in dict.fromkeys(map(_checked_interpreter, interpreters)):
+        block = {"interpreter": interpreter}
+        if gpus_for_interpreter(_program_of(interpreter), host):
+            block["gpus"] = "1"
+        blocks.append(block)
+    return blocks
+
+
+def _program_of(interpreter: str) -> str:
+    """Return the Python of an environment's folder, or else the interpreter itself."""
+    path = os.path.expandvars(interpreter)
+    return shutil.which(Path(path, "bin", "python")) or path
 
 
 def _checked_interpreter(written: str) -> str:

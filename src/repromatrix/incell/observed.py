@@ -33,6 +33,7 @@ class ObservedStack(TypedDict, total=False):
     driver: str | None  # the kernel's driver
     driver_cuda: str | None  # the newest CUDA that libcuda supports
     zluda: bool
+    gfx_override: str  # HSA_OVERRIDE_GFX_VERSION, which makes `arch` another card's
 
     libcuda: str | None
     cudart: str | None
@@ -52,6 +53,7 @@ class ObservedStack(TypedDict, total=False):
 
     # Added by the host.
     backend: str
+    card: str  # what the kernel calls the AMD cards, with their own architectures
     image: str | None  # its digest
     modules: str  # the environment modules that were loaded
     env: dict[str, str]  # the variables that are part of the stack

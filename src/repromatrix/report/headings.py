@@ -80,10 +80,18 @@ def _usual_rows(cell: CellRecord) -> Axes:
         "runtime": runtimes or device,
         "build": "" if runtime_tells_the_build else tag,
         "driver": _marked_text(cell, "driver"),
-        "GPU": _marked_text(cell, "gpu").replace("NVIDIA ", "").replace("AMD ", ""),
+        "GPU": _gpu(cell).replace("NVIDIA ", "").replace("AMD ", ""),
         "GPUs": _marked_text(cell, "gpus") if on_gpu else "",
         "Python": _python(cell) + _mark(cell, "python"),
     }
+
+
+def _gpu(cell: CellRecord) -> str:
+    """Return the card's own name, and the architecture that it poses as."""
+    name = _observed_text(cell, "card") or _observed_text(cell, "gpu")
+    if cell.observed.get("gfx_override"):
+        name += f" as {_observed_text(cell, 'arch')}"
+    return name + _mark(cell, "gpu")
 
 
 def _runtimes(cell: CellRecord) -> str:

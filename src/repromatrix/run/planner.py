@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
 import os
 from collections.abc import Callable, Sequence
@@ -10,6 +11,7 @@ from functools import cache, cached_property
 from typing import TypeVar
 
 from repromatrix.backends import AUTO
+from repromatrix.backends.local import env_modules
 from repromatrix.backends.protocol import Backend
 from repromatrix.envs import torch_index
 from repromatrix.envs.base import TORCH_BYTES
@@ -21,8 +23,9 @@ from repromatrix.matrix.variables import expand_variables
 from repromatrix.results.records import Absence, CellRecord, Status
 from repromatrix.run.tools import Tools
 from repromatrix.stack import builds
-from repromatrix.stack.demands import eligible_gpus
-from repromatrix.stack.host import Gpu, Host, detect_host
+from repromatrix.stack.demands import eligible_gpus, gpu_toolkit
+from repromatrix.stack.host import Gpu, Host, Vendor, detect_host
+from repromatrix.stack.torch_vendor import is_in_doubt, torch_vendor
 from repromatrix.util import versions
 
 log = logging.getLogger(__name__)
@@ -118,7 +121,21 @@ class Planner:
         """Return the GPUs that meet the cell's demands. A CPU cell does not even look at the host."""
         if not cell.gpus:
             return []
-        return eligible_gpus(cell, self.host)
+        return eligible_gpus(cell, self.host, self._torch_vendor(cell))
+
+    def _torch_vendor(self, cell: Cell) -> Vendor | None:
+        """Ask the cell's own Python whose GPUs its torch is for, unless the cell or the host says."""
+        if not cell.python_source.is_on_host or gpu_toolkit(cell) or not is_in_doubt(self.host):
+            return None
+        backend = self._backends[self.backends_for(cell)[0]]
+        with contextlib.ExitStack() as held:
+            python = backend.prepare(cell, None, log.debug, held).host_python
+        if python is None:
+            return None
+        environ = {**os.environ, **env_modules.stack_variables(cell)}
+        for name, value in cell.env.items():
+            environ[name] = expand_variables(value, os.environ)
+        return torch_vendor(python, environ)
 
     def backends_for(self, cell: Cell) -> list[str]:
         """Return the names of the backends to consider, best first."""

@@ -23,17 +23,31 @@ def gpu_toolkit(cell: Cell) -> str | None:
     return None
 
 
-def default_gpus(host: Host) -> int:
-    """Return `gpus` for a cell that is this machine as it stands. A broken GPU counts, or it would go unnoticed."""
-    return 1 if host.gpus or host.broken else 0
+def all_gpus(host: Host, torch_vendor: Vendor | None = None) -> int:
+    """Return the most GPUs that a cell can have which is this machine as it stands, with a torch for that vendor.
+
+    A broken GPU counts, or it would go unnoticed. An integrated one counts only for a ROCm torch with no card.
+    """
+    own = _of_vendor(torch_vendor, host.gpus)
+    if own:
+        gpus = _discrete(own) or own
+    elif torch_vendor and _is_broken(torch_vendor, host):
+        gpus = []
+    else:
+        gpus = _discrete(host.gpus)
+
+    vendors = [gpu.vendor for gpu in gpus if gpu.mig is None]
+    if vendors:
+        return vendors.count(vendors[0])
+    return 1 if gpus or host.broken else 0
 
 
-def all_gpus(host: Host) -> int:
-    """Return the most GPUs that one cell can be given: the whole cards of the first vendor that has any."""
-    vendors = [gpu.vendor for gpu in host.gpus if gpu.mig is None]
-    if not vendors:
-        return default_gpus(host)
-    return vendors.count(vendors[0])
+def _of_vendor(vendor: Vendor | None, gpus: Sequence[Gpu]) -> list[Gpu]:
+    return [gpu for gpu in gpus if gpu.vendor == vendor]
+
+
+def _discrete(gpus: Sequence[Gpu]) -> list[Gpu]:
+    return [gpu for gpu in gpus if not gpu.is_integrated]
 
 
 def driver_meets(driver: str, demand: str) -> bool:
@@ -41,17 +55,18 @@ def driver_meets(driver: str, demand: str) -> bool:
     return condition.holds({"driver": driver})
 
 
-def eligible_gpus(cell: Cell, host: Host) -> list[Gpu]:
+def eligible_gpus(cell: Cell, host: Host, torch_vendor: Vendor | None = None) -> list[Gpu]:
     """Return the GPUs, all of one vendor, of which any `cell.gpus` will do.
 
+    `torch_vendor` is whose GPUs the torch of the cell's own interpreter is for, if it was asked.
     Raises CellUnavailable if there are too few, and CellError if that is because a GPU is broken.
     """
     if not cell.gpus:
         return []
-    vendors = _acceptable_vendors(cell, host)
+    vendors = _acceptable_vendors(cell, host, torch_vendor)
     refusals = []
     for vendor in vendors:
-        cards = [gpu for gpu in host.gpus if gpu.vendor == vendor]
+        cards = _of_vendor(vendor, host.gpus)
         if not cards:
             continue
         try:
@@ -65,7 +80,10 @@ def eligible_gpus(cell: Cell, host: Host) -> list[Gpu]:
         if host.driver and not host.gpus:  # a cell that could not run here anyway is not spoilt by the fault
             _check_driver(cell, host, host.driver, host.broken_vendors[0])
         raise CellError(f"{host.broken}. To go on without GPUs, set CUDA_VISIBLE_DEVICES to nothing")
-    raise CellUnavailable(f"needs {_describe_demand(cell, vendors)}, {host.name} has {describe(host.gpus)}")
+    demand = _describe_demand(cell, vendors)
+    if len(vendors) == 1 and vendors[0] in host.unseen:
+        raise CellUnavailable(f"needs {demand}; {host.unseen[vendors[0]]}")
+    raise CellUnavailable(f"needs {demand}, {host.name} has {describe(host.gpus)}")
 
 
 def visibility(gpus: Sequence[Gpu], *, in_container: bool) -> dict[str, str]:
@@ -113,15 +131,9 @@ def _rocr_name(gpu: Gpu) -> str:
 def describe(gpus: Sequence[Gpu]) -> str:
     """Return "2 x NVIDIA A100 (sm_80) and NVIDIA A10 (sm_86)", or "none"."""
     models = []
-    for model, count in Counter(map(_model_of, gpus)).items():
+    for model, count in Counter(gpu.model for gpu in gpus).items():
         models.append(model if count == 1 else f"{count} x {model}")
     return listed(models, limit=None) or "none"
-
-
-def _model_of(gpu: Gpu) -> str:
-    if gpu.arch in gpu.name:
-        return gpu.name
-    return f"{gpu.name} ({gpu.arch})"
 
 
 def _describe_demand(cell: Cell, vendors: Sequence[Vendor]) -> str:
@@ -137,7 +149,7 @@ def _describe_demand(cell: Cell, vendors: Sequence[Vendor]) -> str:
     return f"{demand} ({model})" if model else demand
 
 
-def _acceptable_vendors(cell: Cell, host: Host) -> list[Vendor]:
+def _acceptable_vendors(cell: Cell, host: Host, torch_vendor: Vendor | None) -> list[Vendor]:
     """Return the vendors whose cards could run the cell, in the order in which to try them."""
     model = cell.get("gpu") or ""
     named_vendor = _vendor_named_by(model)
@@ -150,6 +162,14 @@ def _acceptable_vendors(cell: Cell, host: Host) -> list[Vendor]:
         return [Vendor.NVIDIA]
     if named_vendor:
         return [named_vendor]
+    if model:
+        return list(Vendor)
+    if torch_vendor:
+        return [torch_vendor]
+    amd_gpus = _of_vendor(Vendor.AMD, host.gpus)
+    has_nvidia = _of_vendor(Vendor.NVIDIA, host.gpus) or _is_broken(Vendor.NVIDIA, host)
+    if has_nvidia and amd_gpus and not _discrete(amd_gpus):
+        return [Vendor.NVIDIA]  # an integrated GPU does not stand in for a card that is unfit or broken
     return list(Vendor)
 
 
@@ -179,6 +199,9 @@ def _eligible_among(cards: list[Gpu], cell: Cell, host: Host) -> list[Gpu]:
     """Narrow one vendor's cards by each demand in turn. The first demand that cannot be met is the refusal."""
     vendor = cards[0].vendor
     _check_driver(cell, host, cards[0].driver or host.driver, vendor)
+    cards = _without_unnamed_integrated(cards, cell, host)
+    if not cards:
+        raise CellError(f"{host.broken}. To use the integrated GPU, name it under `gpu`")
     cards = _of_the_model(cards, cell, host)
     cards = _with_kernels(cards, cell, host)
     if cell.gpus > 1:
@@ -192,6 +215,16 @@ def _eligible_among(cards: list[Gpu], cell: Cell, host: Host) -> list[Gpu]:
     if len(cards) < len(host.gpus):
         refusal += " that it can use"
     raise CellUnavailable(refusal)
+
+
+def _without_unnamed_integrated(gpus: list[Gpu], cell: Cell, host: Host) -> list[Gpu]:
+    """Beside a card, an integrated GPU serves only a cell whose `gpu` has a choice that fits it and no card."""
+    cards = _discrete(gpus)
+    if not cards and not _is_broken(gpus[0].vendor, host):
+        return gpus
+    choices = (cell.get("gpu") or "").split("|")
+    unmet_choices = [choice for choice in choices if not any(_is_model(choice, card) for card in cards)]
+    return [gpu for gpu in gpus if gpu in cards or _is_model("|".join(unmet_choices), gpu)]
 
 
 def _of_the_model(cards: list[Gpu], cell: Cell, host: Host) -> list[Gpu]:

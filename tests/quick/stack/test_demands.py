@@ -5,6 +5,7 @@ from support.simulated.hosts import (
     A100,
     H100,
     MI250,
+    RAPHAEL,
     RX_7600_XT,
     RX_7900_XTX,
     V100,
@@ -15,7 +16,8 @@ from support.simulated.hosts import (
 
 from repromatrix.errors import CellError, CellUnavailable
 from repromatrix.matrix.normalise import make_cell
-from repromatrix.stack.demands import all_gpus, default_gpus, eligible_gpus, gpu_toolkit, visibility
+from repromatrix.stack.demands import all_gpus, eligible_gpus, gpu_toolkit, visibility
+from repromatrix.stack.host import Vendor
 
 
 @pytest.fixture
@@ -37,7 +39,7 @@ def test_a_host_without_gpus_refuses_only_gpu_cells(machine):
     assert offer(machine, torch="2.5.1", cuda="12.4") == "needs an NVIDIA GPU, this host has none"
     assert offer(machine, rocm="6.2", gpu="gfx90a", gpus="2") == "needs 2 AMD GPUs (gfx90a), this host has none"
     assert offer(machine, interpreter="/x", gpus="1") == "needs a GPU, this host has none"
-    assert default_gpus(machine.detect()) == 0
+    assert all_gpus(machine.detect()) == 0
 
 
 @pytest.mark.parametrize(
@@ -135,7 +137,7 @@ def test_a_broken_gpu_is_an_error_for_the_cells_that_it_would_have_served(machin
     assert offer(machine, cuda="12.4", driver="525") == "needs driver 525, this host has 580"
     assert offer(machine, rocm="6.2") == "needs an AMD GPU, this host has none"
     assert offer(machine, torch="2.5.1") == []
-    assert default_gpus(machine.detect()) == 1
+    assert all_gpus(machine.detect()) == 1
 
 
 def test_a_lost_card_spoils_only_the_cells_that_need_it(machine):
@@ -188,3 +190,52 @@ def test_doctor_takes_as_many_as_one_cell_can_have(machine):
     machine.nvidia(A100, A10)
     machine.amd(MI250)
     assert all_gpus(machine.detect()) == 2
+
+
+def test_an_integrated_gpu_is_not_one_more_card(machine):
+    machine.amd(RAPHAEL, RX_7900_XTX)
+    assert offer(machine, rocm="6.4") == [1]
+    assert offer(machine, rocm="6.4", gpu="Radeon") == [1]
+    assert offer(machine, rocm="6.4", gpus="2") == "needs 2 GPUs, this host has 1 that it can use"
+    assert offer(machine, torch="2.9.1", rocm="6.4", **{"env.HSA_OVERRIDE_GFX_VERSION": "11.0.0"}) == [1]
+    assert all_gpus(machine.detect()) == 1
+
+
+def test_an_integrated_gpu_serves_a_cell_that_names_it(machine):
+    machine.amd(RAPHAEL, RX_7900_XTX)
+    assert offer(machine, rocm="6.4", gpu="gfx1036") == [0]
+    assert offer(machine, rocm="6.4", gpu="gfx1036|gfx1100", gpus="2") == [0, 1]
+
+
+def test_an_integrated_gpu_alone_serves_rocm_and_nothing_else(machine):
+    host = machine.amd(RAPHAEL).detect()
+    assert offer(machine, rocm="6.4") == [0]
+    assert all_gpus(host, Vendor.AMD) == 1
+    assert all_gpus(host, Vendor.NVIDIA) == 0
+    assert all_gpus(host) == 0
+
+
+def test_an_integrated_gpu_does_not_stand_in_for_a_broken_card(machine):
+    machine.amd(RAPHAEL)
+    machine.on_bus("nvidia", None)
+    with pytest.raises(CellError, match="NVIDIA's driver is not installed"):
+        offer(machine, interpreter="/x", gpus="1")
+    machine.on_bus("amd", None)
+    with pytest.raises(CellError, match="without the amdgpu kernel module"):
+        offer(machine, rocm="6.4")
+
+
+@pytest.mark.parametrize(("vendor", "count"), [(Vendor.NVIDIA, 1), (Vendor.AMD, 2)])
+def test_an_interpreter_gets_the_cards_that_its_torch_is_for(machine, vendor, count):
+    host = machine.nvidia(A10).amd(MI250, MI250).detect()
+    gpus = eligible_gpus(make_cell({"interpreter": "/x", "gpus": "1"}), host, vendor)
+    assert {gpu.vendor for gpu in gpus} == {vendor}
+    assert all_gpus(host, vendor) == count
+
+
+def test_wsl2_without_rocm_does_not_claim_to_have_no_amd_gpu(machine):
+    machine.write("dev/dxg")
+    assert offer(machine, rocm="6.4") == (
+        "needs an AMD GPU; under WSL2, AMD cards are found by ROCm's rocminfo, which is not installed"
+    )
+    assert all_gpus(machine.detect()) == 0

@@ -24,7 +24,8 @@ V100 = NvidiaModel("Tesla V100-SXM2-16GB", (7, 0))
 # An AMD model is its gfx_target_version, and the files of its device in sysfs.
 RX_7900_XTX = {"gfx": 110000, "device": "0x744c", "revision": "0xc8"}
 RX_7600_XT = {"gfx": 110002, "device": "0x7480", "revision": "0xc0"}
-MI250 = {"gfx": 90010, "product_name": "AMD Instinct MI250X"}
+RAPHAEL = {"gfx": 100306, "device": "0x164e", "revision": "0xc1"}  # in a Ryzen 7000
+MI250 = {"gfx": 90010, "device": "0x740c", "product_name": "AMD Instinct MI250X"}
 
 _PCI_VENDOR_IDS = {"nvidia": "0x10de", "amd": "0x1002"}
 _KFD_NODES = "sys/devices/virtual/kfd/kfd/topology/nodes"
@@ -63,6 +64,7 @@ class StandInHost:
         self.nvml_error = pynvml.NVML_ERROR_LIBRARY_NOT_FOUND
         self._cards = []
         self._slots = 0
+        self._amd_nodes = 0
         calls = {
             "nvmlInit": self._start_nvml,
             "nvmlShutdown": lambda: None,
@@ -113,7 +115,7 @@ class StandInHost:
         return self
 
     def amd(self, *cards, unique_ids=None, driver=None):
-        """Give the host these AMD cards. Node 0 of the topology is its CPU."""
+        """Add AMD cards. Node 0 of the topology is its CPU."""
         self.write(f"{_KFD_NODES}/0/properties", "cpu_cores_count 16\nsimd_count 0\ngfx_target_version 0")
         self.write("dev/kfd")
         self.write("usr/share/libdrm/amdgpu.ids", _AMDGPU_IDS)
@@ -121,25 +123,35 @@ class StandInHost:
             self.write("sys/module/amdgpu/version", driver)
         for index, card in enumerate(cards):
             unique_id = unique_ids[index] if unique_ids else 0xABC0 + index
-            self._add_amd_card(index, card, unique_id)
+            self._add_amd_card(card, unique_id)
         return self
 
-    def _add_amd_card(self, index, card, unique_id):
-        node = f"{_KFD_NODES}/{index + 1}"
-        render_minor = _FIRST_RENDER_MINOR + index
-        properties = [
-            "simd_count 192",
-            f"gfx_target_version {card['gfx']}",
-            f"drm_render_minor {render_minor}",
-            f"unique_id {unique_id}",
-        ]
-        self.write(f"{node}/properties", "\n".join(properties))
-        self.write(f"{node}/mem_banks/0/properties", f"heap_type 1\nsize_in_bytes {24 * GIB}")
-        self.write(f"dev/dri/renderD{render_minor}")
-        for file, text in card.items():
-            if file != "gfx":
-                self.write(f"sys/class/drm/renderD{render_minor}/device/{file}", text)
+    def _add_amd_card(self, card, unique_id):
+        """The kernel gives each partition a node and a render node, and links only the first to the card."""
         self.on_bus("amd", "amdgpu", kind="0x030000")
+        device = f"sys/bus/pci/devices/0000:{self._slots:02x}:00.0"
+        for file, text in card.items():
+            if file not in ("gfx", "partitions"):
+                self.write(f"{device}/{file}", text)
+
+        for partition in range(card.get("partitions", 1)):
+            self._amd_nodes += 1
+            node = f"{_KFD_NODES}/{self._amd_nodes}"
+            render_minor = _FIRST_RENDER_MINOR + self._amd_nodes - 1
+            properties = [
+                "simd_count 192",
+                f"gfx_target_version {card['gfx']}",
+                f"location_id {self._slots << 8 | partition}",
+                "domain 0",
+                f"drm_render_minor {render_minor}",
+                f"unique_id {unique_id}",
+            ]
+            self.write(f"{node}/properties", "\n".join(properties))
+            self.write(f"{node}/mem_banks/0/properties", f"heap_type 1\nsize_in_bytes {24 * GIB}")
+            self.write(f"dev/dri/renderD{render_minor}")
+            link = self.write(f"sys/class/drm/renderD{render_minor}/dev").with_name("device")
+            if partition == 0:
+                link.symlink_to(self.root / device)
 
     def _start_nvml(self):
         if self.nvml_error:

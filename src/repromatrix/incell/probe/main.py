@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import platform
 from typing import Protocol
 
@@ -113,6 +114,9 @@ def _record_devices(stack: ObservedStack, devices: list[Device]) -> None:
     if stack["zluda"]:
         for index, device in enumerate(devices):
             device["arch"] = hip.arch_behind_zluda(index)
+    override = os.environ.get("HSA_OVERRIDE_GFX_VERSION")
+    if override and hip.is_chosen():
+        stack["gfx_override"] = override
     stack["gpus"] = len(devices)
     stack["devices"] = devices
     stack["gpu"] = _distinct([device["name"] for device in devices])

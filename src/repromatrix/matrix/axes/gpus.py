@@ -14,6 +14,7 @@ from repromatrix.matrix.conditions.operators import ORDERINGS, Operator
 
 MAX_GPUS = 1024
 LONGEST_ID_WORD = 16
+CARD_SEPARATOR = " + "  # between unlike cards in `observed.card`; a name may hold a comma
 
 _COUNT = re.compile(r"(?P<count>[0-9]{1,9})(\.0)?")
 _MEANT_AS_A_COUNT = re.compile(r"true|false|yes|no|none|cpu|[0-9]{1,2}")
@@ -98,7 +99,8 @@ class GpuModel(Axis):
         return has_gpu(fields)
 
     def equals(self, wanted: str, fields: Fields) -> bool:
-        return gpu_matches(wanted, fields.get(self.name), fields.get("arch"))
+        as_the_runtime_says = gpu_matches(wanted, fields.get(self.name), fields.get("arch"))
+        return as_the_runtime_says or gpu_matches(wanted, fields.get("card"), None)
 
     def can_compare(self, wanted: str) -> bool:
         return bool(_COMPARABLE_SM.fullmatch(wanted))
@@ -114,12 +116,20 @@ class GpuModel(Axis):
     def check(self, declared: str, observed: ObservedStack) -> Check:
         devices = observed.get("devices") or []
         strangers = [device for device in devices if not gpu_matches(declared, device["name"], device["arch"])]
-        if not strangers:
+        if not strangers or _every_card_matches(declared, observed):
             return Check()
         if declared.startswith("gfx") and not any(device["arch"] for device in strangers):
             return self.unconfirmed()  # under ZLUDA, an AMD card shows no architecture
         device = strangers[0]
         return self.mismatch(declared, f"{device['name']} ({device['arch']})")
+
+
+def _every_card_matches(declared: str, observed: ObservedStack) -> bool:
+    """Whether the kernel's names for the cell's AMD cards meet a demand that ROCm's do not."""
+    cards = observed.get("card")
+    if not cards:
+        return False
+    return all(gpu_matches(declared, card, None) for card in cards.split(CARD_SEPARATOR))
 
 
 def has_gpu(fields: Fields) -> bool:

@@ -60,6 +60,22 @@ class Arch(Archs):
         return self._model.compares(op, wanted, {self.name: fields.get(self.name, "")})
 
 
+class Card(Unordered):
+    """The kernel's names for the AMD cards. It equals the words of each, as `gpu` does."""
+
+    on_gpu = True
+    is_gpu_hardware = True
+    is_never_masked = True
+
+    def equals(self, wanted: str, fields: Fields) -> bool:
+        return gpu_matches(wanted, fields.get(self.name), None)
+
+
+class GfxOverride(Version):
+    on_gpu = True
+    is_ordered = False
+
+
 class Zluda(Unordered):
     on_gpu = True
     absent = "false"
@@ -112,5 +128,7 @@ OBSERVED: dict[str, Field] = {
         Machine("machine"),
         Backend("backend"),
         Unordered("project"),
+        Card("card"),
+        GfxOverride("gfx_override"),
     )
 }

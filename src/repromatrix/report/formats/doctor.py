@@ -84,6 +84,8 @@ def _stack_lines(observed: ObservedStack, host: Host) -> list[str]:
     for index, name in enumerate(_gpu_names(observed, host)):
         facts[f"GPU {index}"] = name
     facts["Architecture of the GPUs"] = observed.get("arch")
+    facts["Cards, as the kernel names them"] = observed.get("card")
+    facts["HSA_OVERRIDE_GFX_VERSION"] = observed.get("gfx_override")
     for library, label in libraries.NAMES.items():
         facts[label] = observed.get(library)
     if observed.get("zluda"):

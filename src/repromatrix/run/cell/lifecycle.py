@@ -26,6 +26,7 @@ from repromatrix.run.planner import Placement, Route
 from repromatrix.run.recorder import Recorder
 from repromatrix.run.resume import EarlierResults, Stamps
 from repromatrix.stack import observed as observed_stack
+from repromatrix.stack.cards import own_names
 from repromatrix.stack.host import Gpu
 from repromatrix.stack.host.leases import lease
 from repromatrix.util.text import listed
@@ -37,6 +38,7 @@ log = logging.getLogger(__name__)
 class StartedCell:
     provisioned: Provisioned
     client: CellClient
+    gpus: list[Gpu]
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ class Lifecycle:
                 client = self._start_supervisor(cell, provisioned, gpus, attempt)
                 resources.enter_context(attempt.pop_all())
             recorder.say(announcement)
-            return StartedCell(provisioned, client)
+            return StartedCell(provisioned, client, gpus)
 
         return route.on_first_that_works(start_in)
 
@@ -104,6 +106,8 @@ class Lifecycle:
         observed["image"] = provisioned.runtime.image
         observed["env"] = stack_variables(self.inputs.settings, cell)
         observed["project"] = self._project_digest()
+        if cards := own_names(started.gpus, observed):
+            observed["card"] = cards
         if cell.modules:
             observed["modules"] = " ".join(env_modules.load(cell).names)
         return observed

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from repromatrix.backends import variables
@@ -17,6 +17,7 @@ from repromatrix.run.cell.provision import Provisioned
 from repromatrix.run.inputs import Inputs
 from repromatrix.stack.demands import gpu_toolkit, visibility
 from repromatrix.stack.host import Gpu, Vendor
+from repromatrix.stack.host.visible import CUDA_LIST, HIP_LIST
 
 DEFAULT_SHARE_OF_MEMORY = 0.75
 RUNTIMES = {Vendor.NVIDIA: "cuda", Vendor.AMD: "rocm"}
@@ -32,7 +33,8 @@ def setup_for(
 ) -> Setup:
     """Return the supervisor's first message. Variables travel in it, so no engine and no process list shows them."""
     environ = _environ(inputs.settings, cell, threads)
-    environ |= _device_lists(cell, gpus, environ, renumbered=provisioned.runtime.renumbers_gpus)
+    own_variables = {name: environ[name] for name in cell.env}
+    environ |= device_lists(gpus, own_variables, renumbered=provisioned.runtime.renumbers_gpus)
     environ["REPROMATRIX_CELL"] = cell.id
     environ["REPROMATRIX_DEVICE"] = "cuda" if gpus else "cpu"
 
@@ -104,12 +106,18 @@ def _environ(settings: Settings, cell: Cell, threads: int) -> dict[str, str]:
     return environ | variables.thread_limits(threads, _inherited(cell) | environ)
 
 
-def _device_lists(cell: Cell, gpus: Sequence[Gpu], environ: dict[str, str], *, renumbered: bool) -> dict[str, str]:
-    """Return the variables that show the cell its leased GPUs, and no others."""
+def device_lists(gpus: Sequence[Gpu], own: Mapping[str, str], *, renumbered: bool) -> dict[str, str]:
+    """Return the variables that show the cell its leased GPUs, and no others. `own` is the cell's `env`."""
     lists = visibility(gpus, in_container=renumbered)
-    for name, leased in lists.items():
-        if gpus and name in cell.env:
-            lists[name] = within_lease(leased, environ[name])
+    if not gpus:
+        return lists
+    for name in lists.keys() & own.keys():
+        lists[name] = within_lease(lists[name], own[name])
+
+    hip_list = own.get(HIP_LIST, own.get(CUDA_LIST))
+    if gpus[0].vendor == Vendor.AMD and hip_list is not None:
+        # HIP counts within ROCr's list, so it cannot leave the lease, and may read the cell's list in its own way.
+        lists[HIP_LIST] = lists[CUDA_LIST] = hip_list
     return lists
 
 

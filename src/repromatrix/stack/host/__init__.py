@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from repromatrix.stack.host import amd, nvidia, visible
+from repromatrix.stack.host import amd, nvidia, rocminfo, visible
 from repromatrix.stack.host.gpus import Gpu, Inventory, Vendor
 
 __all__ = ["Gpu", "Host", "Vendor", "detect_host"]
@@ -26,6 +26,7 @@ class Host:
     warnings: list[str] = field(default_factory=list)
     broken: str | None = None  # a GPU is there, but its driver cannot use it
     broken_vendors: tuple[Vendor, ...] = tuple(Vendor)  # whose cells that concerns
+    unseen: Mapping[Vendor, str] = field(default_factory=dict)  # why we cannot tell whether it has a vendor's GPUs
     runner: str | None = None  # set when this describes one of the `runners`, and not the host that we are on
 
     @property
@@ -37,7 +38,8 @@ def detect_host(environ: Mapping[str, str] = os.environ, root: Path = Path("/"))
     """Return the GPUs that a process with these variables may use. `root` holds sys/ and dev/."""
     confined = _is_confined(environ, root)
     all_nvidia = nvidia.detect(root, confined=confined)
-    all_amd = amd.detect(root, confined=confined)
+    is_wsl = (root / "dev/dxg").exists()
+    all_amd = rocminfo.detect(root, environ) if is_wsl else amd.detect(root, confined=confined)
     log.debug("the drivers list %d NVIDIA and %d AMD GPUs", len(all_nvidia.gpus), len(all_amd.gpus))
 
     host = _combine(
@@ -64,17 +66,21 @@ def _combine(inventories: Mapping[Vendor, Inventory]) -> Host:
     gpus = []
     warnings = []
     faults = {}
+    unseen = {}
     for vendor, inventory in inventories.items():
         gpus += inventory.gpus
         warnings += inventory.warnings
         if inventory.broken:
             faults[vendor] = inventory.broken
+        if inventory.unseen:
+            unseen[vendor] = inventory.unseen
     return Host(
         gpus=gpus,
         driver=_main_driver(inventories.values()),
         warnings=warnings,
         broken="; ".join(faults.values()) or None,
         broken_vendors=tuple(faults),
+        unseen=unseen,
     )
 
 

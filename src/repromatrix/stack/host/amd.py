@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,6 +22,7 @@ class _Node:
 
     folder: Path
     render_name: str  # renderD128
+    pci_address: str  # of its card: 0000:03:00.0
     unique_id: int  # 0 when the card has none
     gfx_version: int  # 0 on kernels before 5.15
 
@@ -67,11 +68,20 @@ def _gpu_nodes(root: Path) -> list[_Node]:
         node = _Node(
             folder=folder,
             render_name=f"renderD{properties.get('drm_render_minor')}",
+            pci_address=_pci_address(properties),
             unique_id=properties.get("unique_id", 0),
             gfx_version=properties.get("gfx_target_version", 0),
         )
         nodes.append(node)
     return nodes
+
+
+def _pci_address(properties: Mapping[str, int]) -> str:
+    """A partition has its own number in the place of the PCI function, so that is left at 0."""
+    location = properties.get("location_id", 0)
+    bus = (location >> 8) & 0xFF
+    slot = (location >> 3) & 0x1F
+    return f"{properties.get('domain', 0):04x}:{bus:02x}:{slot:02x}.0"
 
 
 def _usable_gpus(nodes: Sequence[_Node], driver: str | None, root: Path) -> list[Gpu]:
@@ -137,6 +147,9 @@ def _arch(gfx_version: int) -> str:
 def _product_name(node: _Node, root: Path) -> str:
     """Return the name in libdrm's list, by device and revision, or else the one that a server card gives itself."""
     device = root / "sys/class/drm" / node.render_name / "device"
+    is_a_later_partition = not (device / "device").exists()
+    if is_a_later_partition:  # only a card's first partition links to it
+        device = root / "sys/bus/pci/devices" / node.pci_address
     device_id = _hex_id(device / "device")
     revision = _hex_id(device / "revision")
     for file in _NAME_LISTS:

@@ -60,7 +60,7 @@ def _gpus_of_card(index: int, driver: str | None) -> list[Gpu]:
     major, minor = pynvml.nvmlDeviceGetCudaComputeCapability(handle)
     card = Gpu(
         vendor=Vendor.NVIDIA,
-        uuid=_text(pynvml.nvmlDeviceGetUUID(handle)),
+        uuid=_uuid_of_card(handle),
         name=_text(pynvml.nvmlDeviceGetName(handle)),
         arch=f"sm_{major}{minor}",
         memory=_memory(handle),
@@ -70,6 +70,11 @@ def _gpus_of_card(index: int, driver: str | None) -> list[Gpu]:
     if _is_in_mig_mode(handle):
         return list(_mig_instances(handle, card))
     return [card]
+
+
+def _uuid_of_card(handle: object) -> str:
+    """Return the form that CUDA_VISIBLE_DEVICES takes. On a Jetson, NVML leaves out the "GPU-"."""
+    return "GPU-" + _text(pynvml.nvmlDeviceGetUUID(handle)).removeprefix("GPU-")
 
 
 def _is_in_mig_mode(handle: object) -> bool:

@@ -144,6 +144,8 @@ def _observed_value(axis: str, cell: CellRecord, observed: Mapping[str, str]) ->
     if axis == "build" and "build" not in observed:
         _, _, tag = observed.get("torch", "").partition("+")
         return tag or None
+    if axis == "gpu" and "card" in observed:  # ROCm may give unlike cards one name
+        return observed["card"]
     if axis in observed:
         return observed[axis]
 

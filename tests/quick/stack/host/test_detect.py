@@ -195,6 +195,14 @@ def test_each_amd_card_gets_a_name_an_architecture_and_an_id(machine):
         ({"CUDA_VISIBLE_DEVICES": "2"}, [2], False),
         ({"ROCR_VISIBLE_DEVICES": "1", "HIP_VISIBLE_DEVICES": "1"}, [], True),
         ({"ROCR_VISIBLE_DEVICES": ""}, [], False),
+        ({"ROCR_VISIBLE_DEVICES": "2, gpu-000000000000ABC3"}, [2, 3], False),
+        ({"ROCR_VISIBLE_DEVICES": "1,1,2"}, [1], True),
+        ({"HIP_VISIBLE_DEVICES": "", "CUDA_VISIBLE_DEVICES": "2"}, [], False),
+        ({"HIP_VISIBLE_DEVICES": "1,1,2"}, [1, 2], False),
+        ({"CUDA_VISIBLE_DEVICES": "1,1,2"}, [1, 2], False),
+        ({"HIP_VISIBLE_DEVICES": "1, 2"}, [1], True),
+        ({"HIP_VISIBLE_DEVICES": "01"}, [], True),
+        ({"HIP_VISIBLE_DEVICES": "GPU-000000000000abc3,1,"}, [3, 1], False),
     ],
 )
 def test_amd_lists_apply_in_layers(machine, environ, given, warns):
@@ -225,3 +233,63 @@ def test_a_list_for_nvidia_says_nothing_of_an_integrated_amd_gpu(machine):
     host = machine.detect(CUDA_VISIBLE_DEVICES="1")
     assert [gpu.uuid for gpu in host.gpus] == [uuid(1)]
     assert host.warnings == []
+
+
+def test_cuda_numbers_only_the_cards_that_it_can_open(machine):
+    machine.nvidia(A100, A100, error=pynvml.NVML_ERROR_NO_PERMISSION)
+    machine.nvidia(A100, A100)
+    host = machine.detect(CUDA_VISIBLE_DEVICES="1")
+    assert [gpu.uuid for gpu in host.gpus] == [uuid(3)]
+    assert host.warnings == []
+
+
+def test_a_jetsons_uuid_gets_the_prefix_that_cuda_wants(machine, monkeypatch):
+    machine.nvidia(A10, on_bus=False)
+    monkeypatch.setattr(pynvml, "nvmlDeviceGetUUID", lambda card: card.uuid.removeprefix("GPU-"))
+    assert [gpu.uuid for gpu in machine.detect().gpus] == [uuid(0)]
+
+
+def test_every_partition_has_the_name_of_its_card(machine):
+    mi300 = {"gfx": 90402, "device": "0x74a1", "product_name": "AMD Instinct MI300X OAM", "partitions": 8}
+    gpus = machine.amd(mi300, MI250).detect().gpus
+    assert [gpu.name for gpu in gpus] == ["AMD Instinct MI300X OAM"] * 8 + ["AMD Instinct MI250X"]
+    assert len({gpu.uuid for gpu in gpus}) == 9
+
+
+ROCMINFO = """\
+WSL environment detected.
+*******
+Agent 1
+*******
+  Name:                    Some Processor
+  Marketing Name:          Some Processor
+  Device Type:             CPU
+*******
+Agent 2
+*******
+  Name:                    gfx1100
+  Marketing Name:          AMD Radeon RX 7900 XTX
+  Device Type:             GPU
+  ISA Info:
+    ISA 1
+      Name:                    amdgcn-amd-amdhsa--gfx1100
+*** Done ***"""
+
+
+def simulate_rocminfo(machine, output, status=0):
+    machine.write("dev/dxg")
+    machine.write("opt/rocm/bin/rocminfo", f"#!/bin/sh\necho '{output}'\nexit {status}").chmod(0o755)
+
+
+def test_under_wsl2_rocminfo_lists_the_amd_cards(machine):
+    simulate_rocminfo(machine, ROCMINFO)
+    [gpu] = machine.detect().gpus
+    assert gpu.model == "AMD Radeon RX 7900 XTX (gfx1100)"
+    assert machine.detect(HIP_VISIBLE_DEVICES="").gpus == []
+
+
+def test_a_failing_rocminfo_is_quoted(machine):
+    simulate_rocminfo(machine, "hsa_init Failed, possibly no supported GPU devices", status=1)
+    host = machine.detect()
+    assert host.gpus == []
+    assert host.unseen["amd"].endswith("possibly no supported GPU devices")
