@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import errno
-import importlib.util
 import os
 import re
 import traceback
 
 from ..wire import Finding, Outcome
-from .shadows import top_level
+from . import missing_parts
 
 # What torch, CUDA and ROCm say when there is no GPU to use.
 NO_GPU_PHRASES = (
@@ -45,9 +43,11 @@ def finding_for(error: BaseException) -> Finding:
         return {"outcome": Outcome.SKIP, "message": f"needs a GPU ({message})", "lacks_gpu": True}
     if _is_users_syntax_error(error):
         return {"outcome": Outcome.ERROR, "message": message}
-    advice = _advice_for_missing_part(error, text)
+    cause = missing_parts.unwrapped(error)
+    causes_text = _text_of(cause)
+    advice = missing_parts.advice_for(cause, causes_text)
     if advice:
-        return {"outcome": Outcome.ERROR, "message": f"{message}. {advice}"}
+        return {"outcome": Outcome.ERROR, "message": f"{_summary(cause, causes_text, statement)}. {advice}"}
     return {"outcome": Outcome.FAIL, "message": message}
 
 
@@ -135,28 +135,8 @@ def _wants_a_gpu(error: BaseException, text: str, statement: str) -> bool:
     return any(phrase in line for phrase in NO_GPU_PHRASES)
 
 
-def _advice_for_missing_part(error: BaseException, text: str) -> str | None:
-    """Return what to do if the cell lacks something that the repro needs, which says nothing about the bug."""
-    if isinstance(error, ModuleNotFoundError) and error.name and not _is_installed(top_level(error.name)):
-        if error.name == "torch":
-            return "Give the cell a `torch`, or put `# repromatrix: needs torch` in the file"
-        return "Add its package to `install` or `packages` in the matrix, or to the script's inline dependencies"
-    if os.strerror(errno.EROFS) in text:
-        return "A repro may write only in its working folder, or under a `:rw` mount"
-    if "No working C++ compiler found" in text:
-        return "Give the cell an `image` that has one"
-    return None
-
-
 def _is_users_syntax_error(error: BaseException) -> bool:
     """Whether a file of the user's does not parse. In generated code or an installed package, that may be the bug."""
     if not isinstance(error, SyntaxError) or not error.filename:
         return False
     return os.path.isfile(error.filename) and "-packages/" not in str(error.filename)
-
-
-def _is_installed(package: str) -> bool:
-    try:
-        return importlib.util.find_spec(package) is not None
-    except (ImportError, ValueError):
-        return True
