@@ -30,7 +30,6 @@ from repromatrix.matrix.normalise import make_cell
 from repromatrix.matrix.settings import Isolation
 from repromatrix.matrix.words import setting
 from repromatrix.results.records import RunKind
-from repromatrix.stack.builds import why_no_build
 from repromatrix.triage.bisect.bisection import Bisection
 from repromatrix.triage.bisect.candidates import values_to_search
 from repromatrix.triage.bisect.held import HeldAxes, cell_at, choose_held_axes
@@ -159,7 +158,7 @@ def _make_search(axis: str, cells: Mapping[str, Cell], pattern: Pattern | None, 
         list(cells),
         partial(_run_trial, axis, cells, pattern, engine),
         is_cached=lambda value: engine.is_cached(cells[value]),
-        unavailable=_without_a_build(cells),
+        unavailable=_without_a_build(cells, engine),
         match=pattern,
         hold_flavour=axis == "torch",
     )
@@ -177,11 +176,11 @@ def _in_fresh_processes(inputs: Inputs) -> Inputs:
     return replace(inputs, matrix=replace(inputs.matrix, settings=settings))
 
 
-def _without_a_build(cells: Mapping[str, Cell]) -> dict[str, str]:
+def _without_a_build(cells: Mapping[str, Cell], engine: Engine) -> dict[str, str]:
     """Return the reason for each value whose build is known not to exist."""
     reasons = {}
     for value, cell in cells.items():
-        reason = why_no_build(cell)
+        reason = engine.why_no_build(cell)
         if reason:
             reasons[value] = reason
     return reasons

@@ -32,6 +32,7 @@ from repromatrix.matrix.settings import Settings
 from repromatrix.results.records import FORMAT, CellRecord
 from repromatrix.run.inputs import Inputs, read_inputs
 from repromatrix.run.planner import Planner
+from repromatrix.run.published import PublishedBuilds
 from repromatrix.run.tools import make_tools
 from repromatrix.util.text import count, one_line
 
@@ -77,7 +78,7 @@ def command(
 
 
 def _plan_for_this_host(inputs: Inputs, cells: Sequence[Cell], *, as_json: bool) -> None:
-    planner = Planner(inputs.settings, make_tools(inputs, threading.Event()))
+    planner = Planner(inputs.settings, make_tools(inputs, threading.Event()), offline=True)
     records = [planner.record(cell) for cell in cells]
     runnable = [cell for cell, record in zip(cells, records, strict=True) if record.pending]
     disk = planner.disk_needed(runnable)
@@ -129,7 +130,9 @@ def _disk_sentence(needed: int, settings: Settings) -> str:
 
 def _plan_for_github(inputs: Inputs, cells: Sequence[Cell], results: Path | None, matrix_file: Path | None) -> None:
     """Print one line, which is a job's `strategy.matrix`. What no runner can take goes to standard error."""
-    shards, unrouted = make_shards(cells, github_runners(inputs.settings.runners))
+    # This plan decides what runs, so it asks the index before it leaves a cell out.
+    published = PublishedBuilds(inputs.settings.torch_index, make_tools(inputs, threading.Event()), may_ask=True)
+    shards, unrouted = make_shards(cells, github_runners(inputs.settings.runners), published.why_no_build)
     if results:
         rerun = ["-m", str(matrix_file)] if matrix_file else []
         store_plan(inputs, unrouted, results, rerun)

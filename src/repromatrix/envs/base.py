@@ -16,19 +16,22 @@ from functools import partial
 from pathlib import Path
 from typing import TypedDict
 
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
 
 from repromatrix.envs import torch_index
 from repromatrix.envs.cache import key_of
+from repromatrix.envs.companions import Companions, NoCompanion, warnings_in
 from repromatrix.envs.eviction import shrink
 from repromatrix.envs.index import IndexUnreachable, wheel_versions
+from repromatrix.envs.packages import requirements_for
 from repromatrix.envs.pythons import find_python
 from repromatrix.envs.torch_index import TorchFinder, TorchOffer
-from repromatrix.envs.uv import Uv
+from repromatrix.envs.uv import Install, Uv
 from repromatrix.errors import CellError, UserError
 from repromatrix.matrix.cell import Cell
 from repromatrix.matrix.settings import Settings
 from repromatrix.stack import builds
+from repromatrix.stack.companions import companions_of
 from repromatrix.util.commands import run_tethered
 from repromatrix.util.files import write_atomically
 from repromatrix.util.versions import minor_of
@@ -42,8 +45,11 @@ WARM_UP = Path(__file__).parent.parent / "incell" / "warm_up.py"
 @dataclass(frozen=True)
 class Environment:
     folder: Path
-    uv_options: list[str]  # for layers, which should draw on the same index
-    warning: str | None = None
+    torch_indexes: list[str]  # for layers, which should draw on the same index
+    warnings: list[str]
+
+    def with_warning(self, warning: str) -> Environment:
+        return replace(self, warnings=[warning, *self.warnings])
 
 
 @dataclass(frozen=True)
@@ -53,8 +59,12 @@ class _Recipe:
     packages: dict[str, str]
 
     @property
-    def uv_options(self) -> list[str]:
-        return self.torch.uv_options if self.torch else []
+    def passed_over(self) -> str | None:
+        return self.torch.passed_over if self.torch else None
+
+    @property
+    def torch_indexes(self) -> list[str]:
+        return self.torch.torch_indexes if self.torch else []
 
 
 class _Choice(TypedDict):
@@ -66,7 +76,7 @@ class _Choice(TypedDict):
 
 
 class Environments:
-    """Finds or builds base environments. `offline` means that no index is asked whether `latest` has moved on."""
+    """Finds or builds base environments. `offline` means that no index is asked for better than what is cached."""
 
     def __init__(self, uv: Uv, settings: Settings, requirements: Sequence[str], *, offline: bool = False) -> None:
         self._uv = uv
@@ -74,7 +84,7 @@ class Environments:
         self._settings = settings
         self._requirements = sorted(requirements)
         self._offline = offline
-        self._finder = TorchFinder(uv, settings.torch_index)
+        self.finder = TorchFinder(uv, settings.torch_index)
 
     def request_key(self, cell: Cell, python_version: str) -> str:
         """Return a key that is equal for cells that ask for the same environment."""
@@ -89,8 +99,12 @@ class Environments:
     def releases(self, package: str, cell: Cell) -> list[str]:
         """Return the releases that the indexes offer, oldest first."""
         versions = []
-        if package == "torch":
-            versions += self._finder.versions_on(self._own_index(cell), python=None)
+        index = self._own_index(cell)
+        if index and package == "torch":
+            try:
+                versions += self.finder.versions_on(index, package, python=None)
+            except IndexUnreachable as error:
+                log.debug("the torch index cannot be reached, so only the default index counts: %s", error)
         try:
             versions += wheel_versions(self._uv.default_index(), package, python=None, machine=platform.machine())
         except IndexUnreachable as error:
@@ -113,46 +127,72 @@ class Environments:
         if recalled is None:
             log.debug("%s: no cached environment meets its request", cell.id)
             return self._resolve(cell, python_version, in_use, say)
-        if not self._may_have_moved_on(cell):
+        is_fallback = self._is_fallback(cell, recalled)
+        if self._offline or not (is_fallback or _is_floating(cell)):
             log.debug("%s: taking the same environment as last time, without asking an index", cell.id)
-            return self._hold(recalled, in_use, say)
+            environment = self._hold(recalled, in_use, say)
+            if is_fallback:
+                return environment.with_warning(_other_build(cell, "no other was cached"))
+            return environment
 
-        log.debug("%s: asking whether torch %s has moved on", cell.id, cell.get("torch"))
+        log.debug("%s: asking whether a better torch %s can be had", cell.id, cell.get("torch"))
         try:
-            return self._resolve(cell, python_version, in_use, say)
+            return self._resolve(cell, python_version, in_use, say, own_index_only=bool(recalled.torch_indexes))
         except CellError as error:
             environment = self._hold(recalled, in_use, say)
-            warning = f"a newer release may exist; the cached one was used, because {error}"
-            return replace(environment, warning=warning)
+            if is_fallback:
+                environment = environment.with_warning(_other_build(cell, "no other was cached"))
+            return environment.with_warning(f"a newer release may exist; the cached one was used, because {error}")
 
-    def _may_have_moved_on(self, cell: Cell) -> bool:
-        torch = cell.get("torch")
-        if self._offline or not torch:
+    def _is_fallback(self, cell: Cell, recipe: _Recipe) -> bool:
+        """Whether its torch is another build than the one that PyTorch's index was to give."""
+        if recipe.torch is None or recipe.torch.index or self._own_index(cell) is None:
             return False
-        return torch_index.is_floating(torch)
+        return builds.default_index_build(recipe.torch.version) != builds.build_tag(cell)
 
     def _resolve(
-        self, cell: Cell, python_version: str, in_use: contextlib.ExitStack, say: Callable[[str], None]
+        self,
+        cell: Cell,
+        python_version: str,
+        in_use: contextlib.ExitStack,
+        say: Callable[[str], None],
+        *,
+        own_index_only: bool = False,
     ) -> Environment:
         """Take the first recipe that can be installed, and remember it. If none can, raise the first one's error."""
-        failures = []
+        failure: CellError | NoCompanion | None = None
         for recipe in self._recipes(cell, python_version):
+            passed_over = str(failure) if failure else recipe.passed_over
+            if not recipe.torch_indexes and (own_index_only or isinstance(failure, NoCompanion)):
+                raise failure or CellError(str(passed_over))
+            notice = self._notice(cell, recipe, passed_over)
+            if notice:
+                say(notice)  # before the download, which may be many times the size
             try:
                 environment = self._hold(recipe, in_use, say)
-            except CellError as error:
+            except (CellError, NoCompanion) as error:
                 log.debug("%s: %s", cell.id, error)
-                failures.append(error)
+                failure = failure or error
                 continue
             self._remember(cell, recipe)
-            return environment
-        raise failures[0]
+            return environment.with_warning(notice) if notice else environment
+        assert failure  # `_recipes` yields, or else raises
+        raise failure
+
+    def _notice(self, cell: Cell, recipe: _Recipe, passed_over: str | None) -> str | None:
+        """Return what to tell the user of a recipe that was not the first choice."""
+        if self._is_fallback(cell, recipe):
+            return _other_build(cell, str(passed_over))
+        if recipe.torch_indexes and passed_over:
+            return f"an older nightly is used, because {passed_over}"
+        return None
 
     def _recipes(self, cell: Cell, python_version: str) -> Iterator[_Recipe]:
         python = find_python(python_version, self._uv)
         if not cell.get("torch"):
             yield _Recipe(python_version, None, cell.packages)
             return
-        for offer in self._finder.offers(cell, python_version, python):
+        for offer in self.finder.offers(cell, python_version, python):
             yield _Recipe(python_version, offer, cell.packages)
 
     def _hold(self, recipe: _Recipe, in_use: contextlib.ExitStack, say: Callable[[str], None]) -> Environment:
@@ -167,7 +207,7 @@ class Environments:
         folder = in_use.enter_context(self._cache.use(key, partial(self._build, recipe)))
         if is_new:
             shrink(self._uv, self._settings.cache_limit)
-        return Environment(folder, recipe.uv_options)
+        return Environment(folder, recipe.torch_indexes, warnings_in(folder))
 
     def _make_room_for_torch(self) -> None:
         limit = self._settings.cache_limit
@@ -181,14 +221,25 @@ class Environments:
         # An override beats torch's own pin, but installs nothing unless the package is also required.
         overrides = [torch_index.requirement(name, version) for name, version in recipe.packages.items()]
         requirements = ["pytest", "pytest-xdist", *overrides, *self._requirements]
-        doing = "install the cell's packages"
+        install = Install("install the cell's packages", draft, requirements, overrides=overrides)
+        minor = minor_of(recipe.python_version)
+        asked = requirements_for(minor, overrides)
+        for requirement in requirements_for(minor, self._requirements):
+            if canonicalize_name(requirement.name) not in recipe.packages:
+                asked.append(requirement)
         if recipe.torch:
             version = recipe.torch.version
-            requirements += [f"torch=={version}", builds.numpy_requirement(version)]
-            doing = f"install torch {version}"
-        self._uv.install(doing, draft, requirements, *recipe.uv_options, overrides=overrides)
+            install = replace(
+                install,
+                doing=f"install torch {version}",
+                requirements=[*requirements, f"torch=={version}", *builds.undeclared_requirements(version)],
+                torch_indexes=recipe.torch_indexes,
+            )
+            Companions(self._uv, self.finder, version, minor, asked).install(install, below={})
+        else:
+            self._uv.install(install)
 
-        self._warm_up(draft, [*recipe.packages, *_package_names(self._requirements)])
+        self._warm_up(draft, [requirement.name for requirement in asked])
 
     def _warm_up(self, draft: Path, packages: Sequence[str]) -> None:
         """Import the packages once, with no GPU, so that their bytecode is written before the folder is read-only."""
@@ -232,20 +283,22 @@ class Environments:
 
     def _entry_key(self, recipe: _Recipe) -> str:
         label = f"py{minor_of(recipe.python_version)}"
-        index = None
-        if recipe.torch:
-            label = f"torch{recipe.torch.version}-{label}"
-            index = recipe.torch.index
-        return self._key(label, recipe.python_version, [index, recipe.packages])
+        if recipe.torch is None:
+            return self._key(label, recipe.python_version, [None, recipe.packages])
+        version = recipe.torch.version
+        beside_torch = [builds.undeclared_requirements(version), companions_of(version)]
+        parts = [recipe.torch.index, recipe.packages, beside_torch]
+        return self._key(f"torch{version}-{label}", recipe.python_version, parts)
 
     def _key(self, label: str, python_version: str, parts: Sequence[object]) -> str:
         host = [platform.machine(), self._uv.index_identity]
         return key_of(label, minor_of(python_version), self._requirements, host, parts)
 
 
-def _package_names(requirements: Sequence[str]) -> list[str]:
-    names = []
-    for requirement in requirements:
-        with contextlib.suppress(InvalidRequirement):  # uv knows more forms, such as a bare URL
-            names.append(Requirement(requirement).name)
-    return names
+def _is_floating(cell: Cell) -> bool:
+    torch = cell.get("torch")
+    return torch is not None and torch_index.is_floating(torch)
+
+
+def _other_build(cell: Cell, reason: str) -> str:
+    return f"torch is from the default index, in place of PyTorch's {builds.build_tag(cell)} build, because {reason}"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ssl
 import urllib.error
 import urllib.request
+from http import HTTPStatus
 from types import TracebackType
 from urllib.parse import unquote, urlsplit
 
@@ -14,13 +15,16 @@ from requests.adapters import HTTPAdapter
 from requests.auth import HTTPBasicAuth
 from urllib3.connectionpool import ConnectionPool
 
-from repromatrix.envs.index import IndexUnreachable
+from repromatrix.envs.index import IndexSilent, IndexUnreachable
 from repromatrix.util.text import URL_CREDENTIALS
 
 _TIMEOUT_SECONDS = 5
 _HEADERS = {"Accept": "text/html", "User-Agent": "repromatrix"}
-_NO_SUCH_PAGE = (403, 404)  # object stores answer 403 for a page that does not exist
-_PASSING_TROUBLE = (500, 502, 503, 504)
+_PASSING_TROUBLE = (408, 429, 500, 502, 503, 504)
+_RETRIES = 3
+_BACKOFF_SECONDS = 0.5  # urllib3 then waits 0, 1 and 2 s
+_REFUSALS = (401, 403, 407)
+_NO_SUCH_OBJECT = b"<Code>AccessDenied</Code>"  # how S3, which serves PyTorch's index, says that it has no such page
 
 
 def read_page(url: str) -> str:
@@ -30,6 +34,8 @@ def read_page(url: str) -> str:
     except requests.exceptions.InvalidURL as error:
         # Its message repeats the URL, and a password with a / or a # in it cannot be told from the rest.
         raise IndexUnreachable("its URL, or the proxy's, is not valid") from error
+    except (requests.exceptions.Timeout, urllib3.exceptions.TimeoutError) as error:
+        raise IndexSilent("timed out") from error
     except (OSError, ValueError, urllib3.exceptions.HTTPError) as error:
         raise IndexUnreachable(_reason(error)) from error
     return page.decode("utf-8", "replace")
@@ -49,11 +55,11 @@ def _read(url: str) -> bytes:
 
 def _get(url: str, credentials: str) -> bytes:
     retry = _RetryUnlessSilent(
-        total=2,
+        total=_RETRIES,
         connect=0,  # an index that cannot be reached must cost no time, because there is another to fall back on
         other=0,
         status_forcelist=_PASSING_TROUBLE,
-        backoff_factor=0.1,
+        backoff_factor=_BACKOFF_SECONDS,
         respect_retry_after_header=False,
         raise_on_status=False,
     )
@@ -62,11 +68,19 @@ def _get(url: str, credentials: str) -> bytes:
         client.mount("http://", adapter)
         client.mount("https://", adapter)
         response = client.get(url, auth=_basic_auth(credentials), headers=_HEADERS, timeout=_TIMEOUT_SECONDS)
-    if response.status_code in _NO_SUCH_PAGE:
+    if _is_missing(response):
         return b""
-    if response.status_code >= requests.codes.multiple_choices:
+    if response.status_code in _REFUSALS:
+        raise IndexUnreachable(f"it or a proxy refused the request, with {response.status_code}")
+    if response.status_code >= HTTPStatus.MULTIPLE_CHOICES:
         raise IndexUnreachable(f"it answered {response.status_code}")
     return response.content
+
+
+def _is_missing(response: requests.Response) -> bool:
+    if response.status_code == HTTPStatus.FORBIDDEN:
+        return _NO_SUCH_OBJECT in response.content
+    return response.status_code == HTTPStatus.NOT_FOUND
 
 
 def _basic_auth(credentials: str) -> HTTPBasicAuth | None:

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import logging
+import re
+from collections.abc import Iterable
 from html.parser import HTMLParser
+from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from packaging.tags import Tag
@@ -13,14 +16,24 @@ from packaging.version import Version
 log = logging.getLogger(__name__)
 
 _ABIS_FOR_ANY_PYTHON = ("none", "abi3")
+_ABI_OF_ONE_PYTHON = re.compile(r"cp3(?P<minor>[0-9]+)m?")  # cp37m and cp313, but not the free-threaded cp313t
 
 
 class IndexUnreachable(Exception):
     """Its message says why, and holds no credentials."""
 
 
-def wheel_versions(index: str, package: str, python: str | None, machine: str) -> list[Version]:
-    """Return, oldest first, the versions with a Linux wheel for that machine and, if given, that Python minor."""
+class IndexSilent(IndexUnreachable):
+    """It let the whole timeout pass."""
+
+
+class Wheel(NamedTuple):
+    version: Version
+    python: str | None  # the minor version that it needs; None if any will do
+
+
+def read_wheels(index: str, package: str, machine: str) -> list[Wheel]:
+    """Return the package's Linux wheels for that machine."""
     from repromatrix.envs.download import read_page  # it imports requests, which a warm run does not need
 
     url = f"{index.rstrip('/')}/{canonicalize_name(package)}/"
@@ -28,16 +41,28 @@ def wheel_versions(index: str, package: str, python: str | None, machine: str) -
     links = _LinkParser()
     links.feed(read_page(url))
 
-    versions = set()
+    wheels = []
     for file_name in links.file_names:
         try:
             _name, version, _build, tags = parse_wheel_filename(file_name)
         except InvalidWheelFilename:
             continue
-        if any(_suits_machine(tag, machine) and _suits_python(tag, python) for tag in tags):
-            versions.add(version)
-    log.debug("it has %d suitable versions of %s", len(versions), package)
-    return sorted(versions)
+        for abi in {tag.abi for tag in tags if _suits_machine(tag, machine)}:
+            if abi in _ABIS_FOR_ANY_PYTHON:
+                wheels.append(Wheel(version, None))
+            elif python := _ABI_OF_ONE_PYTHON.fullmatch(abi):
+                wheels.append(Wheel(version, f"3.{python['minor']}"))
+    log.debug("it has %d wheels of %s for this machine", len(wheels), package)
+    return wheels
+
+
+def versions_of(wheels: Iterable[Wheel], python: str | None) -> list[Version]:
+    """Return the versions, oldest first. Given a minor of Python, only those that it can install."""
+    return sorted({wheel.version for wheel in wheels if python is None or wheel.python in (python, None)})
+
+
+def wheel_versions(index: str, package: str, python: str | None, machine: str) -> list[Version]:
+    return versions_of(read_wheels(index, package, machine), python)
 
 
 def without_credentials(url: str) -> str:
@@ -66,10 +91,3 @@ def _suits_machine(tag: Tag, machine: str) -> bool:
     if tag.platform == "any":
         return True
     return "linux" in tag.platform and tag.platform.endswith(machine)
-
-
-def _suits_python(tag: Tag, python: str | None) -> bool:
-    if python is None or tag.abi in _ABIS_FOR_ANY_PYTHON:
-        return True
-    abi = "cp" + python.replace(".", "")
-    return tag.abi.rstrip("m") == abi  # up to Python 3.7 it is cp37m

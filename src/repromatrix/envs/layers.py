@@ -15,12 +15,17 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from packaging.requirements import Requirement
+
 from repromatrix.envs.cache import key_of
+from repromatrix.envs.companions import Companions, warnings_in
 from repromatrix.envs.installs import LocalProject
-from repromatrix.envs.packages import installed_in, site_folder
+from repromatrix.envs.packages import installed_in, requirements_for, site_folder
 from repromatrix.envs.pythons import find_python
-from repromatrix.envs.uv import Uv
+from repromatrix.envs.torch_index import TorchFinder
+from repromatrix.envs.uv import Install, Uv
 from repromatrix.errors import CellError
+from repromatrix.stack.companions import companions_of
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -33,6 +38,7 @@ _PREFIXES_OF_TORCHS_PARTS = ("triton", "pytorch-triton", "nvidia-", "rocm")
 _REQUIRES_TORCH = re.compile(r"torch(?![\w.-])")  # "torch>=2", but not "torchvision"
 _IMPORTS_TORCH = re.compile(rb"^\s*(import|from) torch\b", re.MULTILINE)
 _METADATA_FILE = re.compile(r"[^/]+\.dist-info/METADATA")
+_EXTRA = re.compile(r"[\w.-]+")  # each name in "[a, b]"
 _STAND_IN_MARK = "STAND_IN"
 
 
@@ -48,13 +54,15 @@ class Layers:
     """The layers of one cell."""
 
     uv: Uv
+    finder: TorchFinder
     held: contextlib.ExitStack  # keeps the layers from eviction until it closes
     python_version: str
     python: str | None  # the cell's own, where this host can run it
     packages: dict[str, str]  # all that lies below the next layer
     pinned: Sequence[str]  # packages that no layer may replace, besides torch
-    uv_options: Sequence[str] = ()
+    torch_indexes: Sequence[str] = ()
     site_folders: list[Path] = field(default_factory=list)  # topmost first
+    warnings: list[str] = field(default_factory=list)
 
     def add_requirements(self, requirements: Sequence[str]) -> None:
         if requirements:
@@ -69,16 +77,19 @@ class Layers:
         names = [about.name for about in metadata]
         extras = [project.extras for project in projects]
         requirements = []
-        for name, its_extras, wheel in zip(names, extras, wheels, strict=True):
-            requirements.append(f"{name}{its_extras} @ {wheel.as_uri()}")
+        dependencies = []
+        for about, its_extras, wheel in zip(metadata, extras, wheels, strict=True):
+            requirements.append(f"{about.name}{its_extras} @ {wheel.as_uri()}")
+            chosen_extras = _EXTRA.findall(its_extras)
+            dependencies += requirements_for(self.python_version, about.dependencies, chosen_extras)
 
         def build_dependencies(draft: Path) -> None:
-            self._install(draft, requirements, what=", ".join(names))
+            self._install(draft, requirements, what=", ".join(names), dependencies=dependencies)
             self.uv.run("set the project aside", "pip", "uninstall", "--python", draft, *names)
 
         def build_projects(draft: Path) -> None:
             self.uv.make_environment(self._host_python(), draft)
-            self.uv.install("install the project", draft, requirements, "--no-deps", "--compile-bytecode")
+            self.uv.install(Install("install the project", draft, requirements, ["--no-deps", "--compile-bytecode"]))
 
         self._push(self._hold("dependencies", [metadata, extras], build_dependencies))
         digests = [project.digest for project in projects]
@@ -95,29 +106,43 @@ class Layers:
 
     def _hold(self, label: str, content: object, build: Callable[[Path], None]) -> Path:
         """Return the cache's entry for this content over the present packages, built if need be."""
-        key = key_of(label, content, self.python_version, self.packages, list(self.pinned), self.uv.index_identity)
-        return self.held.enter_context(self.uv.cache.use(key, build))
+        below = [self.python_version, self.packages, list(self.pinned), companions_of(self.packages.get("torch", ""))]
+        key = key_of(label, content, below, self.uv.index_identity)
+        entry = self.held.enter_context(self.uv.cache.use(key, build))
+        self.warnings += warnings_in(entry)
+        return entry
 
     def _host_python(self) -> str:
         return self.python or find_python(self.python_version, self.uv)
 
-    def _install(self, draft: Path, requirements: Sequence[str], what: str) -> None:
+    def _install(
+        self, draft: Path, requirements: Sequence[str], what: str, dependencies: Sequence[Requirement] = ()
+    ) -> None:
         """Install only what the packages below lack. Empty stand-ins for those make uv resolve against them."""
         self.uv.make_environment(self._host_python(), draft)
         site = site_folder(draft)
         stand_ins = [_write_stand_in(site, name, version) for name, version in self.packages.items()]
 
-        has_torch = "torch" in self.packages
-        doing = f"install {what}"
-        if has_torch:
-            doing += f" beside torch {self.packages['torch']}"
-        options = ["--compile-bytecode", *self.uv_options]
-        self.uv.install(doing, draft, requirements, *options, constraints=self._constraints())
+        torch = self.packages.get("torch")
+        doing = f"install {what} beside torch {torch}" if torch else f"install {what}"
+        install = Install(
+            doing,
+            draft,
+            requirements,
+            options=["--compile-bytecode"],
+            constraints=self._constraints(),
+            torch_indexes=self.torch_indexes,
+        )
+        if torch:
+            asked = [*requirements_for(self.python_version, requirements), *dependencies]
+            Companions(self.uv, self.finder, torch, self.python_version, asked).install(install, below=self.packages)
+        else:
+            self.uv.install(install)
 
         for stand_in in stand_ins:
             if (stand_in / _STAND_IN_MARK).exists():  # uv may have put the real package in its place
                 shutil.rmtree(stand_in)
-        if has_torch and "torch" in installed_in(draft):
+        if torch and "torch" in installed_in(draft):
             raise CellError(f"could not {doing}: it would replace the cell's torch")
 
     def _constraints(self) -> list[str]:

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import logging
 import platform
+import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from packaging.version import InvalidVersion, Version
 
-from repromatrix.envs.index import IndexUnreachable, wheel_versions, without_credentials
+from repromatrix.envs.index import IndexSilent, IndexUnreachable, Wheel, read_wheels, versions_of, without_credentials
 from repromatrix.envs.uv import Uv
 from repromatrix.errors import CellError, CellUnavailable
+from repromatrix.matrix.axes.torch import nightly_date, split_build
 from repromatrix.matrix.cell import Cell
 from repromatrix.stack import builds
 from repromatrix.util import versions
@@ -20,6 +22,8 @@ from repromatrix.util.versions import minor_of
 log = logging.getLogger(__name__)
 
 _PARTS_OF_A_RELEASE = 3
+_NIGHTLIES_TO_TRY = 3  # the newest may have no companions yet
+_SILENCE_SECONDS = 60  # for so long an index that timed out is not asked, so that not every cell waits for it
 
 
 @dataclass(frozen=True)
@@ -28,13 +32,11 @@ class TorchOffer:
 
     version: str  # exact; with its build tag when it comes from PyTorch's own index
     index: str | None = None  # None for the default index
+    passed_over: str | None = field(default=None, compare=False)  # why PyTorch's own index made no offer
 
     @property
-    def uv_options(self) -> list[str]:
-        if not self.index:
-            return []
-        # Both indexes are the user's choice. PyTorch's holds old copies of common packages, which must not win.
-        return ["--index", self.index, "--index-strategy", "unsafe-best-match"]
+    def torch_indexes(self) -> list[str]:
+        return [self.index] if self.index else []
 
 
 class TorchFinder:
@@ -43,50 +45,89 @@ class TorchFinder:
     def __init__(self, uv: Uv, torch_index: str | None) -> None:
         self._uv = uv
         self._torch_index = torch_index
-        self._why_unreachable: str | None = None  # remembered, so that the other cells fall back at once
+        self._wheels: dict[tuple[str, str], list[Wheel]] = {}  # by index and package
+        self._silent_until = 0.0
 
     def offers(self, cell: Cell, python_version: str, python: str) -> Iterator[TorchOffer]:
         """Yield what would suit the cell, best first, and raise if nothing does.
 
-        The default index is asked only when the caller wants more than the first offer.
+        The default index is asked only when the caller wants more than PyTorch's own has offered.
         """
-        torch = cell.declared["torch"]
-        index = own_index(cell, self._torch_index)
-        on_own_index = self.versions_on(index, minor_of(python_version))
-        suitable = [version for version in on_own_index if _satisfies(version, torch)]
-        if index and suitable:
-            log.debug("%s: %s has torch %s", cell.id, without_credentials(index), suitable[-1])
-            yield TorchOffer(str(suitable[-1]), index)
+        lack: CellError | CellUnavailable | None = None
+        try:
+            yield from self._own_offers(cell, minor_of(python_version))
+        except (CellError, CellUnavailable) as error:
+            lack = error
 
+        torch = cell.declared["torch"]
         obstacle = why_not_default_index(cell, torch)
         if obstacle is None and is_floating(torch):
             torch = self._uv.newest(requirement("torch", torch), python)
             obstacle = why_not_default_index(cell, torch)
         if obstacle is None:
             log.debug("%s: trying torch %s from the default index", cell.id, torch)
-            yield TorchOffer(torch)
-        elif not suitable:
-            raise self._no_offer(cell, python_version, obstacle)
+            yield TorchOffer(torch, passed_over=str(lack) if lack else None)
+        elif lack:
+            raise type(lack)(f"{lack}, and {obstacle}")
 
-    def versions_on(self, index: str | None, python: str | None) -> list[Version]:
-        """Return the versions of torch on one of PyTorch's indexes, oldest first. Empty if it cannot be reached."""
-        if index is None or self._why_unreachable:
-            return []
+    def _own_offers(self, cell: Cell, python: str) -> list[TorchOffer]:
+        """Raise CellUnavailable if PyTorch's index has no such build, and CellError if it would not say."""
+        torch = cell.declared["torch"]
+        index = own_index(cell, self._torch_index)
+        if self._torch_index is None:
+            raise CellUnavailable("torch-index is none")
+        if index is None:
+            raise CellUnavailable("the cell names no `cuda` to ask the torch index for")
         try:
-            return wheel_versions(index, "torch", python, platform.machine())
+            offered = self.versions_on(index, "torch", python)
         except IndexUnreachable as error:
-            log.debug("the torch index cannot be reached, and will not be asked again: %s", error)
-            self._why_unreachable = str(error)
-            return []
+            raise CellError(index_trouble(error)) from error
 
-    def _no_offer(self, cell: Cell, python_version: str, obstacle: str) -> CellError | CellUnavailable:
-        """Return the error for a torch that PyTorch's index lacks. `obstacle` rules out the default index."""
-        if not own_index(cell, self._torch_index):
-            return CellUnavailable(f"torch-index is none, and {obstacle}")
-        if self._why_unreachable:
-            return CellError(f"the torch index cannot be reached ({self._why_unreachable}), and {obstacle}")
-        build = f"{builds.build_tag(cell)} build of torch {cell.declared['torch']} for Python {python_version}"
-        return CellUnavailable(f"the torch index has no {build}, and {obstacle}")
+        newest_first = [version for version in reversed(offered) if _satisfies(version, torch)]
+        if not newest_first:
+            build = f"{builds.build_tag(cell)} build of torch {torch} for Python {python}"
+            raise CellUnavailable(f"the torch index has no {build}")
+        log.debug("%s: %s has torch %s", cell.id, without_credentials(index), newest_first[0])
+        to_try = _NIGHTLIES_TO_TRY if torch == "nightly" else 1
+        return [TorchOffer(str(version), index) for version in newest_first[:to_try]]
+
+    def pythons_of_newest(self, index: str, torch: str) -> list[str | None]:
+        """Return the Python of each wheel of the newest version that `torch` stands for. Raises IndexUnreachable."""
+        suitable = [wheel for wheel in self._wheels_on(index, "torch") if _satisfies(wheel.version, torch)]
+        newest = max((wheel.version for wheel in suitable), default=None)
+        return [wheel.python for wheel in suitable if wheel.version == newest]
+
+    def versions_on(self, index: str, package: str, python: str | None) -> list[Version]:
+        """Return a package's versions in one folder of PyTorch's index, oldest first. Raises IndexUnreachable."""
+        return versions_of(self._wheels_on(index, package), python)
+
+    def indexes_of(self, torch: str) -> list[str]:
+        """Return the folders that may hold the companions of an installed torch, best first."""
+        _, build = split_build(torch)
+        if self._torch_index is None or build is None:
+            return []
+        releases = _folder(self._torch_index, build, is_nightly=False)
+        if nightly_date(torch):  # a companion that keeps to torch's stable ABI needs no nightlies of its own
+            return [_folder(self._torch_index, build, is_nightly=True), releases]
+        return [releases]
+
+    def _wheels_on(self, index: str, package: str) -> list[Wheel]:
+        """An answer is kept for the run. Trouble is not, so the next cell asks again."""
+        if (index, package) in self._wheels:
+            return self._wheels[index, package]
+        if time.monotonic() < self._silent_until:
+            raise IndexSilent("timed out")
+        try:
+            wheels = read_wheels(index, package, platform.machine())
+        except IndexSilent:
+            self._silent_until = time.monotonic() + _SILENCE_SECONDS
+            raise
+        self._wheels[index, package] = wheels
+        return wheels
+
+
+def index_trouble(error: IndexUnreachable) -> str:
+    return f"the torch index cannot be reached ({error}; check the proxy and firewall, or set `torch-index`)"
 
 
 def is_floating(version: str) -> bool:
@@ -99,10 +140,12 @@ def own_index(cell: Cell, torch_index: str | None) -> str | None:
     tag = builds.build_tag(cell)
     if torch_index is None or tag is None:
         return None
+    return _folder(torch_index, tag, is_nightly=_is_nightly(cell.get("torch") or ""))
+
+
+def _folder(torch_index: str, build: str, *, is_nightly: bool) -> str:
     root = torch_index.rstrip("/")
-    if _is_nightly(cell.get("torch") or ""):
-        return f"{root}/nightly/{tag}"
-    return f"{root}/{tag}"
+    return f"{root}/nightly/{build}" if is_nightly else f"{root}/{build}"
 
 
 def why_not_default_index(cell: Cell, torch: str) -> str | None:
@@ -114,6 +157,8 @@ def why_not_default_index(cell: Cell, torch: str) -> str | None:
         return "the default index has no nightlies"
     if cell.get("rocm"):
         return "the default index has no ROCm builds"
+    if cell.gpus and builds.default_index_build(torch) == "cpu":
+        return f"the default index's torch {torch} has no CUDA on {platform.machine()}"
     wanted = cell.get("cuda")
     if not wanted or torch == "latest":
         return None

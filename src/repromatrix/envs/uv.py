@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from repromatrix.envs.cache import Cache
@@ -37,6 +38,19 @@ _DROPPED_VARIABLES = (
 _START_OF_ERROR = re.compile(r"^\s*(error:|\N{MULTIPLICATION SIGN})", re.MULTILINE)
 _BOX_DRAWING = re.compile(r"[\u2500-\u257f\u25b6]+")  # the lines and arrows of uv's tree of causes
 _LONGEST_REASON = 400
+
+
+@dataclass(frozen=True)
+class Install:
+    """One call of `uv pip install`."""
+
+    doing: str  # completes "could not ..."
+    environment: Path
+    requirements: Sequence[str]
+    options: Sequence[str] = ()
+    overrides: Sequence[str] = ()
+    constraints: Sequence[str] = ()
+    torch_indexes: Sequence[str] = ()  # folders of PyTorch's index, to use beside the default one
 
 
 class Uv:
@@ -73,20 +87,17 @@ class Uv:
     def make_environment(self, python: str, folder: Path) -> None:
         self.run("make an environment", "venv", "--quiet", "--no-project", "--python", python, folder)
 
-    def install(
-        self,
-        doing: str,
-        environment: Path,
-        requirements: Sequence[str],
-        *options: str,
-        overrides: Sequence[str] = (),
-        constraints: Sequence[str] = (),
-    ) -> None:
-        arguments: list[str | Path] = ["--python", environment / "bin" / "python", *options]
+    def install(self, install: Install) -> None:
+        arguments: list[str | Path] = ["--python", install.environment / "bin" / "python", *install.options]
+        for index in install.torch_indexes:
+            arguments += ["--index", index]
+        if install.torch_indexes:
+            # All are the user's choice. PyTorch's holds old copies of common packages, which must not win.
+            arguments += ["--index-strategy", "unsafe-best-match"]
         with tempfile.TemporaryDirectory() as folder:
-            arguments += _file_option("overrides", overrides, Path(folder))
-            arguments += _file_option("constraints", constraints, Path(folder))
-            self.run(doing, "pip", "install", *arguments, "--", *requirements)
+            arguments += _file_option("overrides", install.overrides, Path(folder))
+            arguments += _file_option("constraints", install.constraints, Path(folder))
+            self.run(install.doing, "pip", "install", *arguments, "--", *install.requirements)
 
     def newest(self, requirement: str, python: str) -> str:
         """Return the version that the default index would give."""

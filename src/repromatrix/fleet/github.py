@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,11 +35,16 @@ class Shard:
     cells: list[Cell]
 
 
-def make_shards(cells: Sequence[Cell], runners: Sequence[Runner]) -> tuple[list[Shard], dict[str, str]]:
+def make_shards(
+    cells: Sequence[Cell], runners: Sequence[Runner], why_no_build: Callable[[Cell], str | None] = builds.why_no_build
+) -> tuple[list[Shard], dict[str, str]]:
     """Return the shards, and why each of the other cells has no runner."""
     routed: defaultdict[Runner, list[Cell]] = defaultdict(list)
     unrouted = {}
     for cell in cells:
+        if no_build := why_no_build(cell):
+            unrouted[cell.id] = no_build
+            continue
         try:
             runner = runner_for(cell, runners)
         except CellUnavailable as error:

@@ -9,7 +9,6 @@ from dataclasses import replace
 from repromatrix.errors import CellUnavailable
 from repromatrix.matrix.cell import Cell
 from repromatrix.matrix.settings import Runner
-from repromatrix.stack import builds
 from repromatrix.stack.demands import driver_meets, eligible_gpus
 from repromatrix.stack.host import Gpu, Host, Vendor
 from repromatrix.util.versions import parts
@@ -32,8 +31,6 @@ def slurm_runners(runners: Sequence[Runner]) -> list[Runner]:
 
 def runner_for(cell: Cell, runners: Sequence[Runner]) -> Runner:
     """Return the first runner that can take the cell, so that it meets the same host every night."""
-    if no_build := builds.why_no_build(cell):
-        raise CellUnavailable(no_build)
     if not cell.gpus:
         without_gpus = [runner for runner in runners if not runner.gpus]
         return (without_gpus or runners)[0]

@@ -31,7 +31,7 @@ class Engine:
         # A compute node may have no network, so what the login node put in the cache stands.
         tools = make_tools(inputs, self._cancelled, on_cluster=on_compute_node, offline=on_compute_node)
         self._environments = tools.environments
-        self._planner = Planner(inputs.settings, tools)
+        self._planner = Planner(inputs.settings, tools, offline=on_compute_node)
         self._recording = Recording(inputs, options, self._planner.record)
         self._capacity = Capacity(options.jobs, inputs.settings.cache_limit, self._cancelled)
         self._lifecycle = Lifecycle(
@@ -68,6 +68,9 @@ class Engine:
 
     def is_cached(self, cell: Cell) -> bool:
         return self._planner.is_cached(cell)
+
+    def why_no_build(self, cell: Cell) -> str | None:
+        return self._planner.published.why_no_build(cell)
 
     def releases(self, package: str, cell: Cell) -> list[str]:
         """Return the releases that the cell's indexes offer, oldest first."""

@@ -21,6 +21,7 @@ from repromatrix.matrix.cell import Cell, PythonSource
 from repromatrix.matrix.settings import Settings
 from repromatrix.matrix.variables import expand_variables
 from repromatrix.results.records import Absence, CellRecord, Status
+from repromatrix.run.published import PublishedBuilds
 from repromatrix.run.tools import Tools
 from repromatrix.stack import builds
 from repromatrix.stack.demands import eligible_gpus, gpu_toolkit
@@ -73,7 +74,9 @@ class Route:
 
 
 class Planner:
-    def __init__(self, settings: Settings, tools: Tools) -> None:
+    def __init__(self, settings: Settings, tools: Tools, *, offline: bool = False) -> None:
+        """`offline` means that PyTorch's index is not asked which builds exist."""
+        self.published = PublishedBuilds(settings.torch_index, tools, may_ask=not offline)
         self._settings = settings
         self._backends = tools.backends
         self._environments = tools.environments
@@ -102,7 +105,7 @@ class Planner:
 
     def route(self, cell: Cell) -> Route:
         """Raise CellUnavailable if the cell cannot run here, or CellError if its GPU is here but unusable."""
-        if no_build := builds.why_no_build(cell):
+        if no_build := self.published.why_no_build(cell):
             raise CellUnavailable(no_build)
         gpus = self.gpus_for(cell)
         _require_variables(cell)
@@ -193,7 +196,15 @@ class Planner:
             return None
         if cell.get("python"):
             return cell.get("python")
-        candidates = _pythons_by_preference(cell)
+        by_our_data = self._best_python(_pythons_in_our_data(cell), backend_name)
+        if self._environments.is_cached(cell, by_our_data):
+            return by_our_data
+        on_index = self.published.pythons(cell)  # our data has the default index's, and a build may have fewer
+        return self._best_python(on_index, backend_name) if on_index else by_our_data
+
+    def _best_python(self, supported: Sequence[str], backend_name: str) -> str:
+        """Prefer one that is installed. Among equals, the running one comes first, and then the newest."""
+        candidates = sorted(supported, key=lambda minor: (minor == RUNNING, versions.parts(minor)), reverse=True)
         for minor in candidates:
             if self._backend_has_python(backend_name, minor) and self._host_has_python(minor):
                 return minor
@@ -206,10 +217,9 @@ def _require_variables(cell: Cell) -> None:
         expand_variables(value, os.environ)
 
 
-def _pythons_by_preference(cell: Cell) -> list[str]:
-    """Return the Pythons that the cell's torch supports: the running one first, and then the newest."""
+def _pythons_in_our_data(cell: Cell) -> list[str]:
     torch = cell.get("torch")
     if torch in versions.MOVING:
         torch = builds.releases()[-1]
     supported = builds.pythons_for(torch) if torch else None
-    return sorted(supported or [RUNNING], key=lambda minor: (minor == RUNNING, versions.parts(minor)), reverse=True)
+    return supported or [RUNNING]

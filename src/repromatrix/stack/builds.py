@@ -1,4 +1,4 @@
-"""Which builds of torch exist. What the data does not cover is tried, not refused.
+"""Which builds of torch are known to exist. It is for planning offline and for explaining: an index has the last word.
 
 A `toolkit` is the name of the axis that picks a GPU build: "cuda" or "rocm".
 """
@@ -6,6 +6,7 @@ A `toolkit` is the name of the axis that picks a GPU build: "cuda" or "rocm".
 from __future__ import annotations
 
 import json
+import platform
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -32,6 +33,8 @@ class _Facts(TypedDict):
     rocm_kernels: dict[str, list[str]]
     driver_floors: dict[str, str]
     numpy_2_from: str
+    any_setuptools_from: str
+    aarch64_cuda_from: str
 
 
 class _Release(TypedDict):
@@ -76,6 +79,14 @@ def default_index_cuda(torch: str) -> str | None:
     return release["cuda"]
 
 
+def default_index_build(torch: str) -> str | None:
+    """Return the build of that wheel on this host, as PyTorch's index would tag it. None if unknown."""
+    if platform.machine() == "aarch64" and _is_before(torch, _facts()["aarch64_cuda_from"]):
+        return "cpu"
+    cuda = default_index_cuda(torch)
+    return _cuda_tag(cuda) if cuda else None
+
+
 def builds_of(torch: str, toolkit: str) -> list[str] | None:
     """Return the versions of CUDA or ROCm that this torch was built for. None if unknown."""
     by_toolkit = _facts()["builds"].get(_minor(torch))
@@ -92,11 +103,16 @@ def has_build(torch: str, toolkit: str, version: str | None) -> bool:
     return _newest_matching(version, offered) is not None
 
 
-def numpy_requirement(torch: str) -> str:
+def undeclared_requirements(torch: str) -> list[str]:
+    """Return what torch needs and does not require: numpy, and setuptools for torch.compile and C++ extensions."""
+    numpy = "numpy<2" if _is_before(torch, _facts()["numpy_2_from"]) else "numpy"
+    setuptools = "setuptools<70" if _is_before(torch, _facts()["any_setuptools_from"]) else "setuptools"
+    return [numpy, setuptools]
+
+
+def _is_before(torch: str, release: str) -> bool:
     numbers = parts(torch)
-    if numbers and numbers < parts(_facts()["numpy_2_from"]):
-        return "numpy<2"
-    return "numpy"
+    return bool(numbers) and numbers < parts(release)
 
 
 def driver_floor(cuda: str) -> str | None:
@@ -116,7 +132,7 @@ def installs_torch(cell: Cell) -> bool:
 
 
 def why_no_build(cell: Cell) -> str | None:
-    """Return why the torch that the cell asks for does not exist, or None if it may."""
+    """Return why the torch that the cell asks for does not exist, as far as the data goes. None if it may."""
     if not installs_torch(cell):
         return None
     torch = cell.declared["torch"]
@@ -156,12 +172,16 @@ def build_tag(cell: Cell) -> str | None:
     """Return the cell's folder on PyTorch's index. None for a GPU cell that names no build."""
     cuda = build_version(cell, "cuda")
     if cuda:
-        major_and_minor = cuda.split(".")[:2]
-        return "cu" + "".join(major_and_minor)
+        return _cuda_tag(cuda)
     rocm = build_version(cell, "rocm")
     if rocm:
         return f"rocm{rocm}"
     return None if cell.gpus else "cpu"
+
+
+def _cuda_tag(cuda: str) -> str:
+    major_and_minor = cuda.split(".")[:2]
+    return "cu" + "".join(major_and_minor)
 
 
 def has_cuda_kernels(cuda: str, arch: str) -> bool:

@@ -1,5 +1,5 @@
 # What torch publishes for Linux x86-64, kept by hand. releases.json, beside it, is written by scripts/refresh_releases.py.
-# Whatever is missing here is tried, not refused. Quote every version.
+# A minor that is missing here is tried, and a run asks the index before it refuses a build. Quote every version.
 
 # The builds on PyTorch's index, for each minor release, spelt as there.
 # From RELEASE.md in pytorch/pytorch and the binary build matrix in pytorch/test-infra.
@@ -15,11 +15,11 @@ builds:
   "2.6": {cuda: ["11.8", "12.4", "12.6"], rocm: ["6.1", "6.2.4"]}
   "2.7": {cuda: ["11.8", "12.6", "12.8"], rocm: ["6.2.4", "6.3"]}
   "2.8": {cuda: ["12.6", "12.8", "12.9"], rocm: ["6.3", "6.4"]}
-  "2.9": {cuda: ["12.6", "12.8", "13.0"], rocm: ["6.3", "6.4"]}
-  "2.10": {cuda: ["12.6", "12.8", "13.0"], rocm: ["7.0", "7.1"]}
+  "2.9": {cuda: ["12.6", "12.8", "12.9", "13.0"], rocm: ["6.3", "6.4"]}
+  "2.10": {cuda: ["12.6", "12.8", "12.9", "13.0"], rocm: ["7.0", "7.1"]}
   "2.11": {cuda: ["12.6", "12.8", "12.9", "13.0"], rocm: ["7.1", "7.2"]}
-  "2.12": {cuda: ["12.6", "13.0", "13.2"], rocm: ["7.1", "7.2"]}
-  "2.13": {cuda: ["12.6", "13.0", "13.2"], rocm: ["7.1", "7.2"]}
+  "2.12": {cuda: ["12.6", "12.9", "13.0", "13.2"], rocm: ["7.1", "7.2"]}
+  "2.13": {cuda: ["12.6", "12.9", "13.0", "13.2"], rocm: ["7.1", "7.2"]}
   "2.14": {cuda: ["12.6", "13.0", "13.2"], rocm: ["7.2", "7.14"]}
 
 # The compute capabilities that each CUDA build is compiled for, in any release.
@@ -50,3 +50,9 @@ driver_floors: {"10.2": "440.33", "11": "450.80.02", "12": "525.60.13", "13": "5
 
 # Older releases were compiled against numpy 1.
 numpy_2_from: "2.3"
+
+# Older releases import pkg_resources.packaging, which setuptools 70 dropped.
+any_setuptools_from: "2.2"
+
+# On aarch64, the default index's older wheels are for the CPU only.
+aarch64_cuda_from: "2.11"

@@ -1,5 +1,6 @@
 """Where a cell's packages come from, and what the cache keeps."""
 
+import json
 import socket
 import subprocess
 import time
@@ -72,7 +73,7 @@ def test_torch_comes_from_its_own_index_and_a_warm_run_asks_none(project, index)
         index.add_torch(version, tag="cpu")
         index.add_torch(version, cuda="12.4")
     index.add_torch("2.3.1", cuda="12.1")
-    index.add_torch("2.17.0.dev20261201", tag="cpu", channel="whl/nightly")
+    index.add_torch("2.17.0.dev20251201", tag="cpu", channel="whl/nightly")
     own_index = {"REPROMATRIX_TORCH_INDEX": f"{index.url}/whl"}
     report = project.run("--torch", "2.3.1,2.5,2.5.0,latest,nightly", expect=0, **own_index)
     assert observed_torch(report) == {
@@ -80,11 +81,62 @@ def test_torch_comes_from_its_own_index_and_a_warm_run_asks_none(project, index)
         "torch2.5-cpu": "2.5.1+cpu",
         "torch2.5.0-cpu": "2.5.0+cpu",
         "torch-latest-cpu": "2.6.0+cpu",
-        "torch-nightly-cpu": "2.17.0.dev20261201+cpu",
+        "torch-nightly-cpu": "2.17.0.dev20251201+cpu",
     }
+    assert "stale nightly, built on 2025-12-01" in report.cells["torch-nightly-cpu"]["warnings"][0]
     index.requests.clear()
-    project.run("--torch", "2.3.1,2.5.0", expect=0, **own_index)
+    project.run("--torch", "2.5.0", expect=0, **own_index)
     assert index.requests == []
+
+
+@pytest.mark.parametrize(
+    ("path", "status", "reason"),
+    [("/whl", 403, "refused the request, with 403"), ("/files", 403, "could not install torch 2.5.1+cpu")],
+)
+def test_a_fallback_is_announced_and_given_up_once_the_right_build_can_be_had(project, index, path, status, reason):
+    index.add_torch("2.5.1", tag="cpu")
+    index.add_torch("2.5.1", cuda="12.4")
+    project.environ["REPROMATRIX_TORCH_INDEX"] = f"{index.url}/whl"
+    index.faults[path] = status
+    for _cold_then_warm in range(2):
+        report = project.run("--torch", "2.5.1", expect=0)
+        assert report.cell["observed"]["torch"] == "2.5.1+cu124"
+        [warning] = report.cell["warnings"]
+        assert "in place of PyTorch's cpu build" in warning
+        assert reason in warning
+        assert "in place of PyTorch's cpu build" in report.progress
+
+    index.faults.clear()
+    cell = project.run("--torch", "2.5.1", expect=0).cell
+    assert cell["observed"]["torch"] == "2.5.1+cpu"
+    assert cell["warnings"] == []
+
+
+def test_a_cached_right_build_beats_a_fallback(project, index):
+    index.add_torch("2.5.1", tag="cpu")
+    index.add_torch("2.5.1", cuda="12.4")
+    project.environ["REPROMATRIX_TORCH_INDEX"] = f"{index.url}/whl"
+    project.run("--torch", "2.5", expect=0)
+    index.faults["/whl"] = 403
+    cell = project.run("--torch", "2.5", expect=0).cell
+    assert cell["observed"]["torch"] == "2.5.1+cpu"
+    assert "a newer release may exist" in cell["warnings"][0]
+
+
+def test_a_run_asks_the_index_for_a_build_that_our_data_lacks_and_plan_never_asks(project, index):
+    def planned():
+        index.requests.clear()
+        done = project.call("plan", "--torch", "2.5.7,2.5.8", "--format", "json", expect=0)
+        assert index.requests == []
+        return [cell["runnable"] for cell in json.loads(done.stdout)["cells"]]
+
+    index.add_torch("2.5.7", tag="cpu")
+    project.environ["REPROMATRIX_TORCH_INDEX"] = f"{index.url}/whl"
+    assert planned() == [False, False]
+    report = project.run("--torch", "2.5.7,2.5.8", expect=0)
+    assert statuses(report) == ["ran", "not-run"]
+    assert report.cells["torch2.5.8-cpu"]["reason"].startswith("there is no torch 2.5.8")
+    assert planned() == [True, False]
 
 
 def test_latest_follows_the_index_and_warns_when_it_cannot(project, index):

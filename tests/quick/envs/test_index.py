@@ -11,7 +11,7 @@ from support.real_parts import program
 from support.simulated.index import StandInIndex
 
 from repromatrix.envs import download
-from repromatrix.envs.index import IndexUnreachable, wheel_versions
+from repromatrix.envs.index import IndexSilent, IndexUnreachable, wheel_versions
 
 LOGIN = "reader:index-password"
 PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
@@ -27,6 +27,11 @@ def netrc(tmp_path, monkeypatch):
     file.touch(mode=0o600)
     monkeypatch.setenv("NETRC", str(file))
     return file
+
+
+@pytest.fixture(autouse=True)
+def _no_backoff(monkeypatch):
+    monkeypatch.setattr(download, "_BACKOFF_SECONDS", 0.001)
 
 
 @pytest.fixture
@@ -93,14 +98,12 @@ def test_a_missing_file_index_is_unreachable(tmp_path):
     assert "No such file" in why_unreachable(tmp_path.as_uri())
 
 
-@pytest.mark.parametrize("status", [403, 404])
-def test_a_missing_page_lists_nothing(start_index, status):
-    index = start_index()
-    index.faults["/"] = status
-    assert torch_versions(index.url) == []
+@pytest.mark.parametrize("folder", ["simple", "whl/cu999"])  # a 404, and S3's 403
+def test_a_missing_page_lists_nothing(start_index, folder):
+    assert wheel_versions(f"{start_index().url}/{folder}", "absent", None, "x86_64") == []
 
 
-@pytest.mark.parametrize("faults", [[502], ["reset"], [503, "reset"]])
+@pytest.mark.parametrize("faults", [[502], ["reset"], [503, "reset", 429]])
 def test_passing_trouble_is_retried(start_index, faults):
     index = start_index()
     index.faults["/"] = list(faults)
@@ -111,9 +114,10 @@ def test_passing_trouble_is_retried(start_index, faults):
 @pytest.mark.parametrize(
     ("fault", "tries", "reason"),
     [
-        (502, 3, "it answered 502"),
-        ("reset", 3, "Remote end closed connection without response"),
-        (401, 1, "it answered 401"),
+        (502, 4, "it answered 502"),
+        ("reset", 4, "Remote end closed connection without response"),
+        (401, 1, "it or a proxy refused the request, with 401"),
+        (403, 1, "it or a proxy refused the request, with 403"),
     ],
 )
 def test_lasting_trouble_gives_its_reason(start_index, fault, tries, reason):
@@ -127,7 +131,8 @@ def test_a_silent_index_is_asked_only_once(start_index, monkeypatch):
     monkeypatch.setattr(download, "_TIMEOUT_SECONDS", 0.2)
     index = start_index()
     index.faults["/"] = "stall"
-    assert why_unreachable(index.url) == "timed out"
+    with pytest.raises(IndexSilent, match="timed out"):
+        torch_versions(index.url)
     assert index.stalled.wait(30)
     assert len(index.requests) == 1
 
@@ -156,7 +161,7 @@ def test_a_token_in_the_url_needs_no_password(start_index):
 
 def test_credentials_come_from_netrc(start_index, netrc):
     url = start_index(LOGIN).url.replace(f"{LOGIN}@", "")
-    assert why_unreachable(url) == "it answered 401"
+    assert why_unreachable(url).endswith("with 401")
     netrc.write_text("machine 127.0.0.1 login reader password index-password")
     assert torch_versions(url) == ["2.5.1"]
 

@@ -42,7 +42,6 @@ def test_a_cell_goes_to_the_first_runner_that_can_take_it(declared, runner):
         ({"torch": "2.9.1", "cuda": "13.0"}, FLEET[:1], "CUDA 13.0 needs driver 580 or newer, a10 has 525$"),
         ({"torch": "2.9.1", "cuda": "13.0"}, FLEET[3:], r"has no kernels for V100 sm_70 \(volta\)"),
         ({"torch": "2.5.1", "rocm": "6.2"}, FLEET[:1], "needs an AMD GPU, a10 has A10$"),
-        ({"torch": "2.3.1", "cuda": "12.4"}, FLEET, "^torch 2.3.1 has no CUDA 12.4 build"),
         ({"gpus": "1"}, [HOSTED], "none of the `runners` has a GPU"),
     ],
 )

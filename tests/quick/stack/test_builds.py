@@ -9,7 +9,8 @@ from repromatrix.stack import builds
     [
         ({"torch": "2.3.1", "cuda": "12.4"}, "torch 2.3.1 has no CUDA 12.4 build; it has 11.8 and 12.1"),
         ({"torch": "1.12.1", "cuda": "11.4"}, "torch 1.12.1 has no CUDA 11.4 build; it has 10.2, 11.3 and 11.6"),
-        ({"torch": "2.10", "cuda": "12.1"}, "torch 2.10 has no CUDA 12.1 build; it has 12.6, 12.8 and 13.0"),
+        ({"torch": "2.10", "cuda": "12.1"}, "torch 2.10 has no CUDA 12.1 build; it has 12.6, 12.8, 12.9 and 13.0"),
+        ({"torch": "2.9.1", "cuda": "12.9"}, None),
         ({"torch": "2.14.1", "rocm": "7.1"}, "torch 2.14.1 has no ROCm 7.1 build; it has 7.2 and 7.14"),
         ({"torch": "2.1.2", "python": "3.12.1"}, "torch 2.1.2 has no Python 3.12 build; it has 3.8 to 3.11"),
         ({"torch": "2.5.7"}, "there is no torch 2.5.7; 2.5 has 2.5.0 and 2.5.1"),
@@ -73,16 +74,16 @@ def test_the_cuda_of_the_default_wheel_is_known_for_past_releases(torch, cuda):
 
 
 @pytest.mark.parametrize(
-    ("torch", "requirement"),
+    ("torch", "requirements"),
     [
-        ("2.2.2", "numpy<2"),
-        ("2.3", "numpy"),
-        ("2.10.0", "numpy"),
-        ("nightly", "numpy"),
+        ("2.1.2", ["numpy<2", "setuptools<70"]),
+        ("2.2.2", ["numpy<2", "setuptools"]),
+        ("2.3", ["numpy", "setuptools"]),
+        ("2.10.0+cpu", ["numpy", "setuptools"]),
     ],
 )
-def test_only_an_old_torch_needs_numpy_1(torch, requirement):
-    assert builds.numpy_requirement(torch) == requirement
+def test_only_an_old_torch_needs_an_old_numpy_or_setuptools(torch, requirements):
+    assert builds.undeclared_requirements(torch) == requirements
 
 
 def test_each_default_wheel_is_a_listed_build_and_each_build_has_a_driver_floor():

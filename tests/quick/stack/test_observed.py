@@ -1,3 +1,5 @@
+from datetime import date
+
 import pytest
 
 from repromatrix.matrix.axes.base import Check
@@ -133,7 +135,9 @@ def test_latest_is_the_newest_release_with_that_python_and_build():
 
 
 def test_a_development_version_confirms_nightly():
-    assert judge({"torch": "nightly"}, torch="2.17.0.dev20261224+cu132") == Check()
+    assert judge({"torch": "nightly"}, torch=f"2.17.0.dev{date.today():%Y%m%d}+cu132") == Check()
+    [warning] = judge({"torch": "nightly"}, torch="2.6.0.dev20241112+cu121").warnings
+    assert "is a stale nightly, built on 2024-11-12" in warning
 
 
 def test_an_outdated_latest_is_a_warning_from_an_index_and_an_error_in_an_interpreter():

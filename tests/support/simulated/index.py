@@ -5,6 +5,7 @@ import functools
 import importlib.metadata
 import io
 import os
+import platform
 import threading
 import zipfile
 from http import HTTPStatus
@@ -32,6 +33,7 @@ __version__ = {version!r}
 version = types.SimpleNamespace(cuda={cuda!r}, hip=None)
 SEEN_AT_IMPORT = os.environ.get("READ_AT_IMPORT")
 """
+S3_DENIAL = b"<Error><Code>AccessDenied</Code><Message>Access Denied</Message></Error>"
 _LONGEST_STALL_SECONDS = 120
 
 
@@ -40,13 +42,18 @@ class Wheel(NamedTuple):
     data: bytes
 
 
-def wheel(name, version, files, requires=(), metadata=None):
+def wheel(name, version, files, requires=(), metadata=None, python=None):
+    """Return a pure wheel, or with `python`, such as "3.11", one for that Python on this machine."""
+    tag = "py3-none-any"
+    if python:
+        abi = "cp" + python.replace(".", "")
+        tag = f"{abi}-{abi}-linux_{platform.machine()}"
     stem = f"{canonicalize_name(name).replace('-', '_')}-{version}"
     dist_info = f"{stem}.dist-info"
     files = {
         **files,
         f"{dist_info}/METADATA": metadata or _metadata(name, version, requires),
-        f"{dist_info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+        f"{dist_info}/WHEEL": f"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: {tag}\n",
     }
     record = f"{dist_info}/RECORD"
     files[record] = "".join(f"{file},,\n" for file in [*files, record])
@@ -55,7 +62,7 @@ def wheel(name, version, files, requires=(), metadata=None):
     with zipfile.ZipFile(data, "w") as archive:
         for file, content in files.items():
             archive.writestr(file, content)
-    return Wheel(f"{stem}-py3-none-any.whl", data.getvalue())
+    return Wheel(f"{stem}-{tag}.whl", data.getvalue())
 
 
 def _metadata(name, version, requires):
@@ -85,6 +92,9 @@ def _belongs_in_wheel(file):
 class StandInIndex:
     """A server whose `/simple` is the default index, and whose `/whl/TAG` is the torch index.
 
+    The torch index follows s3_management in pytorch/test-infra. Each folder also lists the ancient wheels at its root,
+    the files are apart from the pages, under `/files`, and a missing page is S3's 403.
+
     `login` is "user:password". With `tls`, a server's SSLContext, it speaks HTTPS.
     """
 
@@ -100,6 +110,7 @@ class StandInIndex:
         for name, real_wheel in real_wheels().items():
             self._publish("simple", name, real_wheel)
         self.add("numpy", "1.26.4")
+        self.add("setuptools", "69.5.1")
 
         self._server = ThreadingHTTPServer((address, 0), functools.partial(_Handler, self))
         self._server.handle_error = lambda *_: None  # clients are killed on purpose
@@ -115,22 +126,29 @@ class StandInIndex:
         """Variables that make this the default index."""
         return {"UV_DEFAULT_INDEX": f"{self.url}/simple", "UV_HTTP_RETRIES": "0", "NO_PROXY": "127.0.0.1"}
 
-    def add(self, name, version, code="", requires=()):
+    def add(self, name, version, code="", requires=(), *, tag=None, channel="whl", python=None):
+        """Add a package: to the torch index with a `tag`, such as "cpu" or "cu118", and to the default one without."""
+        index, version = self._place(version, tag, channel)
         module = name.replace("-", "_")
         files = {f"{module}/__init__.py": f"__version__ = {version!r}\n{code}"}
-        self._publish("simple", name, wheel(name, version, files, requires))
+        self._publish(index, name, wheel(name, version, files, requires, python=python))
 
-    def add_torch(self, version, code="", *, tag=None, cuda=None, requires=(), megabytes=0, channel="whl"):
-        """Add a torch: to the torch index with a `tag`, such as "cpu" or "cu118", and to the default one without."""
-        index = "simple"
-        if tag:
-            index = f"{channel}/{tag}"
-            version = f"{version}+{tag}"
+    def add_torch(self, version, code="", *, tag=None, cuda=None, requires=(), megabytes=0, channel="whl", python=None):
+        index, tagged_version = self._place(version, tag, channel)
         files = {
-            "torch/__init__.py": TORCH.format(version=version, cuda=cuda) + code,
+            "torch/__init__.py": TORCH.format(version=tagged_version, cuda=cuda) + code,
             "torch/ballast.bin": os.urandom(int(megabytes * 2**20)),
         }
-        self._publish(index, "torch", wheel("torch", version, files, requires))
+        self._publish(index, "torch", wheel("torch", tagged_version, files, requires, python=python))
+
+    def _place(self, version, tag, channel):
+        """Return the folder for a wheel, and its version there."""
+        if not tag:
+            return "simple", version
+        folder = f"{channel}/{tag}"
+        if f"/{folder}/torchvision/" not in self._pages:
+            self._publish(folder, "torchvision", wheel("torchvision", "0.2.0", {}, requires=["torch"]))
+        return folder, f"{version}+{tag}"
 
     def close(self):
         self._closing.set()
@@ -139,9 +157,10 @@ class StandInIndex:
 
     def _publish(self, index, name, new_wheel):
         page = f"/{index}/{canonicalize_name(name)}/"
-        link = f'<a href="{quote(new_wheel.file_name)}">{new_wheel.file_name}</a>\n'
+        folder = page if index == "simple" else f"/files/{index}/"
+        link = f'<a href="{folder}{quote(new_wheel.file_name)}">{new_wheel.file_name}</a>\n'
         self._pages[page] = self._pages.get(page, b"") + link.encode()
-        self._pages[page + new_wheel.file_name] = new_wheel.data
+        self._pages[folder + new_wheel.file_name] = new_wheel.data
 
     def answer(self, path, authorization):
         """Return a status and a body."""
@@ -162,6 +181,8 @@ class StandInIndex:
             return HTTPStatus.FOUND, b""
         if path in self._pages:
             return HTTPStatus.OK, self._pages[path]
+        if path.startswith("/whl/"):
+            return HTTPStatus.FORBIDDEN, S3_DENIAL
         return HTTPStatus.NOT_FOUND, b""
 
     def _next_fault(self, path):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from datetime import date, datetime
 from functools import lru_cache
 
 from repromatrix.incell.observed import ObservedStack
@@ -15,6 +16,7 @@ from repromatrix.matrix.axes.spelling import DOTTED, LOCAL_LABEL, NUMBER, QUALIF
 from repromatrix.util.versions import MOVING, suffix
 
 LATEST, NIGHTLY = MOVING
+STALE_NIGHTLY_DAYS = 7
 LAST_MINORS = {0: 4, 1: 13}  # of each finished major version
 
 _RELEASE = rf"{NUMBER}\.{NUMBER}(?:\.{NUMBER})?{QUALIFIER}"
@@ -87,6 +89,10 @@ class Torch(Axis):
             return self.unconfirmed()
         if not _is_nightly(actual):
             return self.mismatch(NIGHTLY, f"the release {actual}")
+        built = nightly_date(actual)
+        if built and (date.today() - built).days > STALE_NIGHTLY_DAYS:
+            advice = "Its CUDA, ROCm or Python may no longer get nightlies: try a newer one"
+            return Check(warnings=[f"torch {actual} is a stale nightly, built on {built}. {advice}"])
         return Check()
 
     def _check_latest(self, actual: str) -> Check:
@@ -101,6 +107,14 @@ def split_build(torch: str) -> tuple[str, str | None]:
     if _BUILD.fullmatch(tag):
         return version, tag
     return torch, None
+
+
+def nightly_date(version: str) -> date | None:
+    """Return the day on which a nightly such as 2.6.0.dev20241112+cu121 was built. None for any other version."""
+    try:
+        return datetime.strptime(suffix(version), ".dev%Y%m%d").date()
+    except ValueError:
+        return None
 
 
 def _is_nightly(version: str) -> bool:

@@ -15,6 +15,7 @@ from packaging.utils import canonicalize_name
 from repromatrix.backends.local import env_modules
 from repromatrix.backends.protocol import Access, Runtime, Say
 from repromatrix.envs.base import Environments
+from repromatrix.envs.companions import NoCompanion
 from repromatrix.envs.layers import Layers
 from repromatrix.envs.packages import installed_in, site_folder
 from repromatrix.envs.spare_pytest import lend_pytest
@@ -78,6 +79,7 @@ class Provisioner:
         layers.add_projects(self._inputs.installs.projects, say)
         provisioned.site_folders = [*layers.site_folders, *provisioned.site_folders]
         self._add_inline_dependencies(layers, provisioned)
+        provisioned.warnings += dict.fromkeys(layers.warnings)
         return provisioned
 
     def _use_our_environment(
@@ -86,16 +88,16 @@ class Provisioner:
         environment = resources.enter_context(self._environments.use(cell, python_version, say))
         provisioned.own_python = True
         provisioned.site_folders = [site_folder(environment.folder)]
-        if environment.warning:
-            provisioned.warnings.append(environment.warning)
+        provisioned.warnings += environment.warnings
         return Layers(
             self._uv,
+            self._environments.finder,
             resources,
             python_version=versions.minor_of(python_version),
             python=str(environment.folder / "bin" / "python"),
             packages=installed_in(environment.folder),
             pinned=list(cell.packages),
-            uv_options=environment.uv_options,
+            torch_indexes=environment.torch_indexes,
         )
 
     def _build_on_existing(
@@ -111,6 +113,7 @@ class Provisioner:
 
         layers = Layers(
             self._uv_for(cell),
+            self._environments.finder,
             resources,
             python_version=versions.minor_of(survey["python"]),
             python=provisioned.runtime.host_python,
@@ -149,6 +152,8 @@ class Provisioner:
                     provisioned.repro_layers[repro.id] = _layer_without_torch(wanted, layers)
             except CellError as error:
                 provisioned.repro_errors[repro.id] = error
+            except NoCompanion as error:
+                provisioned.repro_errors[repro.id] = CellError(str(error))
 
 
 def _survey(runtime: Runtime) -> Survey:
