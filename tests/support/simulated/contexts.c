@@ -32,9 +32,20 @@ int cuDevicePrimaryCtxRetain(int **context, int gpu) {
 int cuDevicePrimaryCtxRelease(int gpu) { references[gpu]--; return 0; }
 int cuGetErrorString(int status, const char **text) { *text = text_of(status); return *text ? 0 : 1; }
 
-int hipGetDeviceCount(int *count) { calls++; *count = GPUS; return 0; }
-int hipDevicePrimaryCtxGetState(int gpu, unsigned *flags, int *active) { *active = references[gpu] > 0; return 0; }
-int hipGetDevice(int *gpu) { *gpu = hip_device; return 0; }
-int hipSetDevice(int gpu) { hip_device = gpu; return 0; }
-int hipDeviceSynchronize(void) { return wait_for(hip_device); }
+/* Once a fault has come, HIP 7 answers every call with it, on any device, and does nothing else. */
+static int hip_fault;
+void simulate_fault_arriving(int gpu) { hip_fault = faults[gpu]; }
+
+int hipGetDeviceCount(int *count) {
+    calls++;
+    if (!hip_fault) *count = GPUS;
+    return hip_fault;
+}
+int hipDevicePrimaryCtxGetState(int gpu, unsigned *flags, int *active) {
+    if (!hip_fault) *active = references[gpu] > 0;
+    return hip_fault;
+}
+int hipGetDevice(int *gpu) { if (!hip_fault) *gpu = hip_device; return hip_fault; }
+int hipSetDevice(int gpu) { if (!hip_fault) hip_device = gpu; return hip_fault; }
+int hipDeviceSynchronize(void) { if (!hip_fault) hip_fault = wait_for(hip_device); return hip_fault; }
 const char *hipGetErrorString(int status) { return text_of(status); }

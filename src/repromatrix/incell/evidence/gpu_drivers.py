@@ -82,16 +82,22 @@ def _wait_for_primary_context(driver: ctypes.CDLL, device: c_int) -> int:
 
 
 def _hip_fault(runtime: ctypes.CDLL) -> str | None:
-    count = c_int()
-    runtime.hipGetDeviceCount(byref(count))
-    for device in range(count.value):
-        active = c_int()
-        runtime.hipDevicePrimaryCtxGetState(device, byref(c_uint()), byref(active))
-        status = _wait_for_hip_device(runtime, device) if active else SUCCESS
+    for status in _hip_statuses(runtime):
         if status not in _NOT_FAULTS:
             runtime.hipGetErrorString.restype = c_char_p
             return _describe("HIP", status, runtime.hipGetErrorString(status))
     return None
+
+
+def _hip_statuses(runtime: ctypes.CDLL) -> Iterator[int]:
+    """Wait for each active device. Every status counts: once a fault has come, HIP 7 answers any call with it."""
+    count = c_int()
+    yield runtime.hipGetDeviceCount(byref(count))
+    for device in range(count.value):
+        active = c_int()
+        yield runtime.hipDevicePrimaryCtxGetState(device, byref(c_uint()), byref(active))
+        if active:
+            yield _wait_for_hip_device(runtime, device)
 
 
 def _wait_for_hip_device(runtime: ctypes.CDLL, device: int) -> int:

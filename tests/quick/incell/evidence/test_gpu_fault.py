@@ -121,3 +121,9 @@ def test_hip_names_a_fault_without_opening_another_gpu(libhip):
     process = after("gpu_drivers.uses_gpu = lambda pid: True; gpu.simulate_open(1); gpu.simulate_fault(1, 710)", libhip)
     assert process.fault == "HIP error: device-side assert triggered"
     assert process.opened == [1]
+
+
+def test_hip_names_a_fault_that_came_before_it_was_asked(libhip):
+    fault = "gpu.simulate_open(1); gpu.simulate_fault(1, 710); gpu.simulate_fault_arriving(1)"
+    process = after(f"gpu_drivers.uses_gpu = lambda pid: True; {fault}", libhip)
+    assert process.fault == "HIP error: device-side assert triggered"
