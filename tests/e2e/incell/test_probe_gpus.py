@@ -93,13 +93,16 @@ def test_mixed_amd_cards_are_described_and_proved_without_torch(observe, two_amd
     assert stack["rocm"] == "6.0.2"
     assert stack["hip"] == "6.0.32831"
     assert stack["rocblas"] == "4.0.0"
+    assert [device["uuid"] for device in stack["devices"]] == ["GPU-0f1e2d3c4b5a0002", None]
 
 
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [
         ({"STAND_IN_DEAD_GPU": 1}, "wrong values"),
-        ({"STAND_IN_INIT": 100}, "HIP error 100"),
+        ({"STAND_IN_INIT": 100}, "HIP error 100: ROCm shows this cell no GPU. Check that this user may open"),
+        ({"STAND_IN_INIT": 100, "HSA_OVERRIDE_GFX_VERSION": "10.3"}, "no GPU with HSA_OVERRIDE_GFX_VERSION='10.3'"),
+        ({"STAND_IN_KERNEL": 700}, "HIP error 700 from hipDeviceSynchronize: simulated fault"),
     ],
 )
 def test_an_unusable_amd_gpu_names_its_cause(observe, two_amd_cards, fault, cause):

@@ -11,7 +11,7 @@
      STAND_IN_NVML       the status of starting NVML
      STAND_IN_ALLOC      the status of allocating CUDA memory
      STAND_IN_JIT        the status of compiling a CUDA kernel
-     STAND_IN_KERNEL     the status of waiting for one */
+     STAND_IN_KERNEL     the status of waiting for a kernel */
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -168,6 +168,17 @@ int hipDeviceTotalMem(size_t *bytes, int device) {
     return SUCCESS;
 }
 
+/* The digits are text. The second card has none. */
+int hipDeviceGetUuid(char *uuid, int device) {
+    const char *digits = device == 0 ? "0f1e2d3c4b5a0002" : "XX";
+    memcpy(uuid, digits, strlen(digits));
+    return SUCCESS;
+}
+
+const char *hipGetErrorString(int status) {
+    return "simulated fault";
+}
+
 int hipGetDeviceProperties(char *properties, int device) {
     strcpy(properties + ARCH_NAME_OFFSET, device == 0 ? "gfx90a:xnack-" : "gfx1102");
     return SUCCESS;
@@ -194,7 +205,7 @@ int hipMemsetD32(int *memory, int value, size_t count) {
 }
 
 int hipDeviceSynchronize(void) {
-    return SUCCESS;
+    return setting("STAND_IN_KERNEL", SUCCESS);
 }
 
 int hipMemcpy(void *to, void *from, size_t size, int kind) {

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import os
 import re
-from ctypes import byref, c_int, c_size_t, c_uint32, c_void_p
+from ctypes import byref, c_char_p, c_int, c_size_t, c_uint32, c_void_p
 
 from ..observed import Device, ObservedStack
 from . import libraries
@@ -13,10 +13,11 @@ from .files import read_text
 from .native import SUCCESS, TEXT_BYTES, WRONG_VALUES, Unusable, ask_int, text_of
 
 # By hipError_t.
+_NO_DEVICE = 100
 _CAUSES = {
     2: "its memory is full",
     35: "the amdgpu driver is too old for this ROCm",
-    100: (
+    _NO_DEVICE: (
         "ROCm shows this cell no GPU. Check that this user may open /dev/kfd and /dev/dri/renderD* "
         "(groups render and video), and that this ROCm supports the card"
     ),
@@ -24,6 +25,7 @@ _CAUSES = {
 }
 _MEMCPY_DEVICE_TO_HOST = 2
 _PROPERTIES_BYTES = 16 * 1024
+_UUID_BYTES = 16
 _FILL_COUNT = 64
 _FILL_VALUE = 0x12345678
 
@@ -50,7 +52,17 @@ def _describe(index: int) -> Device:
     _call("hipDeviceGetName", name, len(name), index)
     memory = c_size_t()
     _call("hipDeviceTotalMem", byref(memory), index)
-    return {"name": text_of(name), "arch": _arch(_runtime(), index), "memory": memory.value, "uuid": None}
+    return {"name": text_of(name), "arch": _arch(_runtime(), index), "memory": memory.value, "uuid": _uuid(index)}
+
+
+def _uuid(index: int) -> str | None:
+    """Return the name that ROCR_VISIBLE_DEVICES knows the card by. HIP gives its digits as text, or "XX" for none."""
+    get_uuid = getattr(_runtime(), "hipDeviceGetUuid", None)  # old releases lack it
+    digits = ctypes.create_string_buffer(_UUID_BYTES)
+    if get_uuid is None or get_uuid(digits, index) != SUCCESS:
+        return None
+    text = text_of(digits)
+    return f"GPU-{text}" if len(text) == _UUID_BYTES else None
 
 
 def _arch(runtime: ctypes.CDLL, index: int) -> str | None:
@@ -126,6 +138,26 @@ def _runtime() -> ctypes.CDLL:
 def _call(function_name: str, *arguments: object) -> None:
     function = getattr(_runtime(), function_name)
     status = function(*arguments)
-    if status != SUCCESS:
-        cause = _CAUSES.get(status, f"{function_name} failed")
-        raise Unusable(f"HIP error {status}: {cause}")
+    if status == SUCCESS:
+        return
+    if status in _CAUSES:
+        raise Unusable(f"HIP error {status}: {_known_cause(status)}")
+    raise Unusable(f"HIP error {status} from {function_name}: {_error_string(status)}")
+
+
+def _known_cause(status: int) -> str:
+    # ROCm drops every card if this is empty, malformed, or an architecture that it does not know.
+    override = os.environ.get("HSA_OVERRIDE_GFX_VERSION")
+    if status == _NO_DEVICE and override is not None:
+        return (
+            f"ROCm shows this cell no GPU with HSA_OVERRIDE_GFX_VERSION={override!r}. "
+            "Unset it, or name an architecture that this ROCm knows, such as 10.3.0 for gfx1030"
+        )
+    return _CAUSES[status]
+
+
+def _error_string(status: int) -> str:
+    get_error_string = _runtime().hipGetErrorString
+    get_error_string.restype = c_char_p
+    text: bytes = get_error_string(status)
+    return text.decode(errors="replace")
