@@ -123,6 +123,11 @@ class Runtime:
         get_error_string = bind(self.library, f"{self.prefix}GetErrorString", c_int, returns=c_char_p)
         return get_error_string(status).decode()
 
+    def has_faulted(self):
+        """Whether a kernel has faulted, after which every call fails."""
+        synchronize = bind(self.library, f"{self.prefix}DeviceSynchronize")
+        return synchronize() != 0
+
     def device_count(self):
         count = c_int()
         self.call("GetDeviceCount", [POINTER(c_int)], byref(count), allow=[self.NO_DEVICE])

@@ -54,6 +54,8 @@ class RocBlas:
         return self
 
     def __exit__(self, *exception):
+        if self.handles and self.hip.has_faulted():
+            return  # destroying a handle would abort the process, and hide the fault
         for handle in self.handles.values():
             destroy = bind(self.library, "rocblas_destroy_handle", c_void_p)
             destroy(handle)

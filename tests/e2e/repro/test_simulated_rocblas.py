@@ -19,7 +19,7 @@ MIXED_PAIR = "gfx1100,gfx1102"
 
 
 def build_rocm(folder, *flags):
-    hip = build_library("hip.c", folder / "libamdhip64.so.6", "-Wl,-soname,libamdhip64.so.6")
+    hip = build_library("hip.c", folder / "libamdhip64.so.7", "-Wl,-soname,libamdhip64.so.7")
     (folder / "libamdhip64.so").symlink_to(hip)
     build_library("rocblas.c", folder / "librocblas.so.4", hip, *flags)
     return folder
@@ -88,7 +88,7 @@ def test_a_write_into_the_padding_is_seen(rocm):
 
 
 def test_negative_indices_are_swept_with_their_sign(rocm):
-    verdict = rocm.verdict(PYFR, version="5.2.0.", solutions="-621283 -40 9", refused=-40, wrong=-621283)
+    verdict = rocm.verdict(PYFR, version="5.2.0.", solutions="-621283 -40 -9", refused=-40, wrong=-621283)
     assert verdict.endswith(
         "2 of 3 solutions failed: wrong product: -621283; refused with rocblas_status_invalid_value: -40"
     )

@@ -108,7 +108,13 @@ int rocblas_create_handle(int **handle) {
     return SUCCESS;
 }
 
-int rocblas_destroy_handle(int *handle) { free(handle); return SUCCESS; }
+/* As the real one does, it aborts if HIP will not free its memory. */
+int rocblas_destroy_handle(int *handle) {
+    if (simulated_error) abort();
+    free(handle);
+    return SUCCESS;
+}
+
 int rocblas_get_version_string_size(size_t *size) { *size = strlen(getenv("SIMULATED_VERSION")) + 1; return SUCCESS; }
 
 int rocblas_get_version_string(char *text, size_t size) {
