@@ -64,8 +64,8 @@ def wheels(session: nox.Session) -> None:
 
 @nox.session(default=False)
 def rocblas(session: nox.Session) -> None:
-    """Load Debian trixie's real rocBLAS through the repros' bindings. Needs Docker and mmdebstrap."""
-    pytest(session, "tests/rocblas/check_debian_trixie.py")
+    """Run cells on two of Debian's releases of ROCm, over a simulated kernel driver. Needs apt and 7 GB."""
+    pytest(session, *(session.posargs or ["tests/rocblas"]))
 
 
 @nox.session(default=False)
