@@ -42,6 +42,10 @@ class CellError(UserError):
         self.log = log
 
 
+class BackendFailed(CellError):
+    """The backend broke before the cell's first message, so another one may still run the cell."""
+
+
 class CellUnavailable(UserError):
     """This host cannot offer the cell, or no such build exists. A run records it as `not-run`."""
 

@@ -10,7 +10,7 @@ import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 
-from repromatrix.errors import CellError
+from repromatrix.errors import BackendFailed
 from repromatrix.util.commands import log_command
 
 log = logging.getLogger(__name__)
@@ -35,7 +35,7 @@ class ProcessConnection:
             )
         except OSError as error:
             self._errors.close()
-            raise CellError(f"could not start {command[0]}: {error.strerror}") from error
+            raise BackendFailed(f"could not start {command[0]}: {error.strerror}") from error
 
     def send(self, data: bytes) -> None:
         assert self._process.stdin

@@ -70,7 +70,7 @@ class Runtime(Protocol):
     renumbers_gpus: bool  # the cell sees only the GPUs that it was given, numbered from 0
 
     def start(self, role: Role, access: Access) -> Connection:
-        """Run `entry.py ROLE`. Raise CellUnavailable if this backend turns out not to work here."""
+        """Run `entry.py ROLE`. Raise CellUnavailable or BackendFailed if this backend turns out not to work here."""
 
     def interact(self, arguments: Sequence[str], access: Access) -> int:
         """Run `entry.py ARGUMENTS` on the user's terminal, and return its exit status."""

@@ -11,7 +11,7 @@ from .wire import TextEnum
 
 if TYPE_CHECKING:
     from .messages import Event, Job, ZygoteReply, ZygoteRequest
-    from .wire import Report
+    from .wire import Ready, Report
 
 STDIN = 0
 STDOUT = 1
@@ -66,7 +66,7 @@ class EventKind(TextEnum):
     CASE_EXITED = "case-exited"  # its process is gone
 
 
-def send(descriptor: int, message: Event | Report | ZygoteRequest | ZygoteReply) -> None:
+def send(descriptor: int, message: Event | Ready | Report | ZygoteRequest | ZygoteReply) -> None:
     unsent = memoryview(_dumps(message).encode() + b"\n")
     while unsent:
         written = _write(descriptor, unsent)

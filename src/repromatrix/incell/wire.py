@@ -252,6 +252,12 @@ class Report(_ReportBase, total=False):
     pytest_status: int  # what pytest.main returned
 
 
+class Ready(TypedDict):
+    """The supervisor's first message: it has its setup, and takes jobs."""
+
+    ready: bool
+
+
 class Survey(TypedDict):
     """What `entry.py survey` prints about an environment that someone else built."""
 

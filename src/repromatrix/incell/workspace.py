@@ -10,6 +10,7 @@ from typing import NamedTuple
 from .wire import Setup
 
 _LAUNCHER_BYTES = 512  # enough to reach the Python that a script names at its top
+_APPTAINER_LIBRARIES = "/.singularity.d/libs"  # where --nv and --rocm put the host's driver libraries
 
 
 class Workspace(NamedTuple):
@@ -25,6 +26,7 @@ def make_workspace(scratch: str, setup: Setup) -> Workspace:
     environ = {**os.environ, "HOME": home, **setup["environ"]}
     for name in setup["unset"]:
         environ.pop(name, None)
+    _keep_apptainer_libraries(environ)
 
     if setup["own_python"]:
         python = _make_python(scratch, site_folders)
@@ -43,6 +45,17 @@ def prepend(environ: dict[str, str], name: str, folders: list[str]) -> None:
         return
     entries = [*folders, environ.get(name, "")]
     environ[name] = os.pathsep.join(entry for entry in entries if entry)
+
+
+def _keep_apptainer_libraries(environ: dict[str, str]) -> None:
+    """Under Apptainer only LD_LIBRARY_PATH leads to libcuda, so a cell's own value must not take its place."""
+    if _APPTAINER_LIBRARIES not in os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep):
+        return
+    chosen = environ.get("LD_LIBRARY_PATH")
+    if not chosen:
+        environ["LD_LIBRARY_PATH"] = _APPTAINER_LIBRARIES
+    elif _APPTAINER_LIBRARIES not in chosen.split(os.pathsep):
+        environ["LD_LIBRARY_PATH"] = f"{chosen}{os.pathsep}{_APPTAINER_LIBRARIES}"
 
 
 def _make_python(scratch: str, site_folders: list[str]) -> str:

@@ -16,7 +16,7 @@ from repromatrix.backends.protocol import Backend
 from repromatrix.envs import torch_index
 from repromatrix.envs.base import TORCH_BYTES
 from repromatrix.envs.pythons import RUNNING, installed_python, may_download
-from repromatrix.errors import CellError, CellUnavailable
+from repromatrix.errors import BackendFailed, CellError, CellUnavailable
 from repromatrix.matrix.cell import Cell, PythonSource
 from repromatrix.matrix.settings import Settings
 from repromatrix.matrix.variables import expand_variables
@@ -61,16 +61,24 @@ class Route:
         It also gets the line that tells the user which backend is used, and why.
         """
         passed_over = self.passed_over
-        for placement in self.placements:
-            announcement = f"backend {placement.backend_name}"
-            if passed_over:
-                announcement += f", because {passed_over}"
+        *preferred, last = self.placements
+        for placement in preferred:
             try:
-                return start(placement, announcement)
-            except CellUnavailable as error:
+                return start(placement, _announcement(placement, passed_over))
+            except (CellUnavailable, BackendFailed) as error:
                 log.debug("backend %s did not start: %s", placement.backend_name, error)
                 passed_over = str(error)
-        raise CellUnavailable(passed_over)
+        try:
+            return start(last, _announcement(last, passed_over))
+        except BackendFailed as error:
+            advice = "`-v` shows what was run, and `--backend` chooses another place to run it"
+            raise CellError(f"{error}. {advice}", error.log) from error
+
+
+def _announcement(placement: Placement, passed_over: str | None) -> str:
+    if passed_over:
+        return f"backend {placement.backend_name}, because {passed_over}"
+    return f"backend {placement.backend_name}"
 
 
 class Planner:

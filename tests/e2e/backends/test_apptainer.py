@@ -94,6 +94,13 @@ def test_a_cell_reaches_only_what_it_is_given(project, sif, no_docker, tmp_path)
     assert (mounted / "written").read_text() == "$(yes)"
 
 
+def test_a_cells_library_path_keeps_the_folder_of_the_hosts_driver(project, sif, no_docker):
+    project.write("matrix.yaml", "matrix: {torch: 2.5.1, env: {LD_LIBRARY_PATH: [/opt/lib, null]}}")
+    project.write("repro/shows.py", "import os\nraise KeyError(os.environ['LD_LIBRARY_PATH'])")
+    messages = {result["message"] for result in project.run(expect=1).results}
+    assert messages == {"KeyError: '/opt/lib:/.singularity.d/libs'", "KeyError: '/.singularity.d/libs'"}
+
+
 def test_no_process_or_folder_is_left_after_kill_9(project, sif, no_docker, tmp_path):
     marker = new_marker()
     tmpdir = tmp_path / marker

@@ -12,7 +12,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from repromatrix.errors import CellError, CellUnavailable
+from repromatrix.errors import BackendFailed, Cancelled, CellUnavailable, UserError
+from repromatrix.util import versions
 
 if TYPE_CHECKING:
     from docker import DockerClient
@@ -69,6 +70,19 @@ class Daemon:
             return self._contact
 
 
+def version_of(info: DaemonInfo) -> tuple[int, ...]:
+    return versions.parts(info.get("ServerVersion") or "")
+
+
+def is_podman(info: DaemonInfo) -> bool:
+    return "BuildahVersion" in info
+
+
+def is_rootless(info: DaemonInfo) -> bool:
+    security_options = info.get("SecurityOptions") or ()
+    return any("name=rootless" in option for option in security_options)
+
+
 def _connect() -> _Contact:
     try:
         import docker
@@ -77,21 +91,32 @@ def _connect() -> _Contact:
     try:
         client = docker.from_env(version="auto", max_pool_size=_MAX_CONNECTIONS)
         info = client.info()
-    except (docker.errors.DockerException, OSError) as error:
-        if "Permission denied" in str(error):
-            raise CellUnavailable("this user may not use the Docker engine") from error
-        raise CellUnavailable("no Docker engine answers") from error
-    log.debug("connected to a Docker engine of version %s", info.get("ServerVersion"))
+        log.debug("connected to a Docker engine of version %s", info.get("ServerVersion"))
+    except Exception as error:  # see `docker_errors`
+        raise CellUnavailable(_why_no_contact(error)) from error
     return _Contact(client, info)
+
+
+def _why_no_contact(error: Exception) -> str:
+    from requests import RequestException
+
+    if "Permission denied" in str(error):
+        return "this user may not use the Docker engine"
+    if isinstance(error.__cause__ or error, RequestException):
+        return "no Docker engine answers"
+    return f"Docker's settings (DOCKER_HOST, its context or its config.json) cannot be used: {error}"
 
 
 @contextlib.contextmanager
 def docker_errors(action: str) -> Iterator[None]:
-    """Turn the SDK's errors into a CellError that says "Docker could not ACTION"."""
-    from docker.errors import DockerException
+    """Turn the SDK's errors into a BackendFailed that says "Docker could not ACTION".
 
+    They have no common class: the SDK lets through those of its HTTP library, its JSON parser and credential helpers.
+    """
     try:
         yield
-    except (DockerException, OSError) as error:
+    except (UserError, Cancelled):
+        raise
+    except Exception as error:
         cause = getattr(error, "explanation", None) or error
-        raise CellError(f"Docker could not {action}: {cause}") from error
+        raise BackendFailed(f"Docker could not {action}: {cause}") from error

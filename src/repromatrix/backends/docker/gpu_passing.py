@@ -1,4 +1,4 @@
-"""How Docker or Podman is given a cell's GPUs. `demands.visibility` has the variables that go with these options."""
+"""How Docker or Podman is given a cell's GPUs. `demands.visibility` has the variables that the cell itself reads."""
 
 from __future__ import annotations
 
@@ -11,10 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from repromatrix.backends.docker import cdi
-from repromatrix.backends.docker.daemon import DaemonInfo
+from repromatrix.backends.docker.daemon import DaemonInfo, is_podman, is_rootless, version_of
 from repromatrix.errors import CellUnavailable
 from repromatrix.stack.host import Gpu, Vendor
-from repromatrix.util import versions
 from repromatrix.util.files import read_if_present
 
 log = logging.getLogger(__name__)
@@ -23,6 +22,8 @@ HostOptions = dict[str, list[Any]]  # keywords for the SDK's `create_host_config
 
 _PODMAN_CDI_FOLDERS = ("/etc/cdi", "/var/run/cdi")
 _PODMAN_TAKES_CDI_FROM = (5, 4)  # over its Docker API; older ones silently drop the request
+_PODMAN_TAKES_ANNOTATIONS_FROM = (5, 1)  # likewise
+_DOCKER_PREFERS_CDI_FROM = (29, 2)  # its "nvidia" driver then tries a CDI file before the hook
 _TOOLKIT_HOOK = "nvidia-container-runtime-hook"
 _TOOLKIT_CONFIG = "etc/nvidia-container-runtime/config.toml"
 _WRITE_CDI = "sudo nvidia-ctk cdi generate --output=/etc/cdi/nvidia.yaml"
@@ -35,28 +36,42 @@ def docker_options(gpus: Sequence[Gpu], info: DaemonInfo, root: Path = Path("/")
         return {}
     if gpus[0].vendor == Vendor.AMD:
         return _amd(gpus, info, root)
-    if _is_podman(info):
+    if is_podman(info):
         return _nvidia_on_podman(gpus, info, root)
     return _nvidia_on_docker(gpus, info, root)
 
 
-def _is_podman(info: DaemonInfo) -> bool:
-    return "BuildahVersion" in info
+def oci_annotations(gpus: Sequence[Gpu], info: DaemonInfo) -> dict[str, str]:
+    """Return the OCI annotations that go with `docker_options`. The SDK has no keyword for them."""
+    if gpus and gpus[0].vendor == Vendor.AMD and _can_keep_groups(info):
+        # What Podman's command line makes of `--group-add keep-groups`. Its socket would look for such a group.
+        return {"run.oci.keep_original_groups": "1"}
+    return {}
 
 
-def _is_rootless(info: DaemonInfo) -> bool:
-    security_options = info.get("SecurityOptions") or ()
-    return any("name=rootless" in option for option in security_options)
+def toolkit_variables(gpus: Sequence[Gpu]) -> dict[str, str]:
+    """Return the variables for NVIDIA's toolkit, which reads them as the container is made."""
+    if not gpus or gpus[0].vendor != Vendor.NVIDIA:
+        return {"NVIDIA_VISIBLE_DEVICES": "void"}  # CUDA images preset "all"
+    return {
+        "NVIDIA_DRIVER_CAPABILITIES": "compute,utility",  # Docker passes on none for "nvidia.runtime-hook"
+        "NVIDIA_DISABLE_REQUIRE": "true",  # CUDA images refuse an older driver, though it may well run them
+    }
+
+
+def _can_keep_groups(info: DaemonInfo) -> bool:
+    """Whether a rootless container can stay in the groups of its user."""
+    return is_podman(info) and is_rootless(info) and version_of(info) >= _PODMAN_TAKES_ANNOTATIONS_FROM
 
 
 def _nvidia_on_docker(gpus: Sequence[Gpu], info: DaemonInfo, root: Path) -> HostOptions:
     runtimes = info.get("Runtimes") or {}
     has_hook = "nvidia" in runtimes or shutil.which(_TOOLKIT_HOOK) is not None
-    hook_lacks_cgroups = _is_rootless(info) and not _toolkit_skips_cgroups(root)
+    hook_lacks_cgroups = is_rootless(info) and not _toolkit_skips_cgroups(root)
     # The toolkit's hook comes first: unlike a CDI file, it cannot be stale after a driver upgrade.
     if has_hook and not hook_lacks_cgroups:
         uuids = [gpu.uuid for gpu in gpus]
-        return _request_devices("nvidia", uuids, capabilities=[["gpu", "compute", "utility"]])
+        return _request_devices(_hook_driver(info), uuids, capabilities=[["gpu", "compute", "utility"]])
 
     cdi_folders = info.get("CDISpecDirs") or ()
     if cdi_names := cdi.device_names(gpus, cdi_folders, root):
@@ -70,9 +85,16 @@ def _nvidia_on_docker(gpus: Sequence[Gpu], info: DaemonInfo, root: Path) -> Host
     raise CellUnavailable("Docker cannot pass NVIDIA GPUs: install the NVIDIA Container Toolkit and restart Docker")
 
 
+def _hook_driver(info: DaemonInfo) -> str:
+    """Return the name of Docker's device driver that runs the toolkit's hook."""
+    if version_of(info) >= _DOCKER_PREFERS_CDI_FROM and shutil.which(_TOOLKIT_HOOK):
+        return "nvidia.runtime-hook"
+    return "nvidia"
+
+
 def _nvidia_on_podman(gpus: Sequence[Gpu], info: DaemonInfo, root: Path) -> HostOptions:
-    version = info.get("ServerVersion") or ""
-    if versions.parts(version) < _PODMAN_TAKES_CDI_FROM:
+    if version_of(info) < _PODMAN_TAKES_CDI_FROM:
+        version = info.get("ServerVersion")
         raise CellUnavailable(f"Podman {version} cannot pass NVIDIA GPUs through its socket; 5.4 and newer can")
     cdi_names = cdi.device_names(gpus, _PODMAN_CDI_FOLDERS, root)
     if not cdi_names:
@@ -108,12 +130,12 @@ def _amd(gpus: Sequence[Gpu], info: DaemonInfo, root: Path) -> HostOptions:
 
 def _groups_that_open(device_statuses: Sequence[os.stat_result], info: DaemonInfo) -> list[str]:
     """Return the groups that a container needs in order to open these device files."""
-    if not _is_rootless(info):
+    if not is_rootless(info):
         # By number, since the image may not know their names.
         return sorted({str(status.st_gid) for status in device_statuses})
     # The host's groups mean nothing in a rootless container's user namespace.
-    if _is_podman(info):
-        return ["keep-groups"]
-    if all(status.st_mode & _OPEN_TO_ALL == _OPEN_TO_ALL for status in device_statuses):
+    are_open_to_all = all(status.st_mode & _OPEN_TO_ALL == _OPEN_TO_ALL for status in device_statuses)
+    if are_open_to_all or _can_keep_groups(info):
         return []
-    raise CellUnavailable("rootless Docker can pass an AMD GPU only if every user may open its device files")
+    engine = "Podman before 5.1" if is_podman(info) else "Docker"
+    raise CellUnavailable(f"rootless {engine} can pass an AMD GPU only if every user may open its device files")

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 from repromatrix.backends import containers
 from repromatrix.backends.docker import gpu_passing
 from repromatrix.backends.docker.connection import ContainerConnection
-from repromatrix.backends.docker.daemon import Daemon, docker_errors
+from repromatrix.backends.docker.daemon import Daemon, docker_errors, is_rootless
 from repromatrix.backends.docker.tty import attach, is_interactive
 from repromatrix.backends.protocol import Access, Connection
 from repromatrix.errors import CellUnavailable
@@ -57,12 +57,12 @@ class DockerRuntime:
         from docker.errors import APIError
 
         containers.require_mounts(self.settings)
-        with _marker_folder(self.cache_root) as marker, docker_errors("start the cell"):
+        with docker_errors("start the cell"), _marker_folder(self.cache_root) as marker:
             options = {
                 "image": self.image,
                 "entrypoint": containers.entry_command(arguments),
                 "user": self._user(),
-                "environment": _variables(access),
+                "environment": containers.VARIABLES | gpu_passing.toolkit_variables(access.gpus),
                 "working_dir": "/",
                 "host_config": self._host_config(access, marker),
                 "tty": tty,
@@ -74,12 +74,8 @@ class DockerRuntime:
                     raise CellUnavailable(obstacle) from error
                 raise
 
-    def _is_rootless(self) -> bool:
-        security_options = self.daemon.info.get("SecurityOptions") or ()
-        return any("rootless" in option for option in security_options)
-
     def _user(self) -> str:
-        if self._is_rootless():
+        if is_rootless(self.daemon.info):
             return "0:0"  # root in the container is the caller on the host
         return f"{os.getuid()}:{os.getgid()}"
 
@@ -99,7 +95,8 @@ class DockerRuntime:
         # Each of these is a list, and the GPUs' groups join the caller's.
         for name, values in gpu_passing.docker_options(access.gpus, self.daemon.info).items():
             config[name] = [*config.get(name, ()), *values]
-        return self.daemon.client.api.create_host_config(**config)
+        host_config = self.daemon.client.api.create_host_config(**config)
+        return {**host_config, "Annotations": gpu_passing.oci_annotations(access.gpus, self.daemon.info)}
 
     def _limits(self) -> dict[str, Any]:
         info = self.daemon.info
@@ -116,16 +113,9 @@ class DockerRuntime:
         privileges = {"cap_drop": ["ALL"], "security_opt": ["no-new-privileges", "label=disable"]}
         if os.getuid() == 0:
             privileges["cap_add"] = ["DAC_OVERRIDE"]  # root can read the project on the host too
-        if not self._is_rootless():
+        if not is_rootless(self.daemon.info):
             privileges["group_add"] = [str(group) for group in os.getgroups()]
         return privileges
-
-
-def _variables(access: Access) -> dict[str, str]:
-    environ = dict(containers.VARIABLES)
-    if not access.gpus:
-        environ["NVIDIA_VISIBLE_DEVICES"] = "void"  # CUDA images preset "all"
-    return environ
 
 
 def _file_system(mounts: Mapping[str, Mount]) -> dict[str, Any]:

@@ -15,9 +15,9 @@ import time
 from typing import TYPE_CHECKING
 
 from .. import ENTRY, processes
-from ..channel import STDERR, STDIN, Reader
+from ..channel import STDERR, STDIN, STDOUT, Reader, send
 from ..scratch import scratch_folder
-from ..wire import DEFAULT_NAMING, JobDefaults, JobKind, Request, Role, Setup, StopReason
+from ..wire import DEFAULT_NAMING, JobDefaults, JobKind, Ready, Request, Role, Setup, StopReason
 from ..workdir.pool import WorkingFolder, WorkingFolders
 from ..workspace import Workspace, make_workspace, prepend
 from .job_folder import make_job_folder
@@ -103,6 +103,7 @@ class Supervisor:
                 self._start(message)
             else:
                 self._set_up(message["setup"])
+                send(STDOUT, Ready(ready=True))
 
     def _set_up(self, setup: Setup) -> None:
         self._workspace = make_workspace(self._scratch, setup)

@@ -92,6 +92,7 @@ class Lifecycle:
         connection = provisioned.runtime.start(Role.SUPERVISE, access)
         link = Link(connection, setup, self.cancelled)
         resources.callback(link.close)
+        link.wait_until_ready(provisioned.backend_name)
         return CellClient(link, setup, self.capacity.repros, self.cancelled)
 
     def _observe(self, cell: Cell, started: StartedCell, recorder: Recorder) -> ObservedStack:

@@ -8,17 +8,19 @@ import json
 import queue
 import signal
 import threading
+import time
 from collections.abc import Iterator, Mapping
 from typing import cast
 
 from repromatrix.backends.protocol import Connection
-from repromatrix.errors import Cancelled, CellError
+from repromatrix.errors import BackendFailed, Cancelled, CellError
 from repromatrix.incell.wire import Report, Request, Setup
 from repromatrix.util.text import last_line
 
 POLL_SECONDS = 0.1
 SIGNAL_GRACE_SECONDS = 0.5
 HANG_UP_SECONDS = 3
+LONGEST_START_SECONDS = 600  # without squashfuse, Apptainer first unpacks the whole image
 
 
 class Link:
@@ -30,9 +32,21 @@ class Link:
         self._job_ids = itertools.count()
         self._inboxes: dict[int, queue.SimpleQueue[Report]] = {}
         self._sending = threading.Lock()
+        self._is_ready = threading.Event()
         self._reader = threading.Thread(target=self._deliver_reports, daemon=True)
         self._reader.start()
         self._send({"setup": setup})
+
+    def wait_until_ready(self, backend_name: str) -> None:
+        """Wait for the cell's first message. Raise BackendFailed if it never comes."""
+        deadline = time.monotonic() + LONGEST_START_SECONDS
+        while self._reader.is_alive() and time.monotonic() < deadline:
+            if self._is_ready.wait(POLL_SECONDS):
+                return
+            if self._cancelled.is_set():
+                raise Cancelled
+        if not self._is_ready.is_set():
+            raise failure_to_start(backend_name, self._connection)
 
     def run(self, request: Request) -> Report:
         """Run a job, and return its last report."""
@@ -77,9 +91,17 @@ class Link:
     def _deliver_reports(self) -> None:
         with contextlib.suppress(OSError, ValueError):
             for message in messages_from(self._connection):
+                if "ready" in message:
+                    self._is_ready.set()
                 report = cast(Report, message)
                 if report.get("job") in self._inboxes:
                     self._inboxes[report["job"]].put(report)
+
+
+def failure_to_start(backend_name: str, connection: Connection) -> BackendFailed:
+    errors = connection.errors()
+    cause = last_line(errors) or "it gave no answer"
+    return BackendFailed(f"the cell did not start in {backend_name}: {cause}", errors)
 
 
 def _was_signalled_from_outside(report: Report) -> bool:

@@ -21,7 +21,7 @@ from repromatrix.envs.packages import installed_in, site_folder
 from repromatrix.envs.spare_pytest import lend_pytest
 from repromatrix.envs.torch_index import requirement
 from repromatrix.envs.uv import Uv
-from repromatrix.errors import CellError, CellUnavailable
+from repromatrix.errors import BackendFailed, CellError, CellUnavailable
 from repromatrix.incell.wire import Role, Survey
 from repromatrix.matrix.cell import Cell, PythonSource
 from repromatrix.repros.header import dependencies_of
@@ -166,7 +166,7 @@ def _survey(runtime: Runtime) -> Survey:
         else:
             errors = connection.errors()
             cause = last_line(errors) or "it gave no answer"
-            raise CellError(f"the cell has no working Python 3.8 or newer: {cause}", errors)
+            raise BackendFailed(f"the cell did not start, or has no working Python 3.8 or newer: {cause}", errors)
     if versions.parts(survey["python"]) < OLDEST_PYTHON:
         raise CellError(f"a cell needs Python 3.8 or newer, and this one has {survey['python']}")
     return survey

@@ -15,11 +15,13 @@ from repromatrix.backends.protocol import Access, Runtime, Say
 from repromatrix.incell.wire import Role, ShellSetup
 from repromatrix.matrix.cell import Cell
 from repromatrix.run.cell.lifecycle import lease_gpus
-from repromatrix.run.cell.provision import Provisioner
+from repromatrix.run.cell.link import failure_to_start, messages_from
+from repromatrix.run.cell.provision import Provisioned, Provisioner
 from repromatrix.run.cell.setup import access_for, setup_for
 from repromatrix.run.inputs import Inputs
 from repromatrix.run.planner import Placement, Planner
 from repromatrix.run.tools import make_tools
+from repromatrix.stack.host import Gpu
 from repromatrix.util.threads import cores, ignoring
 
 
@@ -30,17 +32,29 @@ def open_shell(inputs: Inputs, cell: Cell, program: Sequence[str], say: Say) -> 
     route = Planner(inputs.settings, tools).route(cell)
     provisioner = Provisioner(inputs, tools.environments, tools.uv)
 
-    def open_in(placement: Placement, announcement: str) -> int:
-        with contextlib.ExitStack() as resources:
-            provisioned = provisioner.provision(cell, placement, resources, say)
-            gpus = resources.enter_context(lease_gpus(cell, route, never_cancelled))
-            setup = setup_for(inputs, cell, provisioned, gpus, cores())
-            setup["environ"].setdefault("TERM", os.environ.get("TERM", "dumb"))
-            access = access_for(inputs, provisioned, gpus)
-            say(announcement)
-            return _interact(provisioned.runtime, {**setup, "program": list(program)}, access)
+    def prepare_in(placement: Placement, announcement: str) -> tuple[Provisioned, list[Gpu]]:
+        with contextlib.ExitStack() as attempt:
+            provisioned = provisioner.provision(cell, placement, attempt, say)
+            gpus = attempt.enter_context(lease_gpus(cell, route, never_cancelled))
+            if placement is not route.placements[-1]:
+                _require_a_start(provisioned, access_for(inputs, provisioned, gpus))
+            resources.enter_context(attempt.pop_all())
+        say(announcement)
+        return provisioned, gpus
 
-    return route.on_first_that_works(open_in)
+    with contextlib.ExitStack() as resources:
+        provisioned, gpus = route.on_first_that_works(prepare_in)
+        setup = setup_for(inputs, cell, provisioned, gpus, cores())
+        setup["environ"].setdefault("TERM", os.environ.get("TERM", "dumb"))
+        access = access_for(inputs, provisioned, gpus)
+        return _interact(provisioned.runtime, {**setup, "program": list(program)}, access)
+
+
+def _require_a_start(provisioned: Provisioned, access: Access) -> None:
+    """Try the backend first, since on the user's terminal its failure would pass for the program's exit status."""
+    with contextlib.closing(provisioned.runtime.start(Role.SURVEY, access)) as connection:
+        if not any(messages_from(connection)):
+            raise failure_to_start(provisioned.backend_name, connection)
 
 
 def _interact(runtime: Runtime, setup: ShellSetup, access: Access) -> int:

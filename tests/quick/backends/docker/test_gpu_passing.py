@@ -7,7 +7,7 @@ import pytest
 from docker.types import HostConfig
 from support.simulated.hosts import A100, MI250, StandInHost, uuid
 
-from repromatrix.backends.docker.gpu_passing import docker_options
+from repromatrix.backends.docker.gpu_passing import docker_options, oci_annotations, toolkit_variables
 from repromatrix.errors import CellUnavailable
 
 # What `docker info` says.
@@ -63,6 +63,24 @@ def test_the_toolkit_works_without_a_registered_runtime(machine):
     assert device_request(machine, DOCKER) == ("nvidia", [uuid(0)])
 
 
+@pytest.mark.parametrize(
+    ("version", "has_hook", "driver"),
+    [("29.1.5", True, "nvidia"), ("29.2.0", True, "nvidia.runtime-hook"), ("29.2.0", False, "nvidia")],
+)
+def test_the_hook_is_asked_for_by_name_where_docker_would_try_cdi_first(machine, version, has_hook, driver):
+    machine.nvidia(A100)
+    if has_hook:
+        machine.write("bin/nvidia-container-runtime-hook").chmod(0o755)
+    assert device_request(machine, DOCKER_WITH_TOOLKIT | {"ServerVersion": version}) == (driver, [uuid(0)])
+
+
+def test_the_toolkit_ignores_an_images_demands_and_gives_other_cells_no_gpu(machine):
+    machine.nvidia(A100)
+    variables = toolkit_variables(machine.detect().gpus)
+    assert variables == {"NVIDIA_DISABLE_REQUIRE": "true", "NVIDIA_DRIVER_CAPABILITIES": "compute,utility"}
+    assert toolkit_variables([]) == {"NVIDIA_VISIBLE_DEVICES": "void"}
+
+
 def test_rootless_docker_needs_a_toolkit_that_leaves_cgroups_alone(machine):
     machine.nvidia(A100)
     machine.write(TOOLKIT_CONFIG, "#no-cgroups = true")
@@ -116,7 +134,12 @@ def test_an_amd_cell_gets_its_own_render_nodes_and_their_groups(machine):
 
 def test_rootless_podman_keeps_the_callers_groups_for_an_amd_gpu(machine):
     machine.amd(MI250)
-    assert host_config(machine, PODMAN | ROOTLESS)["GroupAdd"] == ["keep-groups"]
+    gpus = machine.detect().gpus
+    assert not host_config(machine, PODMAN | ROOTLESS).get("GroupAdd")
+    assert oci_annotations(gpus, PODMAN | ROOTLESS) == {"run.oci.keep_original_groups": "1"}
+    assert oci_annotations(gpus, PODMAN) == {}
+    with pytest.raises(CellUnavailable, match=r"rootless Podman before 5\.1"):
+        host_config(machine, PODMAN | ROOTLESS | {"ServerVersion": "4.9.3"})
 
 
 def test_rootless_docker_passes_an_amd_gpu_only_if_everyone_may_open_it(machine):

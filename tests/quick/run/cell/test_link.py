@@ -4,7 +4,8 @@ import threading
 
 import pytest
 
-from repromatrix.errors import Cancelled
+from repromatrix.errors import BackendFailed, Cancelled
+from repromatrix.run.cell import link
 from repromatrix.run.cell.link import Link
 
 
@@ -21,6 +22,9 @@ class SignalledCell:
             self._lines.put(None)
             threading.Timer(0.05, self._then).start()
 
+    def errors(self):
+        return ""
+
     def lines(self):
         return iter(self._lines.get, None)
 
@@ -32,5 +36,10 @@ def test_a_signal_to_the_whole_job_is_not_the_repros_crash():
 
 
 def test_a_signal_to_the_repro_alone_is_reported_as_its_ending():
-    link = Link(SignalledCell(lambda: None), {}, threading.Event())
-    assert link.run({})["code"] == -15
+    assert Link(SignalledCell(lambda: None), {}, threading.Event()).run({})["code"] == -15
+
+
+def test_a_cell_that_stays_silent_is_not_awaited_for_ever(monkeypatch):
+    monkeypatch.setattr(link, "LONGEST_START_SECONDS", 0)
+    with pytest.raises(BackendFailed, match="did not start in docker: it gave no answer"):
+        Link(SignalledCell(lambda: None), {}, threading.Event()).wait_until_ready("docker")
