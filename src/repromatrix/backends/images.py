@@ -8,6 +8,8 @@ import shutil
 import threading
 from pathlib import Path
 
+from repromatrix.backends.heartbeat import heartbeat
+from repromatrix.backends.protocol import Say
 from repromatrix.bundled import bundled_root
 from repromatrix.errors import CellError, CellUnavailable
 from repromatrix.matrix.axes import axis_for
@@ -18,6 +20,10 @@ from repromatrix.util.versions import minor_of
 
 DEBIAN_SUITES = {"3.9": "bullseye", "3.11": "bookworm", "3.13": "trixie"}  # by the Python minor that each ships
 DEBIAN_PYTHONS = ", ".join(DEBIAN_SUITES)
+
+BASE_EDITION = "2"  # raise it when the base image gains something, so that those already built are built again
+# Python 3.13 comes only with Debian 13, whose glibc would refuse the libraries of older ROCm wheels without this.
+BOOTSTRAPPED_VARIABLES = {"GLIBC_TUNABLES": "glibc.rtld.execstack=2"}
 
 # What images/base.Dockerfile ends up with. torch.compile needs the compiler and the headers.
 _BASE_PACKAGES = ("python3", "libpython3-dev", "g++", "libgomp1", "ca-certificates")
@@ -87,12 +93,13 @@ def can_bootstrap(minor: str) -> bool:
     return minor in DEBIAN_SUITES and shutil.which("mmdebstrap") is not None
 
 
-def bootstrap(minor: str, archive: Path, cancelled: threading.Event) -> None:
+def bootstrap(minor: str, archive: Path, say: Say, cancelled: threading.Event) -> None:
     """Write the base image's files as a tar archive, from Debian's packages. This needs no registry."""
     options = ["--variant=apt", f"--include={','.join(_BASE_PACKAGES)}", "--mode=unshare"]
     for pattern in _UNNEEDED_FILES:
         options.append(f"--dpkgopt=path-exclude={pattern}")
-    done = run_tethered(["mmdebstrap", *options, DEBIAN_SUITES[minor], archive], cancelled)
+    with heartbeat(say, f"building {base_tag(minor)}"):
+        done = run_tethered(["mmdebstrap", *options, DEBIAN_SUITES[minor], archive], cancelled)
     if done.returncode:
         raise CellError(f"mmdebstrap could not build the base image: {_first_error(done.stderr)}", done.stderr)
 

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
 from repromatrix.backends.docker.daemon import Daemon, docker_errors
-from repromatrix.backends.docker.images import DockerImages
-from repromatrix.backends.images import dockerfile_of
+from repromatrix.backends.docker.images import BASE_LABELS, DockerImages
+from repromatrix.backends.images import base_tag, dockerfile_of
 from repromatrix.cli.backend_context import backend_context
 from repromatrix.cli.options import matrix_option
 from repromatrix.envs.pythons import RUNNING
-from repromatrix.errors import CellError, ExitCode
+from repromatrix.errors import CellError, ExitCode, InputError
 
 _BASE = "base"
 
@@ -20,16 +21,24 @@ _BASE = "base"
 @click.command("images")
 @click.argument("names", nargs=-1, type=click.Choice([_BASE, "cuda", "rocm"]))
 @click.option("--python", default=RUNNING, show_default=True, help="The base image's Python minor.")
+@click.option("--build-arg", "assignments", multiple=True, metavar="NAME=VALUE", help="Set an ARG of the Dockerfile.")
+@click.option("--tag", help="The image's name, in place of the usual one.")
 @matrix_option
-def command(names: tuple[str, ...], python: str, matrix_file: Path | None) -> int:
+def command(
+    names: tuple[str, ...], python: str, assignments: tuple[str, ...], tag: str | None, matrix_file: Path | None
+) -> int:
     """Build the base image, or those named."""
+    if tag and len(names) > 1:
+        raise InputError("--tag names one image. Build the others with a command of their own")
+    arguments = _build_arguments(assignments)
     context = backend_context(matrix_file)
     daemon = Daemon()
     daemon.require()
     images = DockerImages(daemon, context)
     for name in names or [_BASE]:
         try:
-            image_id = _build(images, name, python, context.root)
+            with docker_errors(f"build the {name} image"):
+                image_id = _build(images, name, python, arguments, tag, context.root)
         except CellError as error:
             click.echo(error.log, err=True)
             raise
@@ -37,8 +46,21 @@ def command(names: tuple[str, ...], python: str, matrix_file: Path | None) -> in
     return ExitCode.OK
 
 
-def _build(images: DockerImages, name: str, python: str, root: Path) -> str:
-    with docker_errors(f"build the {name} image"):
-        if name == _BASE:
-            return images.build_base(python, click.echo, may_bootstrap=True)
-        return images.build(dockerfile_of(name, root), {}, f"repromatrix-{name}:latest", click.echo)
+def _build_arguments(assignments: Sequence[str]) -> dict[str, str]:
+    arguments = {}
+    for assignment in assignments:
+        name, equals, value = assignment.partition("=")
+        if not name or not equals:
+            raise InputError(f"--build-arg takes NAME=VALUE, such as BASE_IMAGE=debian:12, and got {assignment!r}")
+        arguments[name] = value
+    return arguments
+
+
+def _build(images: DockerImages, name: str, python: str, arguments: dict[str, str], tag: str | None, root: Path) -> str:
+    dockerfile = dockerfile_of(name, root)
+    if name != _BASE:
+        return images.build(dockerfile, arguments, tag or f"repromatrix-{name}:latest", click.echo)
+    if not arguments and not tag:  # only then may Debian's packages stand in for the Dockerfile
+        return images.build_base(python, click.echo, may_bootstrap=True)
+    python = arguments.get("PYTHON", python)
+    return images.build(dockerfile, {**arguments, "PYTHON": python}, tag or base_tag(python), click.echo, BASE_LABELS)

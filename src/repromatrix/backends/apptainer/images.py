@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import logging
 import platform
+import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -91,7 +92,7 @@ class ApptainerImages:
                 advice = f"With mmdebstrap, it is built with no registry for Python {images.DEBIAN_PYTHONS}"
                 raise CellUnavailable(f"there is no image {tag}: {error}. {advice}") from error
             say(f"building {tag} from Debian's packages, because {error}")
-        return self._sifs.make(request, self._from_debian(minor), say, held)
+        return self._sifs.make(request, self._from_debian(minor, say), say, held)
 
     def _path_of(self, sif_file: str) -> Path:
         return self._root / Path(sif_file).expanduser()
@@ -144,18 +145,27 @@ class ApptainerImages:
         log.debug("using a SIF file of Docker's image %s", docker_id)
         return Origin(export, docker_id)
 
-    def _from_debian(self, minor: str) -> Origin:
+    def _from_debian(self, minor: str, say: Say) -> Origin:
         def bootstrap(workdir: Path) -> str:
-            images.bootstrap(minor, workdir / "base.tar", self._cancelled)
+            images.bootstrap(minor, workdir / "base.tar", say, self._cancelled)
             (workdir / "base").mkdir()
             # Only root may make device files, and Apptainer brings its own.
             unpack = ["tar", "--exclude=./dev/*", "-xf", "base.tar", "-C", "base"]
             done = run_tethered(unpack, self._cancelled, cwd=workdir)
             if done.returncode:
                 raise CellError("could not unpack the base image", done.stderr)
+            _set_variables(workdir / "base", images.BOOTSTRAPPED_VARIABLES)
             return "base"
 
         return Origin(bootstrap)
+
+
+def _set_variables(root: Path, variables: Mapping[str, str]) -> None:
+    """Give a folder that is to become an image the variables that its containers start with."""
+    script = root / ".singularity.d" / "env" / "91-environment.sh"
+    script.parent.mkdir(parents=True)
+    lines = [f"export {name}={shlex.quote(value)}\n" for name, value in variables.items()]
+    script.write_text("".join(lines), encoding="utf-8")
 
 
 def _from_registry(address: str, say: Say) -> Origin:
@@ -167,4 +177,4 @@ def _from_registry(address: str, say: Say) -> Origin:
 
 
 def _base_request(minor: str) -> str:
-    return key_of("image", images.base_tag(minor), platform.machine())
+    return key_of("image", images.base_tag(minor), images.BASE_EDITION, platform.machine())

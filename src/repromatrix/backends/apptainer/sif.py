@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from repromatrix.backends.apptainer.program import build_sif
+from repromatrix.backends.heartbeat import heartbeat
 from repromatrix.backends.protocol import Say
 from repromatrix.envs.cache import Cache, key_of
 from repromatrix.errors import CellError
@@ -89,7 +90,8 @@ class SifCache:
         workdir.mkdir()
         build_spec = origin.fetch(workdir)
         say("making a SIF file of the image")
-        build_sif(draft / _IMAGE_FILE, build_spec, workdir, self._cache.cancelled)
+        with heartbeat(say, "making a SIF file"):
+            build_sif(draft / _IMAGE_FILE, build_spec, workdir, self._cache.cancelled)
         digest = origin.docker_id or Sif.from_file(draft / _IMAGE_FILE).digest
         (draft / _DIGEST_FILE).write_text(digest, encoding="utf-8")
         remove_tree(workdir)

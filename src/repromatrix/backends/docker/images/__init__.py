@@ -10,14 +10,21 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from repromatrix.backends import AUTO, images
-from repromatrix.backends.docker.daemon import Daemon
+from repromatrix.backends.docker.daemon import Daemon, docker_errors, is_podman, version_of
+from repromatrix.backends.docker.images.build import BuildRequest, build
+from repromatrix.backends.docker.images.pull import pull
 from repromatrix.backends.dockerfile import read_dockerfile
 from repromatrix.backends.protocol import BackendContext, Say
 from repromatrix.envs.cache import key_of
-from repromatrix.errors import Cancelled, CellError, CellUnavailable
+from repromatrix.errors import BackendFailed, Cancelled, CellError, CellUnavailable
 from repromatrix.matrix.settings import Pull
 
 log = logging.getLogger(__name__)
+
+_EDITION_LABEL = "repromatrix.base-edition"
+BASE_LABELS = {_EDITION_LABEL: images.BASE_EDITION}
+_DOCKER_KNOWS_HEREDOCS_FROM = (23,)
+_HEREDOC_ADVICE = "Heredocs need Docker 23 or newer, or the image of a first line `# syntax=docker/dockerfile:1`"
 
 
 class DockerImages:
@@ -31,7 +38,7 @@ class DockerImages:
         # Bootstrapping takes minutes, so a run does it only when a container backend is asked for by name.
         self._may_bootstrap = context.settings.backend != AUTO
         self._base_lock = threading.Lock()
-        self._failed_bases: dict[str, CellUnavailable | CellError] = {}  # by Python minor
+        self._bases: dict[str, str | CellUnavailable | CellError] = {}  # by Python minor: an id, or why there is none
 
     def obstacle(self, image: str, arguments: Mapping[str, str]) -> str | None:
         """Return why `for_cell` cannot offer the image."""
@@ -50,68 +57,96 @@ class DockerImages:
             dockerfile = self._root / image
             key = key_of("build", str(dockerfile), arguments)
             return self.build(dockerfile, arguments, f"repromatrix-cell:{key}", say)
-        if self._find(image) is None and self._may_pull:
-            self._pull(image, say)
+        self._obtain(image, say)
         return self._id_of(image)
 
     def has_base(self, minor: str) -> bool:
         if not self._daemon.answers():
             return False
-        with contextlib.suppress(OSError):  # the SDK's errors are OSErrors
+        with contextlib.suppress(BackendFailed), docker_errors("look for the image"):
             return self._find(images.base_tag(minor)) is not None
         return False
 
     def base(self, minor: str, say: Say) -> str:
-        """Return the base image for a Python minor, building it if it is absent. A failed build is not repeated."""
+        """Return the base image for a Python minor, building it if it is absent or outdated. That is tried once."""
         with self._base_lock:
-            image_id = self._find(images.base_tag(minor))
-            if image_id is not None:
-                return image_id
-            if minor in self._failed_bases:
-                raise self._failed_bases[minor]
-            try:
-                return self.build_base(minor, say, may_bootstrap=self._may_bootstrap)
-            except (CellUnavailable, CellError) as error:
-                self._failed_bases[minor] = error
+            if minor not in self._bases:
+                try:
+                    self._bases[minor] = self._find_or_build_base(minor, say)
+                except (CellUnavailable, CellError) as error:
+                    self._bases[minor] = error
+            base = self._bases[minor]
+        if isinstance(base, Exception):
+            raise base
+        return base
+
+    def _find_or_build_base(self, minor: str, say: Say) -> str:
+        tag = images.base_tag(minor)
+        image_id = self._find(tag)
+        if image_id is not None and self._is_current_base(image_id):
+            return image_id
+        try:
+            return self.build_base(minor, say, may_bootstrap=self._may_bootstrap)
+        except (CellUnavailable, CellError) as error:
+            if image_id is None:
                 raise
+            log.debug("%s could not be built again: %s", tag, error)
+            say(f"{tag} is outdated, and may lack the compiler that torch.compile needs. `nox -s images` renews it")
+            return image_id
+
+    def _is_current_base(self, image_id: str) -> bool:
+        labels = self._daemon.client.images.get(image_id).labels
+        return bool(labels.get(_EDITION_LABEL) == images.BASE_EDITION)
 
     def build_base(self, minor: str, say: Say, *, may_bootstrap: bool) -> str:
         """Build the base image from its Dockerfile or, failing that, from Debian's packages."""
         tag = images.base_tag(minor)
         dockerfile = images.dockerfile_of("base", self._root)
         try:
-            return self.build(dockerfile, {"PYTHON": minor}, tag, say)
+            return self.build(dockerfile, {"PYTHON": minor}, tag, say, BASE_LABELS)
         except (CellError, CellUnavailable) as error:
             if may_bootstrap and images.can_bootstrap(minor):
                 say(f"building {tag} from Debian's packages, because {error}")
-                return self._bootstrap(minor)
+                return self._bootstrap(minor, say)
             advice = f"With mmdebstrap, `nox -s images` builds it with no registry for Python {images.DEBIAN_PYTHONS}"
             raise CellUnavailable(f"there is no image {tag}: {error}. {advice}") from error
 
-    def build(self, dockerfile: Path, arguments: Mapping[str, str], tag: str, say: Say) -> str:
-        parents = read_dockerfile(dockerfile, arguments).parents
-        if obstacle := self._why_unobtainable(parents):
+    def build(
+        self, path: Path, arguments: Mapping[str, str], tag: str, say: Say, labels: Mapping[str, str] | None = None
+    ) -> str:
+        dockerfile = read_dockerfile(path, arguments)
+        if obstacle := self._why_unobtainable(dockerfile.parents):
             raise CellUnavailable(obstacle)
-        say(f"building {dockerfile.name}")
-        log.debug("building %s from %s, with the arguments %s", tag, dockerfile, list(arguments))
-        events = self._daemon.client.api.build(
-            path=str(dockerfile.parent),
-            tag=tag,
-            dockerfile=dockerfile.name,
-            buildargs=dict(arguments),
-            network_mode="host",  # behind a proxy or a VPN, the bridge often reaches nothing
-            rm=True,
-            forcerm=True,
-            decode=True,
-        )
-        output = []
-        for event in events:
-            if self._cancelled.is_set():
-                raise Cancelled
-            output.append(event.get("stream", ""))
-            if "error" in event:
-                raise CellError(f"could not build {dockerfile.name}: {event['error'].strip()}", "".join(output))
+        for parent in dockerfile.parents:
+            if "$" not in parent:  # such a name is left to BuildKit
+                self._obtain(parent, say)
+        has_frontend = dockerfile.frontend is not None and self._obtain_frontend(dockerfile.frontend, say)
+        text = dockerfile.text if has_frontend else dockerfile.without_frontend()
+
+        log.debug("building %s from %s, with the arguments %s", tag, path, list(arguments))
+        try:
+            build(self._daemon.client.api, BuildRequest(path, text, arguments, tag, labels or {}), say, self._cancelled)
+        except CellError as error:
+            if dockerfile.has_heredocs and not has_frontend and not self._knows_heredocs():
+                raise CellError(f"{error}. {_HEREDOC_ADVICE}", error.log) from error
+            raise
         return self._id_of(tag)
+
+    def _obtain_frontend(self, frontend: str, say: Say) -> bool:
+        """Return whether the engine has, or could pull, the image of a `# syntax=` line. Few Dockerfiles need it."""
+        obstacle = self._why_unobtainable([frontend])
+        if obstacle is None:
+            try:
+                self._obtain(frontend, say)
+            except CellError as error:
+                obstacle = str(error)
+        if obstacle:
+            say(f"ignoring the `# syntax` line, because {obstacle}")
+        return obstacle is None
+
+    def _knows_heredocs(self) -> bool:
+        info = self._daemon.info
+        return is_podman(info) or version_of(info) >= _DOCKER_KNOWS_HEREDOCS_FROM
 
     def export(self, image_id: str, archive: Path) -> None:
         """Write an image to a file, as `docker save` does."""
@@ -122,24 +157,20 @@ class DockerImages:
                     raise Cancelled
                 file.write(chunk)
 
-    def _pull(self, tag: str, say: Say) -> None:
-        from docker.errors import APIError
+    def _obtain(self, image: str, say: Say) -> None:
+        if self._may_pull and self._find(image) is None:
+            pull(self._daemon.client.api, image, say, self._cancelled)
 
-        say(f"pulling {tag}")
-        log.debug("pulling %s, which the engine lacks", tag)
-        try:
-            self._daemon.client.images.pull(tag)
-        except APIError as error:
-            raise CellError(f"could not pull {tag}: {error.explanation}") from error
-
-    def _bootstrap(self, minor: str) -> str:
+    def _bootstrap(self, minor: str, say: Say) -> str:
         full_tag = images.base_tag(minor)
         repository, tag = full_tag.split(":")
+        changes = [f"LABEL {name}={value}" for name, value in BASE_LABELS.items()]
+        changes += [f"ENV {name}={value}" for name, value in images.BOOTSTRAPPED_VARIABLES.items()]
         with tempfile.TemporaryDirectory() as folder:
             archive = Path(folder, "base.tar")
-            images.bootstrap(minor, archive, self._cancelled)
+            images.bootstrap(minor, archive, say, self._cancelled)
             log.debug("importing %s as %s", archive, full_tag)
-            self._daemon.client.api.import_image_from_file(str(archive), repository, tag)
+            self._daemon.client.api.import_image_from_file(str(archive), repository, tag, changes)
         return self._id_of(full_tag)
 
     def _find(self, tag: str) -> str | None:
