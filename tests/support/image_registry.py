@@ -9,6 +9,7 @@ import threading
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+GZIP_MAGIC = b"\x1f\x8b"
 MEDIA_TYPE_PREFIX = "application/vnd.oci.image"
 MANIFEST_TYPE = f"{MEDIA_TYPE_PREFIX}.manifest.v1+json"
 
@@ -42,20 +43,29 @@ class _Registry(ThreadingHTTPServer):
     def _add_blob(self, kind, file):
         """Keep a file's contents, and return the manifest's entry for them."""
         data = file.read()
+        if data.startswith(GZIP_MAGIC):  # containerd's image store saves layers so
+            kind += "+gzip"
         digest = f"sha256:{hashlib.sha256(data).hexdigest()}"
         self.blobs[digest] = data
         return {"mediaType": f"{MEDIA_TYPE_PREFIX}.{kind}", "digest": digest, "size": len(data)}
 
 
 class _Handler(BaseHTTPRequestHandler):
+    default_request_version = "HTTP/1.0"  # a client that tries TLS first falls back only if the refusal is HTTP
+
     def do_GET(self):
+        self.wfile.write(self.do_HEAD())
+
+    def do_HEAD(self):
+        """Send the headers, and return the body that goes with them."""
         _, _, digest = self.path.rpartition("/")
         body = self.server.blobs.get(digest, self.server.manifest)
         self.send_response(HTTPStatus.OK)
         self.send_header("Content-Type", MANIFEST_TYPE)
         self.send_header("Content-Length", str(len(body)))
+        self.send_header("Docker-Content-Digest", f"sha256:{hashlib.sha256(body).hexdigest()}")
         self.end_headers()
-        self.wfile.write(body)
+        return body
 
     def log_message(self, *_):
         pass

@@ -60,7 +60,7 @@ def test_shell_falls_back_too(project, socket_path):
 
 def test_a_pull_that_fails_midway_is_the_reason_and_an_absent_helper_is_not(project, socket_path):
     project.write("config.json", json.dumps({"credsStore": "absent"}))
-    answers = {**NO_IMAGE, "/images/create": (HTTPStatus.OK, {"error": "no space left on device"})}
+    answers = {**NO_IMAGE, "/images/create": (HTTPStatus.OK, {"errorDetail": {"message": "no space left on device"}})}
     with simulated_engine(socket_path, answers) as host:
         report = project.run(expect=0, DOCKER_HOST=host, REPROMATRIX_PULL="missing")
     assert "not logging in to docker.io" in report.progress

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import hashlib
 import os
 import shutil
 import subprocess
@@ -62,7 +63,8 @@ def _add_package(folder, name, files):
         file.write_text(text)
     package = folder / f"{name}_1.1-1_all.deb"
     subprocess.run(["dpkg-deb", "--build", folder / name, package], check=True, capture_output=True)
-    return f"{control}Filename: {package.name}\nSize: {package.stat().st_size}\n"
+    data = package.read_bytes()
+    return f"{control}Filename: {package.name}\nSize: {len(data)}\nSHA256: {hashlib.sha256(data).hexdigest()}\n"
 
 
 class _Handler(SimpleHTTPRequestHandler):

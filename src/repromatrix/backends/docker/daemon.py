@@ -83,6 +83,11 @@ def is_rootless(info: DaemonInfo) -> bool:
     return any("name=rootless" in option for option in security_options)
 
 
+def uses_containerd_store(info: DaemonInfo) -> bool:
+    """Whether containerd keeps its images, as it does in a new installation of Docker 29."""
+    return ["driver-type", "io.containerd.snapshotter.v1"] in (info.get("DriverStatus") or ())
+
+
 def _connect() -> _Contact:
     try:
         import docker

@@ -10,9 +10,10 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from repromatrix.backends import AUTO, images
-from repromatrix.backends.docker.daemon import Daemon, docker_errors, is_podman, version_of
-from repromatrix.backends.docker.images.build import BuildRequest, build
+from repromatrix.backends.docker.daemon import Daemon, docker_errors
+from repromatrix.backends.docker.images.build import build
 from repromatrix.backends.docker.images.pull import pull
+from repromatrix.backends.docker.images.request import BuildRequest
 from repromatrix.backends.dockerfile import read_dockerfile
 from repromatrix.backends.protocol import BackendContext, Say
 from repromatrix.envs.cache import key_of
@@ -23,8 +24,6 @@ log = logging.getLogger(__name__)
 
 _EDITION_LABEL = "repromatrix.base-edition"
 BASE_LABELS = {_EDITION_LABEL: images.BASE_EDITION}
-_DOCKER_KNOWS_HEREDOCS_FROM = (23,)
-_HEREDOC_ADVICE = "Heredocs need Docker 23 or newer, or the image of a first line `# syntax=docker/dockerfile:1`"
 
 
 class DockerImages:
@@ -121,15 +120,9 @@ class DockerImages:
             if "$" not in parent:  # such a name is left to BuildKit
                 self._obtain(parent, say)
         has_frontend = dockerfile.frontend is not None and self._obtain_frontend(dockerfile.frontend, say)
-        text = dockerfile.text if has_frontend else dockerfile.without_frontend()
-
-        log.debug("building %s from %s, with the arguments %s", tag, path, list(arguments))
-        try:
-            build(self._daemon.client.api, BuildRequest(path, text, arguments, tag, labels or {}), say, self._cancelled)
-        except CellError as error:
-            if dockerfile.has_heredocs and not has_frontend and not self._knows_heredocs():
-                raise CellError(f"{error}. {_HEREDOC_ADVICE}", error.log) from error
-            raise
+        log.debug("%s is built from %s, with the arguments %s", tag, path, list(arguments))
+        request = BuildRequest(path, dockerfile, tag, arguments, labels or {}, has_frontend)
+        build(self._daemon, request, say, self._cancelled)
         return self._id_of(tag)
 
     def _obtain_frontend(self, frontend: str, say: Say) -> bool:
@@ -143,10 +136,6 @@ class DockerImages:
         if obstacle:
             say(f"ignoring the `# syntax` line, because {obstacle}")
         return obstacle is None
-
-    def _knows_heredocs(self) -> bool:
-        info = self._daemon.info
-        return is_podman(info) or version_of(info) >= _DOCKER_KNOWS_HEREDOCS_FROM
 
     def export(self, image_id: str, archive: Path) -> None:
         """Write an image to a file, as `docker save` does."""

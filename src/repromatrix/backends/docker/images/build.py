@@ -1,89 +1,56 @@
-"""Building a Dockerfile with the engine's own BuildKit, which needs no `docker` command and no buildx plugin.
-
-The SDK's `build` will not do: it uses the legacy builder (https://github.com/docker/docker-py/issues/2230), and first
-asks every credential helper for every login.
-"""
+"""Building a Dockerfile with the best builder that this host and its engine have."""
 
 from __future__ import annotations
 
-import json
+import logging
 import threading
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
+from repromatrix.backends.docker.daemon import Daemon, is_podman, uses_containerd_store, version_of
+from repromatrix.backends.docker.images import api_builder, buildx
 from repromatrix.backends.docker.images.build_log import BuildLog
-from repromatrix.backends.docker.images.context import context_archive
+from repromatrix.backends.docker.images.request import BuildRequest
 from repromatrix.backends.heartbeat import heartbeat
 from repromatrix.backends.protocol import Say
-from repromatrix.errors import Cancelled, CellError
+from repromatrix.errors import CellError
 from repromatrix.util.text import plain, shorten
 
-if TYPE_CHECKING:
-    from docker import APIClient
+log = logging.getLogger(__name__)
 
-_BUILDKIT = "2"  # the API's number for it. Podman has one builder, which knows the same syntax
-_MAX_REASON_LENGTH = 300
-
-
-@dataclass(frozen=True)
-class BuildRequest:
-    """The engine must already have every image that it uses: BuildKit cannot log in to a registry by itself."""
-
-    path: Path  # its folder is the context
-    text: str  # what is built in the file's place
-    arguments: Mapping[str, str]
-    tag: str
-    labels: Mapping[str, str]
+_MAX_ERROR_LENGTH = 300
+_DOCKER_KNOWS_HEREDOCS_FROM = (23,)
+_NEEDS_BUILDX = "If it uses BuildKit's syntax, install Docker's buildx plugin"
+_NEEDS_HEREDOCS = "Heredocs need Docker 23 or newer, or the image of a first line `# syntax=docker/dockerfile:1`"
 
 
-def build(api: APIClient, request: BuildRequest, say: Say, cancelled: threading.Event) -> None:
+def build(daemon: Daemon, request: BuildRequest, say: Say, cancelled: threading.Event) -> None:
     name = request.path.name
     say(f"building {name}")
-    build_log = BuildLog(say)
-    with heartbeat(say, f"building {name}", lambda: build_log.last_output):
-        for event in _events(api, request):
-            if cancelled.is_set():
-                raise Cancelled
-            build_log.read(event)
-            if "error" in event:
-                reason = f"could not build {name}: {shorten(plain(event['error'].strip()), _MAX_REASON_LENGTH)}"
-                if build_log.last_output:
-                    reason += f", after: {build_log.last_output}"
-                raise CellError(reason, f"{build_log.text}\n{event['error']}")
+    build_log = BuildLog(say, cancelled)
+    has_buildx = not is_podman(daemon.info) and buildx.is_installed(cancelled)
+    # With containerd's store, the API's BuildKit asks the registry even for an image that it has, and on some releases
+    # it cannot read the files that it is sent.
+    has_buildkit = has_buildx or not uses_containerd_store(daemon.info)
+    log.debug("building %s; buildx: %s, BuildKit's syntax: %s", request.tag, has_buildx, has_buildkit)
+
+    with heartbeat(say, f"building {name}", build_log.latest):
+        if has_buildx:
+            error = buildx.build(request, build_log)
+        else:
+            error = api_builder.build(daemon.client.api, request, build_log, buildkit=has_buildkit)
+    if error is None:
+        return
+
+    reason = f"could not build {name}: {shorten(plain(error.strip()), _MAX_ERROR_LENGTH)}"
+    if build_log.last_output:
+        reason += f", after: {build_log.last_output}"
+    if not has_buildkit:
+        reason += f". {_NEEDS_BUILDX}"
+    elif _lacks_heredocs(daemon, request):
+        reason += f". {_NEEDS_HEREDOCS}"
+    raise CellError(reason, f"{build_log.text}\n{error}")
 
 
-def _events(api: APIClient, request: BuildRequest) -> Iterator[Mapping[str, Any]]:
-    """Start the build, and yield what the engine says of it. The engine stops it if the connection closes."""
-    from docker.errors import APIError
-
-    parameters = {
-        "version": _BUILDKIT,
-        "t": request.tag,
-        "dockerfile": request.path.name,
-        "buildargs": json.dumps({**_proxy_arguments(), **request.arguments}),
-        "labels": json.dumps(dict(request.labels)),
-        "networkmode": "host",  # behind a proxy or a VPN, the bridge often reaches nothing
-        "forcerm": "1",
-    }
-    url = f"{api.base_url}/v{api.api_version}/build"
-    headers = {"Content-Type": "application/x-tar"}
-    with (
-        context_archive(request.path, request.text) as archive,
-        api.post(url, params=parameters, data=archive, headers=headers, stream=True) as response,
-    ):
-        if not response.ok:
-            raise APIError(response.reason, response, explanation=plain(response.text.strip(), _MAX_REASON_LENGTH))
-        for line in response.iter_lines(chunk_size=None):
-            if line.strip():
-                yield json.loads(line)
-
-
-def _proxy_arguments() -> Mapping[str, object]:
-    """Return the proxies of Docker's config.json, which `docker build` gives to every build."""
-    from docker.utils.config import load_general_config
-    from docker.utils.proxy import ProxyConfig
-
-    proxies = load_general_config().get("proxies", {}).get("default", {})
-    return ProxyConfig.from_dict(proxies).get_environment()
+def _lacks_heredocs(daemon: Daemon, request: BuildRequest) -> bool:
+    if not request.dockerfile.has_heredocs or request.has_frontend or is_podman(daemon.info):
+        return False
+    return version_of(daemon.info) < _DOCKER_KNOWS_HEREDOCS_FROM

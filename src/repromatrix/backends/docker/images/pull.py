@@ -32,8 +32,8 @@ def pull(api: APIClient, image: str, say: Say, cancelled: threading.Event) -> No
             for event in api.pull(image, auth_config=credentials, stream=True, decode=True):
                 if cancelled.is_set():
                     raise Cancelled
-                if "error" in event:
-                    raise CellError(f"could not pull {image}: {event['error']}")
+                if "errorDetail" in event:
+                    raise CellError(f"could not pull {image}: {event['errorDetail']['message']}")
                 if event.get("status") == "Downloading":
                     downloaded[event["id"]] = event["progressDetail"].get("current", 0)
     except APIError as error:
@@ -48,6 +48,6 @@ def _credentials_for(image: str, say: Say) -> dict[str, str]:
     try:
         return auth.load_config().resolve_authconfig(registry) or {}
     except Exception as error:  # a helper is any program, and the SDK does not check its answer
-        cause = error.__cause__ or error
+        cause = " ".join(str(error.__cause__ or error).split())
         say(f"not logging in to {registry}, because the credential helper in Docker's config.json failed: {cause}")
         return {}
