@@ -69,6 +69,12 @@ def rocblas(session: nox.Session) -> None:
 
 
 @nox.session(default=False)
+def dockerfiles(session: nox.Session) -> None:
+    """Build the Dockerfiles of images/ with no registry, and run a cell in each. Needs Docker, mmdebstrap and 15 GB."""
+    pytest(session, "--capture=no", "tests/dockerfiles/check_builds.py", *session.posargs)
+
+
+@nox.session(default=False)
 def bench(session: nox.Session) -> None:
     """Run the benchmarks that need no GPU; `-- scale` runs that one."""
     install(session, "test")
