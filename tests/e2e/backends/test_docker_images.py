@@ -37,6 +37,7 @@ SEES_THE_BUILD = """
 HEREDOC = f"""\
 FROM {BASE}
 RUN python3 <<EOF
+from pathlib import Path
 print("written", "by", Path("a heredoc"))
 raise SystemExit(3)
 EOF
