@@ -58,7 +58,7 @@ def differential(session: nox.Session) -> None:
 
 @nox.session(default=False)
 def wheels(session: nox.Session) -> None:
-    """Bisect over real releases of torch, and run a real library's suite. Takes half an hour and 40 GB."""
+    """Bisect over real releases of torch, use their companions, and run a real suite. Takes half an hour and 40 GB."""
     pytest(session, *(session.posargs or map(str, sorted(Path("tests/wheels").glob("*.py")))))
 
 

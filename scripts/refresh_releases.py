@@ -38,7 +38,7 @@ def main() -> None:
     for version, pythons in on_index.items():
         if version not in releases:
             releases[version] = Release(pythons=[], cuda=default_cuda(version, pythons[-1]))
-            print(f"torch {version} is new. Add its builds to builds.yaml.")
+            print(f"torch {version} is new. Add its builds to builds.yaml, and check companions.yaml.")
         release = releases[version]
         release["pythons"] = sorted({*release["pythons"], *pythons}, key=numbers)
     file.write_text(one_release_to_a_line(releases))

@@ -9,6 +9,7 @@ from __future__ import annotations
 import logging
 import platform
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -71,12 +72,12 @@ class Companions:
         _, self._build = split_build(torch)
         self._python = python
         self._known = companions_of(torch)
-        self._asked: dict[str, SpecifierSet] = {}
+        self._asked: defaultdict[str, SpecifierSet] = defaultdict(SpecifierSet)
         for requirement in asked:
             name = canonicalize_name(requirement.name)
             if _names_its_build(requirement):
                 self._known.pop(name, None)
-            self._asked[name] = self._asked.get(name, SpecifierSet()) & requirement.specifier
+            self._asked[name] &= requirement.specifier
         self._choices: dict[str, _Choice] = {}
 
     def install(self, install: Install, below: Mapping[str, str]) -> None:
@@ -136,16 +137,15 @@ class Companions:
 
     def _choose(self, name: str) -> _Choice:
         """Raise NoCompanion if it is plain that nothing suits."""
-        is_pinned = _is_pin(self._asked.get(name, SpecifierSet()))
         if self._has_default_build():
-            return self._from_default_index(name, is_pinned)
+            return self._from_default_index(name)
 
         for index in self._finder.indexes_of(self._torch):
-            if wheels := self._suitable_on(index, name, is_pinned):
+            if wheels := self._suitable_on(index, name):
                 releases = SpecifierSet(f">={wheels[0].public},<={wheels[-1].public}")
                 return _Choice(releases, index, wheels, self._warnings_for_pin(name, wheels[-1]))
 
-        choice = self._from_default_index(name, is_pinned)
+        choice = self._from_default_index(name)
         lack = self._why_no_build(name)
         if self._build and self._known[name].needs_build:
             raise NoCompanion(f"torch {self._torch} has no {name}: {lack}")
@@ -158,22 +158,22 @@ class Companions:
             return False
         return "+" not in self._torch or (self._build or "") == builds.default_index_build(self._torch)
 
-    def _from_default_index(self, name: str, is_pinned: bool) -> _Choice:
-        if is_pinned:
-            pin = self._asked[name]
-            return _Choice(pin, warnings=self._warnings_for_pin(name, _pinned_version(pin)))
+    def _from_default_index(self, name: str) -> _Choice:
+        if pinned := _pinned_release(self._asked[name]):
+            return _Choice(self._asked[name], warnings=self._warnings_for_pin(name, pinned))
         releases = self._known[name].releases
         if releases is None:
             raise NoCompanion(f"torch {self._torch} has no {name}: no release of {name} was made for it")
         return _Choice(SpecifierSet(releases))
 
-    def _suitable_on(self, index: str, name: str, is_pinned: bool) -> list[Version]:
-        """Return, oldest first, what suits in one folder of PyTorch's index. Each also lists some ancient wheels."""
+    def _suitable_on(self, index: str, name: str) -> list[Version]:
+        """Return, oldest first, what suits in one folder of PyTorch's index."""
         try:
             offered = self._finder.versions_on(index, name, self._python)
         except IndexUnreachable as error:
             raise CellError(f"could not find a {name} for torch {self._torch}: {index_trouble(error)}") from error
-        asked = self._asked.get(name, SpecifierSet())
+        asked = self._asked[name]
+        is_pinned = _pinned_release(asked) is not None
         suitable = []
         for version in offered:
             # Some wheels bear no tag, as those for aarch64 long did.
@@ -205,15 +205,15 @@ class Companions:
 
     def _wanted(self, name: str) -> str:
         """Return the requirement that a wheel must meet, for a message."""
-        asked = self._asked.get(name, SpecifierSet())
-        if _is_pin(asked) or nightly_date(self._torch):
+        asked = self._asked[name]
+        if _pinned_release(asked) or nightly_date(self._torch):
             return f"{name}{asked}"
         return f"{name}{asked & (self._known[name].releases or '')}"
 
     def _require_a_wheel(self, name: str) -> None:
         """Raise NoCompanion if the index that it would come from has no release for this torch and Python."""
         choice = self._choices.get(name) or self._choose(name)
-        if choice.index or _is_pin(self._asked.get(name, SpecifierSet())):
+        if choice.index or _pinned_release(self._asked[name]):
             return
         try:
             offered = wheel_versions(self._uv.default_index(), name, self._python, platform.machine())
@@ -225,13 +225,14 @@ class Companions:
             raise NoCompanion(f"torch {self._torch} has no {name}: {lack}")
 
 
-def _is_pin(specifiers: SpecifierSet) -> bool:
-    return any(specifier.operator == "==" for specifier in specifiers)
-
-
-def _pinned_version(pin: SpecifierSet) -> Version:
-    version = next(specifier.version for specifier in pin if specifier.operator == "==")
-    return Version(version.removesuffix(".*"))
+def _pinned_release(specifiers: SpecifierSet) -> Version | None:
+    """Return 2.5.1 for ==2.5.1, and 2.5 for ==2.5.*. A range is no pin, and nor is ==2.*."""
+    for specifier in specifiers:
+        release = specifier.version.removesuffix(".*")
+        is_whole_major = release != specifier.version and "." not in release
+        if specifier.operator == "==" and not is_whole_major:
+            return Version(release)
+    return None
 
 
 def _names_its_build(requirement: Requirement) -> bool:

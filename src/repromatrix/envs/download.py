@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import ssl
-import urllib.error
 import urllib.request
 from http import HTTPStatus
+from pathlib import Path
 from types import TracebackType
 from urllib.parse import unquote, urlsplit
 
@@ -48,9 +48,10 @@ def _read(url: str) -> bytes:
     if parts.scheme in ("http", "https"):
         return _get(address, credentials)
     # requests cannot read a file:// index.
-    with urllib.request.urlopen(f"{address}index.html", timeout=_TIMEOUT_SECONDS) as file:
-        page: bytes = file.read()
-    return page
+    folder = Path(urllib.request.url2pathname(parts.path))
+    if folder.parent.is_dir() and not folder.exists():
+        return b""
+    return (folder / "index.html").read_bytes()
 
 
 def _get(url: str, credentials: str) -> bytes:
@@ -96,8 +97,8 @@ def _reason(error: BaseException) -> str:
     for cause in (error.__cause__, *error.args):
         if isinstance(cause, BaseException):
             return _reason(cause)
-    if isinstance(error, urllib.error.URLError):
-        return str(error.reason)
+    if isinstance(error, OSError) and error.filename:
+        return str(error.strerror)  # without the host's path
     return URL_CREDENTIALS.sub("***", str(error))
 
 

@@ -30,6 +30,7 @@ class IndexSilent(IndexUnreachable):
 class Wheel(NamedTuple):
     version: Version
     python: str | None  # the minor version that it needs; None if any will do
+    is_pure: bool  # it holds nothing compiled
 
 
 def read_wheels(index: str, package: str, machine: str) -> list[Wheel]:
@@ -47,11 +48,12 @@ def read_wheels(index: str, package: str, machine: str) -> list[Wheel]:
             _name, version, _build, tags = parse_wheel_filename(file_name)
         except InvalidWheelFilename:
             continue
+        is_pure = any(tag.platform == "any" for tag in tags)
         for abi in {tag.abi for tag in tags if _suits_machine(tag, machine)}:
             if abi in _ABIS_FOR_ANY_PYTHON:
-                wheels.append(Wheel(version, None))
+                wheels.append(Wheel(version, None, is_pure))
             elif python := _ABI_OF_ONE_PYTHON.fullmatch(abi):
-                wheels.append(Wheel(version, f"3.{python['minor']}"))
+                wheels.append(Wheel(version, f"3.{python['minor']}", is_pure))
     log.debug("it has %d wheels of %s for this machine", len(wheels), package)
     return wheels
 

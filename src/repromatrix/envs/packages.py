@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 _SITE_PACKAGES = "lib/python*/site-packages"
@@ -44,8 +44,9 @@ def requirements_for(python: str, texts: Iterable[str], extras: Sequence[str] = 
     for text in texts:
         try:
             requirement = Requirement(text)
-        except InvalidRequirement:  # uv knows more forms, such as a bare URL
+            applies = requirement.marker is None or any(map(requirement.marker.evaluate, environments))
+        except (ValueError, KeyError):  # uv knows more forms, such as a bare URL, and reports the bad ones
             continue
-        if requirement.marker is None or any(map(requirement.marker.evaluate, environments)):
+        if applies:
             requirements.append(requirement)
     return requirements

@@ -99,7 +99,9 @@ class TorchFinder:
 
     def versions_on(self, index: str, package: str, python: str | None) -> list[Version]:
         """Return a package's versions in one folder of PyTorch's index, oldest first. Raises IndexUnreachable."""
-        return versions_of(self._wheels_on(index, package), python)
+        # Every folder also lists the ancient pure wheels at the index's root, such as torchvision 0.2.0.
+        own_wheels = [wheel for wheel in self._wheels_on(index, package) if wheel.version.local or not wheel.is_pure]
+        return versions_of(own_wheels, python)
 
     def indexes_of(self, torch: str) -> list[str]:
         """Return the folders that may hold the companions of an installed torch, best first."""

@@ -94,7 +94,12 @@ def build(variables, monkeypatch, tmp_path):
     ("declared", "install", "torchvision", "torchaudio"),
     [
         ({"torch": "2.5.1", "cuda": "11.8"}, ["torchvision", "torchaudio"], "0.20.1+cu118", "2.5.1+cu118"),
-        ({"torch": "2.5.1", "cuda": "12.4"}, ["timm", "speech"], "0.20.1", "2.5.1"),  # all from the default index
+        (
+            {"torch": "2.5.1", "cuda": "12.4"},
+            ["timm", "torchaudio==2.*"],
+            "0.20.1",
+            "2.5.1",
+        ),  # all from the default index
         ({"torch": "2.14.1", "rocm": "7.2"}, ["timm", "speech"], "0.29.1+rocm7.2", "2.11.0+rocm7.2"),
         (
             {"torch": "2.5.1", "rocm": "6.2", "packages.torchvision": "0.20"},
@@ -116,6 +121,11 @@ def test_a_nightly_is_the_newest_that_has_its_companions(build):
     assert packages["torchvision"] == f"0.32.0.{YESTERDAY}+cpu"
     assert packages["torchaudio"] == "2.11.0+cpu"
     assert warning.startswith("an older nightly is used")
+
+
+def test_a_transitive_companion_follows_without_the_torch_index(build):
+    packages, _ = build({"torch": "2.5.1"}, ["speech"], torch_index=None)
+    assert packages["torchaudio"] == "2.5.1"
 
 
 def test_a_pin_is_honoured_in_the_cells_build_and_warned_of(build):

@@ -95,7 +95,12 @@ def test_a_file_index_lists_only_wheels_that_suit_the_machine_and_python(tmp_pat
 
 
 def test_a_missing_file_index_is_unreachable(tmp_path):
-    assert "No such file" in why_unreachable(tmp_path.as_uri())
+    assert why_unreachable(tmp_path.as_uri()) == "No such file or directory"
+
+
+def test_a_file_index_may_lack_a_package(tmp_path):
+    (tmp_path / "simple").mkdir()
+    assert torch_versions(tmp_path.as_uri()) == []
 
 
 @pytest.mark.parametrize("folder", ["simple", "whl/cu999"])  # a 404, and S3's 403

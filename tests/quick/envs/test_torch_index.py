@@ -95,3 +95,8 @@ def test_on_aarch64_an_older_default_wheel_serves_no_gpu_cell(index, monkeypatch
     with pytest.raises(CellUnavailable, match=r"torch 2\.5\.1 has no CUDA on aarch64"):
         offers(f"{index.url}/whl", {"torch": "2.5.1", **declared})
     assert offers(None, {"torch": "2.11.0", "cuda": "13.0"}) == [("2.11.0", None)]
+
+
+def test_the_ancient_wheel_in_every_folder_is_none_of_its_builds(index):
+    finder = TorchFinder(SIMULATED_UV, f"{index.url}/whl")
+    assert finder.versions_on(f"{index.url}/whl/cu118", "torchvision", "3.11") == []
