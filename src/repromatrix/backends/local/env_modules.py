@@ -19,9 +19,9 @@ log = logging.getLogger(__name__)
 
 _TIMEOUT_SECONDS = 120
 _MAX_REASON_LENGTH = 300
-_NO_MODULE_COMMAND = 97  # the loader's exit status
+_NO_MODULE_COMMAND = 97  # the loader's exit statuses
+_NO_SUCH_MODULE = 98
 _BETWEEN_LISTINGS = b"\0\0"  # `env -0` never prints it
-_NO_SUCH_MODULE = ("Unable to locate a modulefile", "module(s) are unknown")  # as Tcl's modules and Lmod say it
 
 # What bash and the module system set for their own use.
 _BOOKKEEPING_NAMES = ("LOADEDMODULES", "PWD", "OLDPWD", "SHLVL")
@@ -30,13 +30,23 @@ _BOOKKEEPING_SUFFIX = "_modshare"
 
 # Prints the variables, unloads other versions of the wanted modules, loads them, and prints the variables again.
 # `module load` may fail and still return 0, and Lmod lets a later module replace an earlier one, so each is looked for
-# at the end.
+# at the end. The messages vary with the language and the terminal, so only exit statuses and variables are read.
 _LOADER = f"""
 exec 3>&1 1>&2
 for init in "$MODULESHOME/init/bash" /etc/profile.d/{{modules,lmod,z00_lmod}}.sh /usr/share/modules/init/bash; do
   if ! declare -F module >/dev/null && [ -r "$init" ]; then . "$init"; fi
 done
 declare -F module >/dev/null || exit {_NO_MODULE_COMMAND}
+
+_is_loaded() {{
+  case ":$LOADEDMODULES:" in *":$1:"* | *":$1/"*) return 0 ;; esac
+  # A site's wrapper of `module` may return 0 whatever the answer.
+  if module is-loaded "$1" && ! module is-loaded no/such/module; then return 0; fi
+  # Lmod's is-loaded does not resolve an alias or a partial version, so ask which file the name stands for.
+  _file=$(module --redirect --location show "$1" 2>/dev/null)
+  [[ -n $_file && ":$_LMFILES_:" == *":$_file:"* ]]
+}}
+
 command -p env -0 >&3; printf '\\0' >&3
 for _wanted; do
   case ":$LOADEDMODULES:" in
@@ -44,12 +54,13 @@ for _wanted; do
     *":${{_wanted%/*}}/"*) module unload "${{_wanted%/*}}" ;;
   esac
 done
-for _wanted; do module load "$_wanted" || exit 1; done
 for _wanted; do
-  case ":$LOADEDMODULES:" in
-    *":$_wanted:"* | *":$_wanted/"*) ;;
-    *) module is-loaded "$_wanted" || {{ echo "$_wanted is not among the loaded modules"; exit 1; }} ;;
-  esac
+  module load "$_wanted" && continue
+  module is-avail "$_wanted" 2>/dev/null || exit {_NO_SUCH_MODULE}
+  exit 1
+done
+for _wanted; do
+  _is_loaded "$_wanted" || {{ echo "$_wanted is not among the loaded modules"; exit 1; }}
 done
 command -p env -0 >&3
 """
@@ -119,7 +130,7 @@ def _failure(names: Sequence[str], done: subprocess.CompletedProcess[bytes]) -> 
     output = done.stderr.decode(errors="replace")
     on_one_line = " ".join(output.split())
     cause = on_one_line[:_MAX_REASON_LENGTH] or "it gave no reason"
-    if any(phrase in output for phrase in _NO_SUCH_MODULE):
+    if done.returncode == _NO_SUCH_MODULE:
         return CellUnavailable(f"this host cannot load {wanted}: {cause}")
     return CellError(f"could not load {wanted}: {cause}", output)
 

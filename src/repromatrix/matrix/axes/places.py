@@ -73,7 +73,7 @@ class Modules(Place):
     def check(self, declared: str, observed: ObservedStack) -> Check:
         """A declared name may be an alias or hold `${VAR}`, so it need not be among the loaded names.
 
-        The loader has asked `module is-loaded` about each. What is left to doubt is a stack with no modules, or with
+        The loader has asked the module system about each. What is left to doubt is a stack with no modules, or with
         another version of a declared one.
         """
         loaded = (observed.get("modules") or "").split()
