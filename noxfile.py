@@ -75,6 +75,12 @@ def dockerfiles(session: nox.Session) -> None:
 
 
 @nox.session(default=False)
+def slurm(session: nox.Session) -> None:
+    """Run jobs on two real Slurm clusters with limits and a federation. Needs `.ci/install-fleet --accounting`."""
+    pytest(session, "tests/e2e/fleet/check_slurm_accounting.py", *session.posargs)
+
+
+@nox.session(default=False)
 def bench(session: nox.Session) -> None:
     """Run the benchmarks that need no GPU; `-- scale` runs that one."""
     install(session, "test")

@@ -2,14 +2,13 @@
 
 import contextlib
 import signal
-import subprocess
 
 import pytest
 from support.mixed_repros import OUTCOMES, verdicts, write_mixed_repros
 from support.slurm_cluster import CPUS, SlurmCluster
-from support.user_project import Report, eventually, new_marker, processes_with
+from support.slurm_runs import ONE_CELL, report_of, running_on_slurm, wait_for_news
+from support.user_project import eventually, new_marker, processes_with
 
-ONE_CELL = "matrix: {name: old, torch: 2.3.1}"
 GATED = """
     import pathlib, time
 
@@ -49,16 +48,6 @@ def slurm(_cluster, project):
 
 
 @contextlib.contextmanager
-def running_on_slurm(project, **environ):
-    """Start `run --slurm`, and yield its process."""
-    with project.start("run", "--slurm", "--format", "json", **environ) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
-
-
-@contextlib.contextmanager
 def paused_midway(project, folder, **environ):
     """Start a run of GATED, and yield its process once `test_gated` waits for the file `open` in the folder."""
     project.write("repro/test_gated.py", GATED.format(folder=folder))
@@ -72,20 +61,8 @@ def paused_midway(project, folder, **environ):
         yield process
 
 
-def report_of(process, project):
-    output, errors = process.communicate(timeout=120)
-    assert output, errors
-    done = subprocess.CompletedProcess(process.args, process.returncode, output, errors)
-    return Report(done, project.folder / "results")
-
-
 def stacks_of(report):
     return [cell["stack"] for cell in report.cells.values()]
-
-
-def occupy_the_node(slurm):
-    """Submit a job behind which all others wait, and return its id."""
-    return slurm.call("sbatch", "--parsable", "-c", str(CPUS), "-o", "/dev/null", "--wrap", "sleep 600")
 
 
 def end_job(slurm, job, ending):
@@ -176,7 +153,7 @@ def test_environments_are_built_before_submission_and_outlast_a_clean(cold_proje
     index.add("extra", "1.0")
     project.write("matrix.yaml", "matrix: [{name: kept, torch: '2.5'}, {name: dropped, torch: '2.5', env: {N: 1}}]")
     project.write("repro/uses.py", HAS_A_DEPENDENCY)
-    blocker = occupy_the_node(slurm)
+    blocker = slurm.occupy()
 
     with running_on_slurm(project) as process:
         assert eventually(lambda: len(slurm.jobs()) == 3, 90)
@@ -235,10 +212,45 @@ def test_a_job_that_could_never_start_is_withdrawn(project, slurm):
     assert not slurm.jobs()
 
 
+def test_a_job_waits_out_maintenance_though_another_of_its_partitions_is_too_short(project, slurm):
+    project.write("repro/passes.py", "print(1)")
+    project.write("matrix.yaml", ONE_CELL)
+    slurm.call("scontrol", "update", "NodeName=node", "State=DRAIN", "Reason=test")
+    slurm.call("scontrol", "update", "PartitionName=batch", "State=DOWN")
+
+    with running_on_slurm(project, SBATCH_PARTITION="batch,short", SBATCH_TIMELIMIT="10") as process:
+        try:
+            wait_for_news(process, "is pending (PartitionTimeLimit)")
+        finally:
+            slurm.call("scontrol", "update", "NodeName=node", "State=RESUME")
+            slurm.call("scontrol", "update", "PartitionName=batch", "State=UP")
+        report = report_of(process, project)
+
+    assert report.outcomes() == {"passes.py": "pass"}
+
+
+def test_a_job_that_has_been_given_the_id_of_a_lost_one_is_left_alone(project, slurm):
+    project.write("repro/passes.py", "print(1)")
+    project.write("matrix.yaml", ONE_CELL)
+    slurm.call("scontrol", "update", "PartitionName=short", "State=DOWN")  # until the controller restarts
+
+    with running_on_slurm(project, SBATCH_PARTITION="short", SBATCH_TIMELIMIT="1") as process:
+        wait_for_news(process, "is pending (PartitionDown)")
+        job = slurm.jobs()["repromatrix-old"]
+        process.send_signal(signal.SIGSTOP)
+        slurm.forget_every_job(next_id=job)
+        assert slurm.occupy() == job
+        process.send_signal(signal.SIGCONT)
+        report = report_of(process, project)
+
+    assert report.cell["reason"] == f"Slurm job {job} was lost"
+    assert slurm.jobs() == {"wrap": job}
+
+
 def test_a_job_that_fails_says_why(project, slurm):
     project.write("repro/passes.py", "print(1)")
     matrix_file = project.write("matrix.yaml", ONE_CELL)
-    blocker = occupy_the_node(slurm)
+    blocker = slurm.occupy()
 
     with running_on_slurm(project) as process:
         assert eventually(lambda: len(slurm.jobs()) == 2, 60)

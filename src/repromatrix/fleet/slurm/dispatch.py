@@ -92,7 +92,7 @@ class Dispatcher:
         with ignoring(signal.SIGINT), ignoring(signal.SIGTERM):  # a second Ctrl-C must not leave jobs behind
             self._cancelled.set()
             if left := self._queue.cancel_all():
-                self._progress.say(f"Slurm did not answer. Cancel the jobs yourself: scancel {' '.join(left)}")
+                self._progress.say(f"Slurm did not answer. Cancel the jobs yourself: {'; '.join(left)}")
 
     def _see_through(self, cell: Cell) -> None:
         self._progress.cell_started(cell.id)
@@ -116,7 +116,7 @@ class Dispatcher:
         say = self._recording.recorder_for(cell).say
         output = self._output_folder / f"{cell.id}.log"
         options = self._sbatch_options(cell, output)
-        commands.require_a_node(options)
+        self._queue.require_a_node(options)
         # Nothing that the job needs is evicted while it waits or runs.
         with self._capacity.room_in_cache(cell), contextlib.ExitStack() as resources:
             self._provision(cell, resources, say)
@@ -171,7 +171,7 @@ class Dispatcher:
             return bool(results) and not any(result.pending for result in results)
         return not record.pending and ending in (Ending.COMPLETED, Ending.LOST)
 
-    def _explain(self, cell: Cell, job: str, ending: Ending, log: str) -> CellUnavailable | CellError:
+    def _explain(self, cell: Cell, job: commands.Job, ending: Ending, log: str) -> CellUnavailable | CellError:
         """Return the error for a job that ended without a whole answer."""
         reason = f"Slurm job {job} {ending.value}"
         record, _ = self._stored(cell)
