@@ -1,4 +1,5 @@
 # Runs matrix.yaml on the machines that its `runners` describe, and publishes the table on GitHub Pages.
+# In a public repository, GitHub disables it after 60 days without activity: `gh workflow enable nightly.yml`.
 # Never add a pull request trigger: the shards run this checkout's code on self-hosted runners.
 name: nightly
 
@@ -13,8 +14,6 @@ env:
   # What pip installs as repromatrix: a path in this repository, or "repromatrix @ git+https://...@COMMIT".
   # Never the bare name, which on PyPI is not this project's.
   SOURCE: "."
-  # Publishing waits this long for the shards. It waits in a hosted job, which may last six hours.
-  DEADLINE_MINUTES: "240"
 
 defaults:
   run:
@@ -30,12 +29,18 @@ jobs:
     outputs:
       matrix: ${{ steps.plan.outputs.matrix }}
       shards: ${{ steps.plan.outputs.shards }}
-      deadline: ${{ steps.plan.outputs.deadline }}
+      week: ${{ steps.plan.outputs.week }}
     steps:
       - &checkout
         uses: actions/checkout@v6
         with:
           persist-credentials: false
+      - &cache-pip
+        if: runner.environment == 'github-hosted' # a self-hosted runner keeps its caches by itself
+        uses: actions/cache@v5
+        with:
+          path: ~/.cache/pip
+          key: nightly-pip-${{ runner.arch }}-${{ hashFiles('.github/workflows/nightly.yml') }}
       - &install
         name: Install repromatrix
         run: |
@@ -51,7 +56,7 @@ jobs:
           {
             echo "matrix=$matrix"
             echo "shards=$(jq --raw-output '[.include[].name] | join(" ")' <<<"$matrix")"
-            echo "deadline=$(($(date +%s) + DEADLINE_MINUTES * 60))"
+            echo "week=$(date +%G-%V)"
           } >>"$GITHUB_OUTPUT"
       - uses: actions/upload-artifact@v6
         with:
@@ -72,20 +77,27 @@ jobs:
       contents: read
     steps:
       - *checkout
+      - *cache-pip
       - *install
+      - name: Name the cache of downloads
+        id: downloads
+        env:
+          CELLS: ${{ matrix.cells }}
+          WEEK: ${{ needs.plan.outputs.week }}
+        # An entry never changes, so there is a new one each week.
+        run: echo "key=nightly-$RUNNER_ARCH-$WEEK-$(sha256sum <<<"$CELLS" | head --bytes=16)" >>"$GITHUB_OUTPUT"
+      - id: restore
+        if: runner.environment == 'github-hosted'
+        uses: actions/cache/restore@v5
+        with: &downloads
+          path: ~/.cache/repromatrix/uv # not the environments, so that requirements are resolved anew each night
+          key: ${{ steps.downloads.outputs.key }}
       - name: Run the cells
+        timeout-minutes: 240 # what has finished by then is uploaded
         env:
           NAME: ${{ matrix.name }}
           CELLS: ${{ matrix.cells }}
-          DEADLINE: ${{ needs.plan.outputs.deadline }}
-        run: |
-          seconds=$((DEADLINE - $(date +%s) - 180)) # what has finished by then can still be uploaded
-          if ((seconds <= 0)); then
-            echo "::error::This runner answered too late for tonight's table."
-            exit 1
-          fi
-          timeout --foreground --kill-after=60 "$seconds" \
-            repromatrix run --strict --cells "$CELLS" --results "$RUNNER_TEMP/shards/$NAME"
+        run: exec repromatrix run --strict --cells "$CELLS" --results "$RUNNER_TEMP/shards/$NAME"
       - if: always()
         uses: actions/upload-artifact@v6
         with:
@@ -93,11 +105,16 @@ jobs:
           path: ${{ runner.temp }}/shards
           retention-days: 7
           overwrite: true
+      - if: ${{ !cancelled() && steps.restore.outcome == 'success' && steps.restore.outputs.cache-hit != 'true' }}
+        uses: actions/cache/save@v5
+        with: *downloads
 
-  # It does not need `shard`: a job for a runner that is offline stays queued for a day, and would hold this one.
+  # The jobs from here on also run in a cancelled night, which is how nightly-deadline.yml ends the wait for a runner.
   publish:
-    needs: plan
+    needs: [plan, shard]
+    if: always() && needs.plan.result == 'success'
     runs-on: ubuntu-latest
+    timeout-minutes: 30
     concurrency: nightly-history
     permissions:
       actions: read
@@ -105,23 +122,14 @@ jobs:
     outputs:
       incomplete: ${{ steps.merge.outputs.incomplete }}
       regressed: ${{ steps.summary.outputs.regressed }}
+      superseded: ${{ steps.earlier.outputs.superseded }}
+      site: ${{ steps.site.outputs.artifact }}
     env:
       SHARDS: ${{ needs.plan.outputs.shards }}
     steps:
       - *checkout
+      - *cache-pip
       - *install
-      - name: Wait for the shards, until the deadline
-        env:
-          GH_TOKEN: ${{ github.token }}
-          DEADLINE: ${{ needs.plan.outputs.deadline }}
-        run: |
-          while (($(date +%s) < DEADLINE)); do
-            ended=$(gh api --paginate "repos/$GITHUB_REPOSITORY/actions/runs/$GITHUB_RUN_ID/jobs?per_page=100" |
-              jq --slurp '[.[].jobs[] | select(.status == "completed" and (.name | startswith("shard ")))] | length') || ended=0
-            if ((ended >= $(wc -w <<<"$SHARDS"))); then exit 0; fi
-            sleep 60
-          done
-          echo "::warning::The deadline has passed. Publishing the shards that have arrived."
       - uses: actions/download-artifact@v7
         with:
           pattern: shard-*
@@ -133,12 +141,15 @@ jobs:
           GH_TOKEN: ${{ github.token }}
         run: |
           # Any run can upload an artifact of this name, a fork's pull request included. Only this branch's count.
-          run=$(gh api --paginate "repos/$GITHUB_REPOSITORY/actions/artifacts?name=nightly-history&per_page=100" |
+          runs=$(gh api --paginate "repos/$GITHUB_REPOSITORY/actions/artifacts?name=nightly-history&per_page=100" |
             jq --slurp --arg branch "$GITHUB_REF_NAME" '
-              [.[].artifacts[] | select(.expired | not)
-                | select(.workflow_run | .head_branch == $branch and .head_repository_id == .repository_id)]
-              | max_by(.created_at).workflow_run.id // empty')
-          echo "run=$run" >>"$GITHUB_OUTPUT"
+              [.[].artifacts[] | select(.expired | not) | .workflow_run
+                | select(.head_branch == $branch and .head_repository_id == .repository_id) | .id]')
+          # A re-run must not compare itself with its own earlier attempt, or replace the site of a later night.
+          {
+            echo "run=$(jq "map(select(. < $GITHUB_RUN_ID)) | max // empty" <<<"$runs")"
+            echo "superseded=$(jq "any(. > $GITHUB_RUN_ID)" <<<"$runs")"
+          } >>"$GITHUB_OUTPUT"
       - if: steps.earlier.outputs.run != ''
         uses: actions/download-artifact@v7
         with:
@@ -175,13 +186,19 @@ jobs:
           path: ${{ runner.temp }}/history
           overwrite: true
       - name: Write the site
-        run: repromatrix report --results "$RUNNER_TEMP/history" --format html -o "$RUNNER_TEMP/site"
-      - uses: actions/upload-pages-artifact@v4
+        id: site
+        run: |
+          repromatrix report --results "$RUNNER_TEMP/history" --format html -o "$RUNNER_TEMP/site"
+          echo "artifact=site-$GITHUB_RUN_ATTEMPT" >>"$GITHUB_OUTPUT" # Pages refuses two artifacts of one name
+      - uses: actions/upload-pages-artifact@v5
         with:
+          name: ${{ steps.site.outputs.artifact }}
           path: ${{ runner.temp }}/site
+          retention-days: 7
 
   deploy:
     needs: publish
+    if: always() && needs.publish.result == 'success' && needs.publish.outputs.superseded != 'true'
     runs-on: ubuntu-latest
     timeout-minutes: 20
     permissions:
@@ -192,11 +209,14 @@ jobs:
       url: ${{ steps.pages.outputs.page_url }}
     steps:
       - id: pages
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5
+        with:
+          artifact_name: ${{ needs.publish.outputs.site }}
 
   # A new failure or a dead driver has already failed its own shard.
   verdict:
     needs: [plan, publish]
+    if: always() && needs.publish.result == 'success'
     runs-on: ubuntu-latest
     timeout-minutes: 5
     steps:

@@ -13,13 +13,13 @@ import click
 
 from repromatrix.bundled import PACKAGE, bundled_root
 from repromatrix.errors import ExitCode, InputError
+from repromatrix.fleet.github_setup import DEADLINE, NIGHTLY, setup_advice
 
 log = logging.getLogger(__name__)
 
 COPIED = ("matrix.yaml", "known-issues.yaml", "conftest.py", "images/*.Dockerfile", "repro/*.py")
 NOXFILE = Path("noxfile.py")
 GITIGNORE = Path(".gitignore")
-NIGHTLY = Path(".github/workflows/nightly.yml")
 
 OWN_SOURCE_LINE = '  SOURCE: "."\n'  # the line by which our own nightly installs its checkout
 IGNORED = "/.nox/\n/site/\n/results/*\n!/results/recorded/\n"
@@ -43,13 +43,15 @@ def command(folder: Path, nightly: bool) -> ExitCode:
     if nightly:
         requirement = _requirement_for_runners(folder)
         files[NIGHTLY] = _nightly_text(requirement).encode()
+        if not os.path.lexists(folder / NIGHTLY):  # it cancels that workflow's runs, which only ours is ready for
+            files[DEADLINE] = (bundled_root() / DEADLINE).read_bytes()
 
     written = _write_missing(files, folder)
 
     if NOXFILE not in written and b"repromatrix" not in (folder / NOXFILE).read_bytes():
         click.echo(f"\nAdd to your noxfile:\n\n{REGISTRATION}", nl=False)
     if NIGHTLY in written:
-        _advise_on_nightly(requirement)
+        click.echo("\n" + "\n".join(setup_advice(requirement, folder)))
     click.echo("\nNext: `repromatrix plan` lists the cells, and `nox -s matrix` runs them.")
     return ExitCode.OK
 
@@ -87,12 +89,6 @@ def _write_new(path: Path, content: bytes) -> None:
             file.write(content)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}.") from error
-
-
-def _advise_on_nightly(requirement: str) -> None:
-    if not requirement or "file:" in requirement:
-        click.echo(f"\nGitHub cannot reach this copy of repromatrix. In {NIGHTLY}, set SOURCE to one that it can.")
-    click.echo("\nFor the nightly, list your `runners` in matrix.yaml, and set Pages' source to GitHub Actions.")
 
 
 def _noxfile_text() -> str:

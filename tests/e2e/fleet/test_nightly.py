@@ -13,7 +13,7 @@ from support.real_parts import program
 NIGHTLY = ".github/workflows/nightly.yml"
 MATRIX = """
     runners:
-      - {name: plain, labels: [self-hosted, cpu]}
+      - {name: plain, labels: [ubuntu-latest, cpu]}
       - {name: big one, labels: [self-hosted, a100], gpu: A100, driver: 535}
     matrix:
       - torch: [2.3.1, 2.5.1]
@@ -25,7 +25,7 @@ MATRIX_WITH_A100 = MATRIX + "      - {name: ampere, torch: 2.5.1, gpu: A100}\n"
 @pytest.fixture
 def github(project, tmp_path):
     program("jq")
-    return GitHub(project, REPOSITORY / NIGHTLY, tmp_path / "github")
+    return GitHub(project, REPOSITORY / ".github/workflows", tmp_path / "github")
 
 
 def published_table(github):
@@ -36,14 +36,16 @@ def published_table(github):
     return {cell["id"]: outcomes.get(cell["id"], cell["reason"]) for cell in document["cells"]}
 
 
-def test_a_good_night_passes_and_the_next_reports_a_regression_and_a_lost_shard(project, github):
+def test_a_good_night_then_a_regression_and_a_lost_shard_and_a_rerun_of_each(project, github):
+    project.environ["CUDA_VISIBLE_DEVICES"] = ""
     project.write("matrix.yaml", MATRIX)
     project.write("repro/check.py", "import torch\nassert torch.__version__")
 
-    passed = github.night()
+    first = github.night()
 
-    every_job = ["plan", "shard 1-plain", "shard 2-plain", "publish", "verdict"]
-    assert passed == dict.fromkeys(every_job, True), github.log
+    every_job = ["plan", "shard 1-plain", "shard 2-plain", "publish", "deploy", "verdict"]
+    assert first.results == dict.fromkeys(every_job, "success"), github.log
+    assert len(set(github.saved_caches)) == 2
     assert published_table(github) == {
         "torch2.3.1-cpu": "pass",
         "torch2.5.1-cpu": "pass",
@@ -56,10 +58,11 @@ def test_a_good_night_passes_and_the_next_reports_a_regression_and_a_lost_shard(
     project.write("matrix.yaml", MATRIX_WITH_A100)
     project.write("repro/check.py", "import torch\nassert torch.__version__ == '2.3.1'")
 
-    passed = github.night(offline=["a100"])
+    second = github.night(offline=["a100"])
 
-    failed_jobs = [name for name in passed if not passed[name]]
-    assert failed_jobs == ["shard 2-plain", "verdict"], github.log
+    failures = {"shard 2-plain": "failure", "shard 3-big-one": "cancelled", "verdict": "failure"}
+    assert second.unsuccessful == failures, github.log
+    assert len(set(github.saved_caches)) == len(github.saved_caches)
     table = published_table(github)
     assert table["torch2.3.1-cpu"] == "pass"
     assert table["torch2.5.1-cpu"] == "fail"
@@ -67,8 +70,20 @@ def test_a_good_night_passes_and_the_next_reports_a_regression_and_a_lost_shard(
     assert "3-big-one: there is no such folder" in github.summary
     assert "::error::A shard is missing" in github.log
     assert "::error::Something that passed the night before fails now" in github.log
-    history = list((github.pages.parent / "history/runs").iterdir())
-    assert len(history) == 2
+    assert len(list(github.history_of(second).glob("runs/*"))) == 2
+
+    # Once the runner is back, a re-run has its shard too, and still compares with the night before.
+    github.rerun(second)
+
+    assert published_table(github)["ampere"].startswith("needs an NVIDIA GPU")
+    assert "::error::Something that passed the night before fails now" in github.log
+    assert len(list(github.history_of(second).glob("runs/*"))) == 2
+
+    newest_site = github.pages
+    github.rerun(first)
+
+    assert first.unsuccessful == {"deploy": "skipped"}, github.log
+    assert github.pages == newest_site
 
 
 def test_a_runner_without_its_gpu_fails_the_night_and_a_silent_fleet_still_publishes(project, github):
@@ -76,19 +91,28 @@ def test_a_runner_without_its_gpu_fails_the_night_and_a_silent_fleet_still_publi
     project.write("matrix.yaml", MATRIX_WITH_A100)
     project.write("repro/check.py", "print(1)")
 
-    passed = github.night(offline=["cpu"])
-    assert passed == {"plan": True, "shard 3-big-one": False, "publish": True, "verdict": False}, github.log
+    night = github.night(offline=["cpu"])
+    assert night.results["shard 3-big-one"] == "failure", github.log
+    assert night.results["verdict"] == "failure"
     assert published_table(github)["ampere"].startswith("needs an NVIDIA GPU")
 
-    passed = github.night(offline=["self-hosted"])
-    assert passed == {"plan": True, "publish": True, "verdict": False}, github.log
+    night = github.night(offline=["cpu", "a100"])
+    assert night.results["verdict"] == "failure", github.log
+    assert published_table(github)["ampere"] == "not selected by any shard that could be read"
     assert len(published_table(github)) == 4
+    assert github.saved_caches == []  # only a self-hosted runner has worked
 
 
-def test_actionlint_passes_on_our_workflows_and_on_the_one_that_init_writes(project):
+def test_the_deadline_cancels_only_nights_that_are_open_and_overdue(github):
+    recent = [(5, "in_progress", 1), (4, "completed", 5)]
+    assert github.deadline(recent) == ("success", [])
+    assert github.deadline([*recent, (3, "queued", 5), (2, "in_progress", 29)]) == ("failure", [3, 2])
+
+
+def test_actionlint_passes_on_our_workflows_and_on_those_that_init_writes(project):
     project.call("init", "--nightly", expect=0)
-    workflows = [*REPOSITORY.glob(".github/workflows/*.yml"), project.folder / NIGHTLY]
-    assert len(workflows) == 3
+    workflows = [*REPOSITORY.glob(".github/workflows/*.yml"), *project.folder.glob(".github/workflows/*.yml")]
+    assert len(workflows) == 5
 
     done = subprocess.run([program("actionlint"), *workflows], capture_output=True, text=True)
 
