@@ -1,4 +1,4 @@
-# One H100 machine as it is, and two ways in which such a machine gets broken. docs/hardware.md has the command.
+# One H100 machine as it is, broken in two ways, and with Transformer Engine. docs/hardware.md has the command.
 matrix:
   - &as-installed
     name: h100-as-installed
@@ -18,3 +18,13 @@ matrix:
     name: h100-mismatched-driver
     env:
       LD_LIBRARY_PATH: ${COMPAT_DRIVER}
+
+  # Two releases of Transformer Engine, each in an environment that also sees the installed torch.
+  - <<: *as-installed
+    name: h100-te2.12
+    interpreter: ${TE_ENVIRONMENTS}/2.12.0/bin/python
+    packages: {transformer-engine: 2.12.0}
+  - <<: *as-installed
+    name: h100-te2.13
+    interpreter: ${TE_ENVIRONMENTS}/2.13.0/bin/python
+    packages: {transformer-engine: 2.13.0}
