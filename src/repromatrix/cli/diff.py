@@ -10,7 +10,7 @@ import click
 from repromatrix.cli.options import format_option, print_json, results_option
 from repromatrix.errors import ExitCode, InputError
 from repromatrix.results.records import Run
-from repromatrix.results.store import find_run, read_run, run_folders
+from repromatrix.results.store import find_run, last_whole, run_folders
 from repromatrix.triage.diff import diff_runs
 from repromatrix.triage.diff.text import diff_lines
 
@@ -26,6 +26,7 @@ def command(old: str | None, new: str | None, results: Path, output_format: str)
     """What broke, was fixed, is new or is no longer measured, and what changed in the stack.
 
     BEFORE and AFTER are run ids or folders. The default is the last two runs; one alone is compared with the last.
+    A partial run counts only if it is named, or if there is no whole one.
     Exits 1 if something that passed now fails.
     """
     before, after = _choose_runs(results, old, new)
@@ -42,11 +43,11 @@ def command(old: str | None, new: str | None, results: Path, output_format: str)
 
 def _choose_runs(results: Path, old: str | None, new: str | None) -> tuple[Run, Run]:
     """Return the runs that stand for BEFORE and AFTER."""
-    named_run = find_run(results, old)
+    named_run = find_run(results, old, prefer_whole=True)
     if new is not None:
-        return named_run, find_run(results, new)
+        return named_run, find_run(results, new, prefer_whole=True)
     if old is not None and run_folders(results):
-        last_run = find_run(results)
+        last_run = find_run(results, prefer_whole=True)
         if last_run.header.run != named_run.header.run:
             return named_run, last_run
     return _run_before(named_run), named_run
@@ -58,4 +59,4 @@ def _run_before(run: Run) -> Run:
     earlier = [folder for folder in run_folders(results) if folder.name < run.folder.name]
     if not earlier:
         raise InputError(f"there is no run before {run.header.run} in {results}. Run again, or name two runs.")
-    return read_run(earlier[-1])
+    return last_whole(earlier)

@@ -35,7 +35,7 @@ def command(
     output_format: str,
     strict: bool,
 ) -> ExitCode:
-    """Join the last runs of several results folders into one new run.
+    """Join the last runs of several results folders into one new run. A whole run goes before a later partial one.
 
     The matrix file is read only for its `history` setting: how many runs the results folder keeps.
     """

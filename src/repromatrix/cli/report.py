@@ -55,10 +55,11 @@ SITE = "html"
 def command(reference: str | None, results: Path, output_format: str, output: Path | None) -> ExitCode:
     """Print a run in any format, or write the site.
 
-    RUN is a run's id, its folder or a results folder. The default is the last run, finished or not.
+    RUN is a run's id, its folder or a results folder. The default is the last run, finished or not; for the site, the
+    last that is not partial.
     """
     _check_output(output_format, output)
-    run = find_run(results, reference)
+    run = find_run(results, reference, prefer_whole=output_format == SITE)
     log.debug("read run %s from %s", run.header.run, run.folder)
     if run.folder:
         results = run.folder.parent.parent  # RUN may lie in another results folder, and so do its logs

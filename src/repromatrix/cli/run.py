@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -24,13 +25,16 @@ from repromatrix.cli.options import (
     results_option,
     torch_option,
 )
-from repromatrix.errors import ExitCode
+from repromatrix.errors import ExitCode, InputError
+from repromatrix.matrix.cell import Cell
 from repromatrix.matrix.conditions.select import select_cells
 from repromatrix.matrix.settings import Isolation
 from repromatrix.results.records import Run
-from repromatrix.results.store import now
+from repromatrix.results.store import now, read_run, run_folders
 from repromatrix.run.options import RunOptions
+from repromatrix.run.selection import Selection, failures_of
 from repromatrix.util.files import write_atomically
+from repromatrix.util.text import listed
 
 if TYPE_CHECKING:
     from repromatrix.fleet.slurm.dispatch import Dispatcher
@@ -41,6 +45,11 @@ SHARED_RUN = "REPROMATRIX_SHARED_RUN"  # private: how the cell sessions of one n
 
 @click.command("run")
 @click.argument("repros", metavar="[REPRO]...", nargs=-1)
+@click.option("--tests", "suites", multiple=True, metavar="PATH", help="A pytest suite. Repeat it to add more.")
+@click.option("-k", "keyword", metavar="EXPR", help="Only the tests and scripts that match, as in pytest.")
+@click.option("-x", "stops_at_failure", is_flag=True, help="Stop each cell at its first new failure.")
+@click.option("--failed", is_flag=True, help="Only what failed in the last run, on the cells where it did.")
+@click.option("--pytest-args", metavar="TEXT", help="Arguments for pytest, in place of the matrix file's.")
 @matrix_option
 @cells_option
 @torch_option
@@ -60,6 +69,10 @@ SHARED_RUN = "REPROMATRIX_SHARED_RUN"  # private: how the cell sessions of one n
 @format_option("table", "json")
 def command(
     repros: tuple[str, ...],
+    suites: tuple[str, ...],
+    keyword: str | None,
+    stops_at_failure: bool,
+    failed: bool,
     matrix_file: Path | None,
     selectors: tuple[str, ...],
     torches: tuple[str, ...],
@@ -76,18 +89,26 @@ def command(
 ) -> int:
     """Run the repros on the cells, print the table, and write compatibility.md in the results folder.
 
-    A REPRO is a file, a folder or a pytest node id. With none, the matrix's `repros` are run.
+    A REPRO is a file, a folder or a pytest node id. With none, the matrix's `repros` and `tests` are run.
     """
     require_linux()
     from repromatrix.run.engine import Engine
     from repromatrix.run.inputs import read_inputs
 
-    flags = given(**settings)
-    inputs = read_inputs(matrix_file, flags, blocks=blocks_for(torches, interpreters), repros=repros)
+    flags = given(**settings, tests=",".join(suites) or None)
     shared_run = os.environ.get(SHARED_RUN)
+    last_run = _last_run(results, besides=slurm_job or shared_run) if failed else None
+    selection = Selection(keyword, stops_at_failure, failures_of(last_run) if last_run else None)
+    if last_run and not selection.failures:
+        click.echo(f"repromatrix: nothing failed in the last run, {last_run.header.run}, so nothing ran.", err=True)
+        return ExitCode.NOTHING_MEASURED
+
+    blocks = blocks_for(torches, interpreters)
+    inputs = read_inputs(matrix_file, flags, blocks=blocks, repros=repros, selection=selection)
+    cells = select_cells(inputs.matrix.cells, selectors)
     options = RunOptions(
         results,
-        selected=select_cells(inputs.matrix.cells, selectors),
+        selected=_where_it_failed(cells, last_run) if last_run else cells,
         repeat=repeat,
         jobs=jobs,
         resume=resume,
@@ -97,7 +118,7 @@ def command(
 
     engine: Engine | Dispatcher
     if slurm:
-        job_arguments = _job_arguments(options, repros)
+        job_arguments = _job_arguments(options, selection, repros)
         options = replace(options, rerun=[*options.rerun, "--slurm"])
         engine = _slurm_dispatcher(inputs, options, job_arguments)
     else:
@@ -114,12 +135,29 @@ def command(
         return ExitCode.OK
 
     run = engine.read()
-    if run.finished and not inputs.left_out and all(cell.selected for cell in run.cells):
+    if run.finished and not run.lacks_tests and all(cell.selected for cell in run.cells):
         _write_compatibility_table(run, results)
     if shared_run:
         run = _own_part(run, options)
     _print(run, options, output_format)
     return run.exit_code(strict=strict)
+
+
+def _last_run(results: Path, besides: str | None) -> Run:
+    """`besides` is the run that this process is about to join."""
+    folders = [folder for folder in run_folders(results) if folder.name != besides]
+    if not folders:
+        raise InputError(f"--failed needs an earlier run, and there is none in {results}.")
+    return read_run(folders[-1])
+
+
+def _where_it_failed(cells: Sequence[Cell], last_run: Run) -> list[Cell]:
+    failures = failures_of(last_run)
+    failing = [cell for cell in cells if cell.id in failures]
+    if not failing:
+        command = shlex.join(["repromatrix", "run", "--failed", *last_run.header.rerun])
+        raise InputError(f"the last run failed only on other cells: {listed(list(failures))}. Try `{command}`.")
+    return failing
 
 
 def _rerun_arguments(
@@ -133,7 +171,7 @@ def _rerun_arguments(
     pairs = [("-m", str(matrix_file or ""))]
     pairs += [("--torch", torch) for torch in torches]
     pairs += [("--interpreter", interpreter) for interpreter in interpreters]
-    pairs += [(f"--{name}", value) for name, value in flags.items()]
+    pairs += [(f"--{name.replace('_', '-')}", value) for name, value in flags.items()]
     if repeat > 1:
         pairs.append(("--repeat", str(repeat)))
 
@@ -144,8 +182,8 @@ def _rerun_arguments(
     return arguments
 
 
-def _job_arguments(options: RunOptions, repros: Sequence[str]) -> list[str]:
-    arguments = [*options.rerun, f"--results={options.results}"]
+def _job_arguments(options: RunOptions, selection: Selection, repros: Sequence[str]) -> list[str]:
+    arguments = [*options.rerun, *selection.as_flags(), f"--results={options.results}"]
     if options.resume:
         arguments.append("--resume")
     return [*arguments, "--", *repros]

@@ -26,6 +26,8 @@ class Job(JobDefaults):
     arguments: list[str]  # in the project's copy, as are the paths
     paths: list[str]
     tests: list[str]
+    broken: list[str]
+    lists_only: bool
     naming: Naming
     ranks: int
     is_script: bool

@@ -56,6 +56,7 @@ class JobKind(TextEnum):
     FORK_TESTS = "fork-tests"  # collect a file once, and run each of the tests in a fork
     XDIST = "xdist"  # run many tests on long-lived workers
     SESSION = "session"  # run a whole suite as plain pytest does, to see how the session itself ends
+    SUITE = "suite"  # collect and run many files in one process, with a report on each file and each test
 
 
 class Read(TextEnum):
@@ -88,6 +89,7 @@ class JobDefaults(TypedDict):
     timeout: float  # seconds
     memory: int  # bytes
     pytest_args: list[str]
+    stops_at_failure: bool  # a job of many tests ends after the first that fails
     spare_pytest: list[str]  # folders to add to sys.path when the cell has no pytest of its own
     checked_packages: list[str]  # a repro must import the very copy of these that was observed
     other_folders: list[str]  # outside the project: the repros' own folders, and the mounts
@@ -140,7 +142,10 @@ class Request(_RequestBase, total=False):
     id: int  # set as it is sent, and repeated in each report
     arguments: list[str]  # the files or folders that pytest is started with, which decide its configuration
     paths: list[str]  # the script, or the only files that pytest is to collect
-    tests: list[str]  # the ids of the tests to run; for SESSION, those to leave out
+    tests: list[str]  # the ids of the tests to run; for SESSION, those to leave out; for SUITE, none means all
+    broken: list[str]  # SUITE, XDIST: the ids of folders, files and classes that are not to be collected
+    lists_only: bool  # SUITE: end after collecting
+    pytest_args: list[str]  # replaces the default
     naming: Naming  # SCRIPT
     ranks: int  # SCRIPT: start it under torchrun, with this many processes
     is_script: bool  # the file, or one of the files, is a script, whose uncalled tests pytest is to collect
@@ -208,7 +213,7 @@ class Collection(TypedDict):
     deselected: int
     declined: list[str]  # if it has no tests: what is named as one, though pytest did not take it or a hook dropped it
     has_gate: bool  # a plugin or a conftest has a say in how the session ends
-    runs: bool  # the only test was run too, and the report's finding is that test's
+    runs: bool  # COLLECT: its only test ran too, and has the report's finding. SUITE: the tests follow
 
 
 class Observation(TypedDict):
@@ -226,7 +231,7 @@ class _ReportBase(TypedDict):
 
 
 class Report(_ReportBase, total=False):
-    """How a job ended, or one of the tests in a job that runs several."""
+    """How a job ended, or one of the tests in a job that runs several. A SUITE also sends its collection at once."""
 
     ended: bool  # the job's last report
     test: str  # the test that this report is about

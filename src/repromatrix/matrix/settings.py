@@ -14,6 +14,7 @@ class Isolation(TextEnum):
 
     FORK = "fork"  # each in a fork of a process that has imported torch
     FRESH = "fresh"  # each in a new interpreter
+    SESSION = "session"  # tests share one process, as under plain pytest
     XDIST = "xdist"  # tests share pytest-xdist's workers
 
 
@@ -48,10 +49,11 @@ class Runner:
 
 @dataclass(frozen=True)
 class Settings:
-    repros: tuple[str, ...] = ("repro",)
+    repros: tuple[str, ...] = ("repro",)  # none by default, if there are `tests`
+    tests: tuple[str, ...] = ()
     install: tuple[str, ...] = ()
     backend: str = AUTO
-    isolation: Isolation = Isolation.FORK
+    isolation: Isolation | None = None  # None: repros and suites each have their own default
     passenv: tuple[str, ...] = ()
     mounts: tuple[Mount, ...] = ()
     network: bool = False
@@ -65,6 +67,14 @@ class Settings:
     history: int = 30  # how many runs are kept
     runners: tuple[Runner, ...] = ()
     simulated: bool = False
+
+    @property
+    def repro_isolation(self) -> Isolation:
+        return self.isolation or Isolation.FORK
+
+    @property
+    def suite_isolation(self) -> Isolation:
+        return self.isolation or Isolation.SESSION
 
 
 SETTING_NAMES = tuple(setting.name.replace("_", "-") for setting in fields(Settings))

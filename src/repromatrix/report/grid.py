@@ -181,6 +181,8 @@ class Grid:
             coverage += " (SIMULATED)"
         if self.run.finished is None:
             coverage += " (unfinished)"
+        elif self.run.lacks_tests:
+            coverage += " (partial)"
         phrases = [total.phrase for total in self.tally]
         if not self.measured:
             phrases.append("nothing was measured")

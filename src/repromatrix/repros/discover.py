@@ -36,10 +36,11 @@ class Target:
     path: Path
     files: list[Repro]  # a folder's Python files, with its helpers and conftests
     is_folder: bool = False
+    is_suite: bool = False  # only what pytest collects runs; of a folder's files, only the usual tests are known here
 
     def helpers(self, taken_by_name: Sequence[Repro]) -> set[str]:
         """Return the ids of the files that never run as scripts. A file that is named always may."""
-        if not self.is_folder:
+        if not self.is_folder or self.is_suite:
             return set()
         conftests = [file for file in self.files if file.path.name == CONFTEST]
         never_scripts = {file.id for file in self.files if not _may_be_script(file.path.name)}
@@ -52,8 +53,8 @@ class Target:
         return [file for file in self.files if file.id not in left_out]
 
 
-def discover(names: Sequence[str], root: Path, start: Path) -> list[Target]:
-    """`names` are files, folders or node ids, relative to `start` or else to `root`."""
+def discover(names: Sequence[str], root: Path, start: Path, suites: Sequence[Path] = ()) -> list[Target]:
+    """`names` are files, folders or node ids, relative to `start` or else to `root`. One in `suites` is a suite."""
     cases: defaultdict[Path, list[str]] = defaultdict(list)  # "" stands for the whole file
     for name in names:
         written, separator, case = name.partition("::")
@@ -62,10 +63,32 @@ def discover(names: Sequence[str], root: Path, start: Path) -> list[Target]:
             raise InputError(f"'{name}' names a test in a folder. Name its file.")
         cases[path].append(separator + case)
 
-    targets = [_folder(path, root) if path.is_dir() else _file(path, root, cases[path]) for path in cases]
-    if not any(target.likely_repros() or _pytest_may_find_more(target.path, root) for target in targets):
+    targets = []
+    for path in cases:
+        is_suite = any(path.is_relative_to(suite) for suite in suites)
+        if path.is_dir():
+            targets.append(_folder(path, root, is_suite=is_suite))
+        else:
+            targets.append(_file(path, root, cases[path], is_suite=is_suite))
+    if targets and not any(_may_hold_a_repro(target, root) for target in targets):
         raise InputError(f"there is no repro in {', '.join(names)}. A repro is a .py file: a script, or pytest tests.")
     return targets
+
+
+def locate_suites(names: Sequence[str], root: Path, start: Path) -> list[Path]:
+    """Return the path of each file, folder or node id."""
+    paths = []
+    for name in names:
+        written = name.partition("::")[0]
+        if not (start / written).exists() and not (root / written).exists():
+            advice = _nearest(written, start) or " Name the folders or files that you would give pytest."
+            raise InputError(f"there are no tests at '{written}'.{advice}")
+        paths.append(_locate(written, root, start))
+    return paths
+
+
+def _may_hold_a_repro(target: Target, root: Path) -> bool:
+    return target.is_suite or bool(target.likely_repros()) or _pytest_may_find_more(target.path, root)
 
 
 def _locate(written: str, root: Path, start: Path) -> Path:
@@ -74,23 +97,30 @@ def _locate(written: str, root: Path, start: Path) -> Path:
             path = base / written
             # A link to a file keeps its own name, which is the one that the user knows.
             return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
-    near = [str(Path(written).with_name(path.name)) for path in (start / written).parent.glob("*")]
-    advice = did_you_mean(written, near) or " Name a file or a folder of repros, or write some with `repromatrix init`."
+    advice = _nearest(written, start) or " Name a file or a folder of repros, or write some with `repromatrix init`."
     raise InputError(f"there is no repro '{written}'.{advice}")
 
 
-def _file(path: Path, root: Path, cases: list[str]) -> Target:
-    if path.suffix not in _SUFFIXES:
+def _nearest(written: str, start: Path) -> str:
+    near = [str(Path(written).with_name(path.name)) for path in (start / written).parent.glob("*")]
+    return did_you_mean(written, near)
+
+
+def _file(path: Path, root: Path, cases: list[str], *, is_suite: bool) -> Target:
+    if path.suffix not in _SUFFIXES and not is_suite:  # a plugin may collect any kind of file
         raise InputError("a repro is a Python file of at most 8 MiB.", file=id_of(path, root))
     repro = read_repro(path, root)
     if all(cases):
         repro = replace(repro, cases=tuple(repro.id + case for case in cases))
-    return Target(repro.id, path, [repro])
+    return Target(repro.id, path, [repro], is_suite=is_suite)
 
 
-def _folder(path: Path, root: Path) -> Target:
-    files = [read_repro(file, root) for file in _python_files(path)]
-    return Target(id_of(path, root), path, files, is_folder=True)
+def _folder(path: Path, root: Path, *, is_suite: bool) -> Target:
+    paths = list(_python_files(path))
+    if is_suite:
+        paths = [file for file in paths if fits_python_files(str(file), DEFAULT_NAMING["files"])]
+    files = [read_repro(file, root) for file in paths]
+    return Target(id_of(path, root), path, files, is_folder=True, is_suite=is_suite)
 
 
 def _python_files(top: Path) -> Iterator[Path]:

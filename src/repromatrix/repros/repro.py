@@ -6,6 +6,7 @@ import hashlib
 import importlib.util
 import os
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from repromatrix.errors import InputError
@@ -20,8 +21,11 @@ class Repro:
     path: Path
     source: str = ""  # a digest
     text: str = ""
-    shape: Shape = Shape()  # noqa: RUF009 (it is frozen)
     cases: tuple[str, ...] = ()  # the node ids that were asked for; none means all
+
+    @cached_property
+    def shape(self) -> Shape:
+        return shape_of(self.text)  # parsing is slow, and most files of a suite never need it
 
     def selects(self, test: str) -> bool:
         return not self.cases or any(covers(case, test) for case in self.cases)
@@ -47,4 +51,4 @@ def read_repro(path: Path, root: Path) -> Repro:
         text = importlib.util.decode_source(data)
     except (SyntaxError, UnicodeError):  # the cell's Python will refuse it, and say why
         text = data.decode("utf-8", "replace")
-    return Repro(repro_id, path, hashlib.sha256(data).hexdigest()[:12], text, shape_of(text))
+    return Repro(repro_id, path, hashlib.sha256(data).hexdigest()[:12], text)

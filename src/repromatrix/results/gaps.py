@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import replace
+from pathlib import PurePath
 
 from repromatrix.incell.wire import Outcome
 from repromatrix.results.records import Result, Run
@@ -33,7 +34,7 @@ def _gaps(run: Run, everything: _ByFile) -> list[Result]:
         for file, cases in everything.items():
             if (cell.id, cell.stack, file) not in files:
                 missing = [file]
-            elif file in left_out:
+            elif file in left_out or not left_out.isdisjoint(map(str, PurePath(file).parents)):
                 missing = [case for case in cases if (cell.id, cell.stack, case) not in repros]
             else:
                 missing = []  # it ran the whole file, which may have other tests on other stacks

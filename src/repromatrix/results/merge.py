@@ -67,7 +67,7 @@ def rerun_arguments(run: Run) -> dict[str, list[str]]:
 
 
 def _read_shard(shard: Path) -> Run:
-    run = store.read_run(_last_run_folder(shard))
+    run = _last_run(shard)
     if not all(isinstance(value, str) for value in _values_that_must_be_text(run)):
         raise InputError("this run is damaged: a record holds a value of the wrong type")
     described = {(cell.id, cell.stack) for cell in run.cells}
@@ -76,15 +76,15 @@ def _read_shard(shard: Path) -> Run:
     return run
 
 
-def _last_run_folder(shard: Path) -> Path:
+def _last_run(shard: Path) -> Run:
     if not shard.is_dir():
         raise InputError("there is no such folder")
     if store.is_run_folder(shard):
-        return shard
+        return store.read_run(shard)
     folders = store.run_folders(shard)
     if not folders:
         raise InputError("it holds no run")
-    return folders[-1]
+    return store.last_whole(folders)
 
 
 def _values_that_must_be_text(run: Run) -> Iterator[object]:
@@ -128,15 +128,16 @@ def _write(results: Path, runs: list[Run], joined: Joined, on_start: Callable[[P
 
 def _merged_header(runs: list[Run], joined: Joined) -> Header:
     headers = [run.header for run in runs]
+    left_out = _left_out_by_all(runs)
     return Header(
         run=store.new_run_id(),
         started=min(header.started for header in headers),
         kind=RunKind.MERGE,
-        partial=not all(answer.record.selected for answer in joined.cells),
+        partial=bool(left_out) or not all(answer.record.selected for answer in joined.cells),
         rerun=headers[0].rerun,
         known_issues=_merged_known_issues(headers),
         parents=sorted({header.run for header in headers}),
-        left_out=_left_out_by_all(runs),
+        left_out=left_out,
     )
 
 

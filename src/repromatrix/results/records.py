@@ -40,6 +40,7 @@ class Absence(TextEnum):
     PENDING = "the run ended first"
     SHARD_LOST = "not selected by any shard that could be read"
     NOT_SELECTED = "not selected"
+    DESELECTED = "deselected by this run's own arguments to pytest"  # a run with such a result is partial
 
 
 class RunKind(TextEnum):
@@ -117,8 +118,9 @@ class Result:
 
     @property
     def is_missing(self) -> bool:
-        """Whether it did not run, though the project's own configuration selects it."""
-        return self.outcome == Outcome.NOT_RUN and self.message is not Absence.NOT_SELECTED
+        """Whether it did not run, though it was selected."""
+        is_unselected = self.message is Absence.NOT_SELECTED or self.message is Absence.DESELECTED
+        return self.outcome == Outcome.NOT_RUN and not is_unselected
 
     @property
     def measured(self) -> bool:
@@ -148,7 +150,7 @@ class Header:
     rerun: list[str] = field(default_factory=list)  # arguments that name this run's matrix again: ["-m", "gpu.yaml"]
     known_issues: dict[str, dict[str, str | None]] = field(default_factory=dict)  # id: {"link", "workaround"}
     parents: list[str] = field(default_factory=list)  # the runs that it resumes or joins
-    left_out: list[str] = field(default_factory=list)  # repro files that were not selected, or only in part
+    left_out: list[str] = field(default_factory=list)  # files and folders that were not selected, or only in part
 
 
 @dataclass(frozen=True)
@@ -158,6 +160,16 @@ class Run:
     results: list[Result]
     finished: str | None = None
     folder: Path | None = None  # RESULTS/runs/ID; None for one that was never stored
+
+    @property
+    def has_deselected(self) -> bool:
+        """Whether pytest's arguments, as a flag or a variable gave them, left tests out."""
+        return any(result.message is Absence.DESELECTED for result in self.results)
+
+    @property
+    def lacks_tests(self) -> bool:
+        """Whether it is partial in its repros or tests, and not only in its cells."""
+        return bool(self.header.left_out) or self.has_deselected
 
     def exit_code(self, *, strict: bool = False) -> ExitCode:
         if any(result.is_new for result in self.results):

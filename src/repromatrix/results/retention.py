@@ -9,6 +9,7 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
+from repromatrix.errors import InputError
 from repromatrix.results import store
 from repromatrix.results.stored_format import JOURNALS, START_FILE, is_finished
 
@@ -29,8 +30,19 @@ def prune(results: Path, keep: int) -> None:
     keep = max(keep, 1)
     for sides in (False, True):
         oldest_first = store.run_folders(results, sides=sides)
-        for folder in oldest_first[:-keep]:
-            _delete_unless_in_use(folder)
+        surplus = oldest_first[:-keep]
+        published = _last_whole_folder(oldest_first) if surplus and not sides else None
+        for folder in surplus:
+            if folder != published:
+                _delete_unless_in_use(folder)
+
+
+def _last_whole_folder(folders: list[Path]) -> Path | None:
+    """Partial runs never push out the whole one, which the table and the site show."""
+    try:
+        return store.last_whole(folders).folder
+    except InputError:
+        return None
 
 
 @contextlib.contextmanager

@@ -6,6 +6,7 @@ not safe on NFS.
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import json
 import logging
@@ -155,24 +156,38 @@ def run_folders(results: Path, *, sides: bool = False) -> list[Path]:
     return sorted(folders)
 
 
-def find_run(results: Path, reference: str | None = None) -> Run:
+def find_run(results: Path, reference: str | None = None, *, prefer_whole: bool = False) -> Run:
     """Return the last run in `results`, or the one that `reference` names by id, run folder or results folder."""
     if reference is None:
-        return _last_run(results)
+        return _last_run(results, prefer_whole=prefer_whole)
     for folder in (results / "runs" / reference, Path(reference)):
         if is_run_folder(folder):
             return read_run(folder)
     if Path(reference).is_dir():
-        return _last_run(Path(reference))
+        return _last_run(Path(reference), prefer_whole=prefer_whole)
     ids = [folder.name for folder in run_folders(results)]
     raise InputError(f"'{reference}' is neither a run in {results} nor a folder.{did_you_mean(reference, ids)}")
 
 
-def _last_run(results: Path) -> Run:
+def last_whole(folders: Sequence[Path]) -> Run:
+    """Return the last of these runs that is not partial, or else the last."""
+    last = read_run(folders[-1])
+    if not last.header.partial:
+        return last
+    for folder in reversed(folders[:-1]):
+        with contextlib.suppress(InputError):  # a damaged old run must not hide the last
+            run = read_run(folder)
+            if not run.header.partial:
+                log.debug("run %s is partial, so %s is used", last.header.run, run.header.run)
+                return run
+    return last
+
+
+def _last_run(results: Path, *, prefer_whole: bool) -> Run:
     folders = run_folders(results)
     if not folders:
         raise InputError(f"there is no run in {results}. Make one with `repromatrix run`, or use --results DIR.")
-    return read_run(folders[-1])
+    return last_whole(folders) if prefer_whole else read_run(folders[-1])
 
 
 def read_log(run: Run, log: str | None) -> str | None:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +35,10 @@ def read_folder(folder: Path) -> Run:
         header = _header(start)
     except (OSError, KeyError, TypeError, ValueError, AttributeError) as error:
         raise InputError(f"this run is damaged: {error}", file=folder) from error
-    return Run(header, replay.cells(), replay.results(), replay.finished(), folder)
+    run = Run(header, replay.cells(), replay.results(), replay.finished(), folder)
+    if run.has_deselected:  # which is not known when a run starts
+        return replace(run, header=replace(header, partial=True))
+    return run
 
 
 def read_kind(folder: Path) -> RunKind:

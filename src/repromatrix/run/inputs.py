@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import logging
+import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,11 +16,12 @@ from repromatrix.errors import InputError
 from repromatrix.matrix.file.default import DEFAULT_MATRIX, existing_matrix
 from repromatrix.matrix.file.load import Matrix, load_matrix, load_settings, matrix_from_blocks
 from repromatrix.matrix.settings import Settings
-from repromatrix.repros.discover import Target, discover
+from repromatrix.repros.discover import Target, discover, locate_suites
 from repromatrix.repros.repro import Repro
 from repromatrix.results.known_issues import KnownIssues, load_known_issues
 from repromatrix.results.masking import Mask
 from repromatrix.run.secrets import secrets_of
+from repromatrix.run.selection import EVERYTHING, Selection
 from repromatrix.util.log import add_mask
 from repromatrix.util.text import count
 
@@ -32,6 +35,8 @@ class Inputs:
     targets: list[Target]
     installs: Installs = field(default_factory=lambda: Installs([], []))
     left_out: Sequence[str] = ()  # the matrix file's repros that were not chosen, or only some of whose tests were
+    selection: Selection = field(default_factory=Selection)
+    own_pytest_args: Sequence[str] | None = None  # the matrix file's, if a flag or a variable has replaced them
 
     @property
     def settings(self) -> Settings:
@@ -41,6 +46,11 @@ class Inputs:
     def root(self) -> Path:
         """The project's folder."""
         return self.matrix.root
+
+    @property
+    def pytest_args(self) -> list[str]:
+        keyword = ["-k", self.selection.keyword] if self.selection.keyword else []
+        return [*self.settings.pytest_args, *keyword]
 
     @cached_property
     def repros(self) -> list[Repro]:
@@ -55,6 +65,7 @@ def read_inputs(
     blocks: Sequence[Mapping[str, object]] | None = None,
     repros: Sequence[str] = (),
     needs_repros: bool = True,
+    selection: Selection | None = None,
 ) -> Inputs:
     """Read the matrix, the known issues and the repros. `blocks` and `repros` replace the file's own."""
     matrix = _read_matrix(matrix_file, flags, blocks)
@@ -63,16 +74,21 @@ def read_inputs(
 
     known_issues = load_known_issues(matrix.root / "known-issues.yaml")
     installs = _read_installs(matrix)
-    if repros:
-        chosen = discover(repros, matrix.root, Path.cwd())
-        left_out = _left_out(chosen, matrix)
-    else:
-        chosen = _listed_targets(matrix, required=needs_repros)
-        left_out = []
+    selection = selection or Selection()
+    own_settings = _own_settings(matrix, flags)
+    chosen = _chosen_targets(matrix, repros, selection, has_tests_flag="tests" in flags, required=needs_repros)
+    left_out = []
+    if selection.narrows:
+        left_out = _left_out([], [*chosen, *_listed_targets(matrix, own_settings)]) or [EVERYTHING]
+    elif matrix.file and (repros or own_settings.tests != matrix.settings.tests):
+        left_out = _left_out(chosen, _listed_targets(matrix, own_settings))
+    own_pytest_args = None
+    if own_settings.pytest_args != matrix.settings.pytest_args and not selection.narrows:
+        own_pytest_args = own_settings.pytest_args
     log.debug(
         "%s, and %s", count(len(_likely_repros(chosen)), "repro"), count(len(known_issues.entries), "known issue")
     )
-    return Inputs(matrix, known_issues, chosen, installs, left_out)
+    return Inputs(matrix, known_issues, chosen, installs, left_out, selection, own_pytest_args)
 
 
 def _read_matrix(file: Path | None, flags: Mapping[str, str], blocks: Sequence[Mapping[str, object]] | None) -> Matrix:
@@ -91,13 +107,72 @@ def _read_installs(matrix: Matrix) -> Installs:
         raise _at_setting(error, matrix, "install") from None
 
 
-def _listed_targets(matrix: Matrix, *, required: bool) -> list[Target]:
+def _own_settings(matrix: Matrix, flags: Mapping[str, str]) -> Settings:
+    """Return the settings as they would be if no flag or variable chose among the tests."""
+    other_flags = {name: value for name, value in flags.items() if name not in ("tests", "pytest_args")}
+    choosing = ("REPROMATRIX_TESTS", "REPROMATRIX_PYTEST_ARGS")
+    environ = {name: value for name, value in os.environ.items() if name not in choosing}
+    if len(other_flags) == len(flags) and len(environ) == len(os.environ):
+        return matrix.settings
     try:
-        return discover(matrix.settings.repros, matrix.root, matrix.root)
+        return load_settings(matrix.file, other_flags, environ)
+    except InputError:  # it needs a variable that is not set
+        return replace(matrix.settings, pytest_args=())
+
+
+def _chosen_targets(
+    matrix: Matrix, named: Sequence[str], selection: Selection, *, has_tests_flag: bool, required: bool
+) -> list[Target]:
+    """Return what the command line names, or else the matrix file. A path in a suite stays a suite."""
+    settings = matrix.settings
+    root = matrix.root
+    start = Path.cwd() if has_tests_flag else root
+    try:
+        suites = locate_suites(settings.tests, root, start)
     except InputError as error:
-        if required:
+        if has_tests_flag or (required and not named):
+            raise _at_setting(error, matrix, "tests") from None
+        return discover(named, root, Path.cwd())
+
+    if named:
+        targets = discover(named, root, Path.cwd(), suites)
+        if has_tests_flag and not any(target.is_suite for target in targets):
+            targets += discover(settings.tests, root, start, suites)
+        return targets
+
+    targets = discover(settings.tests, root, start, suites)
+    try:
+        targets += discover(settings.repros, root, root)
+    except InputError as error:
+        if required and selection.failures is None:
             raise _at_setting(error, matrix, "repros") from None
+    return targets + _unlisted_failures(selection, targets, root)
+
+
+def _unlisted_failures(selection: Selection, listed: Sequence[Target], root: Path) -> list[Target]:
+    """Return what failed in a run that named its own repros."""
+    files: set[str] = set()
+    for cell in selection.failures or ():
+        files |= selection.failed_files(cell)
+    unlisted = []
+    for file in sorted(files - {EVERYTHING}):
+        path = Path(os.path.normpath(root / file))
+        if path.exists() and not any(path.is_relative_to(target.path) for target in listed):
+            unlisted.append(file)
+    return discover(unlisted, root, root)
+
+
+def _listed_targets(matrix: Matrix, settings: Settings) -> list[Target]:
+    """Return those of the matrix file's repros and suites that exist."""
+    if matrix.file is None:
         return []
+    root = matrix.root
+    targets = []
+    with suppress(InputError):
+        targets += discover(settings.repros, root, root)
+    with suppress(InputError):
+        targets += discover(settings.tests, root, root, locate_suites(settings.tests, root, root))
+    return targets
 
 
 def _likely_repros(targets: Sequence[Target]) -> list[Repro]:
@@ -109,12 +184,15 @@ def _likely_repros(targets: Sequence[Target]) -> list[Repro]:
     return list(repros.values())
 
 
-def _left_out(chosen: Sequence[Target], matrix: Matrix) -> list[str]:
-    if matrix.file is None:
-        return []
+def _left_out(chosen: Sequence[Target], listed: Sequence[Target]) -> list[str]:
+    """Return the listed files that were not chosen whole. A suite's folder stands for those that only pytest knows."""
     chosen_whole = {repro.id for repro in _likely_repros(chosen) if not repro.cases}
-    listed = _likely_repros(_listed_targets(matrix, required=False))
-    return [repro.id for repro in listed if repro.id not in chosen_whole]
+    left_out = [repro.id for repro in _likely_repros(listed) if repro.id not in chosen_whole]
+    for suite in listed:
+        is_chosen = any(suite.path.is_relative_to(target.path) for target in chosen)
+        if suite.is_suite and suite.is_folder and not is_chosen:
+            left_out.append(suite.id)
+    return list(dict.fromkeys(left_out))
 
 
 def _at_setting(error: InputError, matrix: Matrix, setting: str) -> InputError:

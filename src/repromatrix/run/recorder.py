@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from operator import attrgetter
 
@@ -33,6 +33,9 @@ class Recorder:
         self.record = CellRecord.of(cell, Status.NOT_RUN, Absence.PENDING)  # not masked
         self.fields: dict[str, str] = {}  # the observed stack, as conditions read it
         self.results: dict[str, Result] = {}  # by stored name
+        self.has_new_failure = False
+        self._pending: dict[str, Result] = {}  # by stored name
+        self._with_further_failures: set[str] = set()  # only one message of each is stored
         self._stored_names: dict[str, str] = {}  # by test id
         self._stored_sources: set[str] = set()
         self._lock = threading.Lock()
@@ -94,9 +97,26 @@ class Recorder:
             log = verdict.message
         if verdict.also:
             stamp = None  # only one of its messages is stored, so it could not be judged by other known issues
+            self._with_further_failures.add(result.repro)
         with self._lock:
             self._store_source(repro)
             self._store_with_log(replace(result, stamp=stamp), log)
+
+    def add_stamps(self, names: Sequence[str], stamps: Mapping[Outcome, str | None]) -> None:
+        """Store these results again, each with the stamp for its outcome."""
+        stamped = []
+        with self._lock:
+            for name in map(self.stored_name, names):
+                result = self.results.get(name)
+                if result and stamps[result.outcome] and name not in self._with_further_failures:
+                    stamped.append(replace(result, stamp=stamps[result.outcome]))
+            with _storing():
+                self._writer.add(*stamped)
+
+    def give_up(self, reason: str) -> None:
+        """Store why all that is still pending will not run."""
+        with self._lock:
+            self._store([replace(result, message=reason) for result in self._pending.values()])
 
     def keep(self, name: str, earlier: Result, log: str) -> None:
         """Store an earlier run's result again, judged by today's known issues."""
@@ -176,8 +196,13 @@ class Recorder:
         with _storing():
             self._writer.add(*results)
         for result in results:
-            if not result.pending:
+            if result.pending:
+                self._pending.pop(result.file, None)  # its tests are now known by name
+                self._pending[result.repro] = result
+            else:
+                self._pending.pop(result.repro, None)
                 self.results[result.repro] = result
+                self.has_new_failure |= result.is_new
             self._progress.result(result)
 
 

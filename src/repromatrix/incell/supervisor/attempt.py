@@ -72,6 +72,13 @@ class Attempt:
         """Whether it was stopped so long ago that it will never end."""
         return time.monotonic() - self._stopped_at > STUCK_SECONDS
 
+    @property
+    def went_well(self) -> bool:
+        finding = self.details.get("finding")
+        if finding is None or self.stopped or self.details.get("code") or "evidence" in self.details:
+            return False
+        return finding["outcome"] in (Outcome.PASS, Outcome.SKIP) or finding.get("xfail", False)
+
     def begin(self, pid: int) -> None:
         self._pid = pid
         self._began_at = time.monotonic()

@@ -98,6 +98,9 @@ class Watch:
             self._start_case(event)
         elif event["kind"] == EventKind.CASE_ENDED or event["kind"] == EventKind.CASE_EXITED:
             self._end_case(event)
+        elif event["kind"] == EventKind.COLLECTED and self.job["kind"] == JobKind.SUITE:
+            self.attempt.note(event)
+            self._send(self.attempt.report())  # so that the host knows the tests, however this job ends
         elif event["kind"] == EventKind.JOB_EXITED:
             self._end_job(event)
         else:
@@ -146,7 +149,8 @@ class Watch:
             self._send(case.finish(event["log"]))
         if case.forked_by:
             self._reads.back_to_mark()
-            self._may_go_on = self.working_folder.restore()
+            must_stop = self.job["stops_at_failure"] and not case.attempt.went_well
+            self._may_go_on = self.working_folder.restore() and not must_stop
 
     def _end_job(self, event: JobExited) -> None:
         # Where there were cases, the peak does not say which of them was running.
@@ -210,7 +214,9 @@ class Watch:
     def _send(self, report: Report) -> None:
         report["forked"] = self.zygote is not None
         report["refreshed"] = self.request.get("refreshed")
-        reads = self._reads.so_far()
+        # A suite's list is long, and only its last counts.
+        wants_reads = self.job["kind"] != JobKind.SUITE or "ended" in report
+        reads = self._reads.so_far() if wants_reads else None
         if reads is not None:
             report["reads"] = reads
         send(STDOUT, _with_real_paths(report, self.job["mirror"]))

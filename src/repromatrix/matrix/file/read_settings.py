@@ -48,6 +48,8 @@ def from_file(
         else:
             log.debug("the setting %s comes from line %s of the file", name, node.line)
             values[name] = _read(given)
+    if values.get("tests"):
+        values.setdefault("repros", ())
     fields = {name.replace("-", "_"): value for name, value in values.items()}
     return Settings(**fields)
 

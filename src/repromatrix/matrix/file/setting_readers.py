@@ -127,6 +127,13 @@ def _repros(given: Given) -> tuple[str, ...]:
     return repros
 
 
+def _tests(given: Given) -> tuple[str, ...]:
+    tests = given.each(str)
+    if not tests:
+        raise InputError("tests is empty. List the folders or files that you would give pytest, or delete it.")
+    return tests
+
+
 def _install(given: Given) -> tuple[str, ...]:
     return given.each(_requirement)
 
@@ -241,6 +248,7 @@ def _labels(node: Node) -> tuple[str, ...]:
 
 READERS: dict[str, Callable[[Given], object]] = {
     "repros": _repros,
+    "tests": _tests,
     "install": _install,
     "backend": _backend,
     "isolation": _isolation,

@@ -17,6 +17,7 @@ def document(run: Run) -> dict[str, object]:
         "started": header.started,
         "finished": run.finished,
         "simulated": header.simulated,
+        "partial": header.partial,
         "known_issues": header.known_issues,
         "cells": [_without("named", cell) for cell in run.cells],
         "results": [_without("stamp", result) for result in run.results],

@@ -55,7 +55,7 @@ def _badge_for(grid: Grid) -> Badge:
         return Badge(f"{worst_first[0]}, {grid.coverage}", Colour.AMBER)
 
     message = ", ".join([*worst_first, grid.coverage])
-    if grid.run.header.left_out:
+    if grid.run.lacks_tests:
         return Badge(f"{message}, not every repro", Colour.GREY)
     if grid.is_complete and set(grid.states) == {State.PASS}:
         return Badge(message, Colour.GREEN)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import copy
 import errno
 import logging
 import os
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -48,6 +49,7 @@ class CellClient:
     def __init__(self, link: Link, setup: Setup, slots: Slots, cancelled: threading.Event) -> None:
         self._link = link
         self._defaults = setup["jobs"]
+        self._pytest_args = self._defaults["pytest_args"]
         self._slots = slots
         self._cancelled = cancelled
         self._start_seconds = 0.0
@@ -58,6 +60,12 @@ class CellClient:
         self.gpus = self._defaults["gpus"]
         self.repros_at_once = 1 if self.gpus else slots.count
         self.unprotected: list[str] = []  # the project's files that a repro could change
+
+    def with_pytest_args(self, arguments: Sequence[str]) -> CellClient:
+        """Return a client of the same cell, whose jobs get these in place of the `pytest-args` setting."""
+        other = copy.copy(self)
+        other._pytest_args = list(arguments)
+        return other
 
     def observe(self) -> Observation:
         with self._slots.take():
@@ -91,11 +99,11 @@ class CellClient:
         log.debug("running %s again alone: another repro may have held its port", name)
         return [_with_note(ending, RAN_ALONE) for ending in self._run_alone(request, name)]
 
-    def stream(self, request: Request) -> Iterator[Ending]:
+    def stream(self, request: Request, name: str) -> Iterator[Ending]:
         """Run a job of many tests, and yield each one's ending as it comes."""
         most = min(self.repros_at_once, len(request["tests"])) if request["kind"] is JobKind.XDIST else 1
         with self._slots.take(most=most) as workers:
-            yield from self._endings({**request, "workers": workers}, request["tests"][0])
+            yield from self._endings({**request, "workers": workers}, name)
 
     def may_have_clashed(self, ending: Ending) -> bool:
         """Whether it may have met another repro on a fixed port."""
@@ -133,7 +141,13 @@ class CellClient:
         timeout = self._defaults["timeout"]
         if request["kind"] not in (JobKind.SCRIPT, JobKind.XDIST):
             timeout += PYTEST_START_SECONDS
-        return {"timeout": timeout, **request, "start_seconds": self._start_seconds, "copies": self._copies}
+        return {
+            "timeout": timeout,
+            **request,
+            "start_seconds": self._start_seconds,
+            "copies": self._copies,
+            "pytest_args": self._pytest_args,
+        }
 
     def _check_gpu_after(self, repro: str) -> None:
         """Probe again after a crash or a timeout, so that no later repro is blamed for a GPU that this one broke."""

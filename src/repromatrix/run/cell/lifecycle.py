@@ -137,8 +137,10 @@ class Lifecycle:
     def _measure(self, started: StartedCell, recorder: Recorder, stamps: Stamps) -> None:
         if unprotected := started.client.unprotected:
             recorder.say_once(f"too large to copy, so a repro could change the project's own: {listed(unprotected)}")
-        bench = Bench(started.client, started.provisioned, recorder, self.earlier, stamps, self.repeat)
-        measure(bench, self.inputs.targets, self.inputs.root, self.inputs.settings.isolation)
+        bench = Bench(
+            started.client, started.provisioned, recorder, self.earlier, stamps, self.repeat, self.inputs.selection
+        )
+        measure(bench, self.inputs)
 
 
 def lease_gpus(cell: Cell, route: Route, cancelled: threading.Event) -> contextlib.AbstractContextManager[list[Gpu]]:

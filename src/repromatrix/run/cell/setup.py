@@ -44,7 +44,8 @@ def setup_for(
         vendor=_gpu_runtime(cell, gpus),
         timeout=inputs.settings.timeout,
         memory=inputs.settings.memory or _default_memory_limit(),
-        pytest_args=list(inputs.settings.pytest_args),
+        pytest_args=inputs.pytest_args,
+        stops_at_failure=inputs.selection.stops_at_failure,
         spare_pytest=[str(folder) for folder in provisioned.spare_pytest],
         checked_packages=["torch", *cell.packages],
         other_folders=[*map(str, _outside_project(inputs)), *(mount.inside for mount in inputs.settings.mounts)],
@@ -55,10 +56,16 @@ def setup_for(
         own_python=provisioned.own_python,
         environ=environ,
         unset=sorted(cell.unset),
-        fork=inputs.settings.isolation is not Isolation.FRESH,
+        fork=_needs_a_zygote(inputs),
         left_out=[str(folder) for folder in left_out],
         jobs=jobs,
     )
+
+
+def _needs_a_zygote(inputs: Inputs) -> bool:
+    if all(target.is_suite for target in inputs.targets):
+        return inputs.settings.suite_isolation is Isolation.FORK
+    return inputs.settings.repro_isolation is not Isolation.FRESH
 
 
 def access_for(inputs: Inputs, provisioned: Provisioned, gpus: Sequence[Gpu]) -> Access:

@@ -77,6 +77,24 @@ def of_session(report: Report) -> Verdict | None:
     return replace(verdict, log=report["log"], runs=1)
 
 
+def of_end_of_suite(report: Report, as_a_job: Verdict) -> Verdict | None:
+    """Return how a suite's process failed outside its tests, if it did: between two of them, or after the last."""
+    if report["stopped"] or report.get("code", 0) < 0:
+        return as_a_job
+    if failure := of_session(report):
+        return failure
+    if report.get("code"):
+        return replace(as_a_job, outcome=Outcome.CRASH, message=f"exit status {report['code']} between two tests")
+    return None
+
+
+def of_unstarted_test(report: Report, as_a_job: Verdict) -> Verdict:
+    """Return the verdict of a test that a suite's process was to run, and did not."""
+    if report.get("selected") and report.get("pytest_status") == 0:
+        return Verdict(Outcome.ERROR, "pytest did not call the test; see its options", log=as_a_job.log)
+    return replace(as_a_job, outcome=Outcome.ERROR, reads=None, passes=0)
+
+
 def gravest(runs: Sequence[Verdict]) -> Verdict:
     """Return one verdict for a test that a script ran several times, perhaps with other settings each time."""
     shown = min(runs, key=_how_telling)
@@ -202,6 +220,8 @@ def _pytest_complaint(log: str) -> str:
 def _isolation(report: Report, kind: JobKind) -> Isolation:
     if kind is JobKind.XDIST:
         return Isolation.XDIST
+    if kind is JobKind.SUITE:
+        return Isolation.SESSION
     return Isolation.FORK if report["forked"] else Isolation.FRESH
 
 

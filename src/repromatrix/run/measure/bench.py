@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
 from repromatrix.envs.packages import installed_in, site_folder
-from repromatrix.errors import InputError
-from repromatrix.incell.wire import JobKind, Outcome, Request
+from repromatrix.errors import InputError, did_you_mean
+from repromatrix.incell.wire import CollectedTest, JobKind, Outcome, Read, Request
 from repromatrix.matrix.conditions.parse import parse_condition
-from repromatrix.repros.repro import Repro
+from repromatrix.repros.repro import Repro, covers
 from repromatrix.results.records import MEASURED
 from repromatrix.run.cell.client import CellClient
 from repromatrix.run.cell.provision import Provisioned
 from repromatrix.run.cell.verdicts import Verdict
 from repromatrix.run.recorder import Recorder
 from repromatrix.run.resume import EarlierResults, ResultKey, Stamps
+from repromatrix.run.selection import Selection
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +33,7 @@ class Bench:
     earlier: EarlierResults
     stamps: Stamps
     repeat: int
+    selection: Selection
 
     @property
     def cell_id(self) -> str:
@@ -40,6 +42,29 @@ class Bench:
     @property
     def at_once(self) -> int:
         return self.client.repros_at_once
+
+    @property
+    def has_stopped(self) -> bool:
+        """Whether -x has ended this cell."""
+        return self.selection.stops_at_failure and self.recorder.has_new_failure
+
+    def admits(self, name: str) -> bool:
+        return self.selection.admits(self.cell_id, self.recorder.stored_name(name))
+
+    def select(self, repro: Repro, tests: Sequence[CollectedTest]) -> list[CollectedTest]:
+        """Return the tests that were asked for, by their own or their stored names. Record an error for any other."""
+        names = {test["id"]: (test["id"], self.recorder.stored_name(test["id"])) for test in tests}
+        selected = [test for test in tests if any(map(repro.selects, names[test["id"]]))]
+
+        selected_names = [name for test in selected for name in names[test["id"]]]
+        missing = [case for case in repro.cases if not any(covers(case, name) for name in selected_names)]
+        if self.selection.keyword:  # it may have deselected them
+            missing = []
+        self.recorder.expect(repro, missing)
+        for case in missing:
+            advice = did_you_mean(case, list(names))
+            self.record(repro, case, Verdict(Outcome.ERROR, f"the file has no such test.{advice}"))
+        return [test for test in selected if self.admits(test["id"])]
 
     def request(self, kind: JobKind, repro: Repro) -> Request:
         """Return the start of a request for a job on one file."""
@@ -76,12 +101,25 @@ class Bench:
 
     def keep_earlier(self, repro: Repro, name: str) -> bool:
         """Store the resumed run's result, and return whether it has one that still holds."""
-        kept = self.earlier.find(self.key(repro, name), self.stamps)
-        if kept is None:
-            return False
-        log.debug("[%s] %s: kept from the resumed run", self.cell_id, name)
-        self.recorder.keep(name, *kept)
+        return self.keep_all_earlier({name: repro})
+
+    def keep_all_earlier(self, repros_by_name: Mapping[str, Repro]) -> bool:
+        """Store the resumed run's results if every one of them still holds, and return whether they do."""
+        kept = {}
+        for name, repro in repros_by_name.items():
+            found = self.earlier.find(self.key(repro, name), self.stamps)
+            if found is None:
+                return False
+            kept[name] = found
+        for name, (result, result_log) in kept.items():
+            log.debug("[%s] %s: kept from the resumed run", self.cell_id, name)
+            self.recorder.keep(name, result, result_log)
         return True
+
+    def stamp_together(self, names: Sequence[str], reads: frozenset[tuple[Read, str]]) -> None:
+        """Stamp results that are stored already, and that were all shaped by the same files."""
+        stamps = {outcome: self.stamps.stamp(reads, outcome) for outcome in Outcome}
+        self.recorder.add_stamps(names, stamps)
 
     def key(self, repro: Repro, name: str) -> ResultKey:
         stack = self.recorder.record.stack or ""

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from repromatrix.errors import did_you_mean
 from repromatrix.incell.wire import CollectedTest, Collection, JobKind, Outcome
 from repromatrix.matrix.settings import Isolation
 from repromatrix.repros.header import needs_of, ranks_of
@@ -34,10 +33,14 @@ class Examiner:
         self._sessions = sessions
         self._root = root
         # Unless this holds, a file's only test runs in the process that collected it.
-        self._runs_tests_apart = bench.repeat > 1 or bool(bench.earlier.run_ids) or isolation is Isolation.XDIST
+        shares_processes = isolation in (Isolation.SESSION, Isolation.XDIST)
+        chooses_tests = bool(bench.earlier.run_ids) or bench.selection.failures is not None
+        self._runs_tests_apart = bench.repeat > 1 or chooses_tests or shares_processes
 
     def examine(self, file: File) -> Tests | None:
         """Record all that can be settled now, and return the file's tests that have yet to run."""
+        if self._bench.has_stopped:
+            return None
         if obstacle := self._obstacle(file.repro):
             self._record_file(file, obstacle)
             return None
@@ -79,7 +82,7 @@ class Examiner:
             return self._without_tests(file, ending)
 
         self._recorder.name_tests([test["id"] for test in collection["tests"]])
-        selected = self._select(file, collection["tests"])
+        selected = self._bench.select(file.repro, collection["tests"])
         if not collection["runs"]:
             return self._tests_to_run(file, ending, selected, is_script=is_script)
         (test,) = selected
@@ -111,20 +114,6 @@ class Examiner:
             self._record_file(file, Verdict(Outcome.NOT_RUN, reason))
         return None
 
-    def _select(self, file: File, tests: Sequence[CollectedTest]) -> list[CollectedTest]:
-        """Return the tests that were asked for, by their own or their stored names. Record an error for any other."""
-        repro = file.repro
-        names = {test["id"]: (test["id"], self._recorder.stored_name(test["id"])) for test in tests}
-        selected = [test for test in tests if any(map(repro.selects, names[test["id"]]))]
-
-        selected_names = [name for test in selected for name in names[test["id"]]]
-        missing = [case for case in repro.cases if not any(covers(case, name) for name in selected_names)]
-        self._recorder.expect(repro, missing)
-        for case in missing:
-            advice = did_you_mean(case, list(names))
-            self._bench.record(repro, case, Verdict(Outcome.ERROR, f"the file has no such test.{advice}"))
-        return selected
-
     # A file that first runs as `python FILE`.
 
     def _as_script(self, file: File) -> Tests | None:
@@ -142,7 +131,7 @@ class Examiner:
         collection = _collection_of(ending)
         collected = collection["tests"] if collection else []
         self._recorder.name_tests([*(test["id"] for test in collected), *run.cases])
-        uncalled = _uncalled_among(collected, file, run)
+        uncalled = [test for test in _uncalled_among(collected, file, run) if self._bench.admits(test["id"])]
         lost = [] if collection else _certainly_uncalled(file, run)
 
         tests = self._tests_to_run(file, ending, uncalled, is_script=True) if collection else None

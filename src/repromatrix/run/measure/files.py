@@ -51,7 +51,17 @@ def find_files(bench: Bench, targets: Sequence[Target], root: Path) -> list[File
             earlier = files.get(file.id)
             if earlier is None or earlier.is_helper or earlier.repro.cases:
                 files[file.id] = file
-    return list(files.values())
+    selected = [_as_selected(file, bench) for file in files.values()]
+    return [file for file in selected if file]
+
+
+def _as_selected(file: File, bench: Bench) -> File | None:
+    """Apply --failed to a file, and -k to its part as a script."""
+    if not bench.selection.admits_part_of(bench.cell_id, file.id):
+        return None
+    if file.repro.cases or bench.selection.matches_script(file.id):
+        return file
+    return replace(file, is_helper=True) if file.is_in_suite else None
 
 
 def _listing(bench: Bench, target: Target) -> Listing:
@@ -77,9 +87,9 @@ def _files_of(target: Target, listing: Listing, root: Path) -> list[File]:
             target=target,
             configuration=listing["configuration"],
             naming=listing["naming"],
-            by_name=found[repro.path]["by_name"],
+            by_name=found[repro.path]["by_name"] or (target.is_suite and not target.is_folder),
             otherwise=found[repro.path]["otherwise"],
-            is_helper=repro.id in helpers,
+            is_helper=target.is_suite or repro.id in helpers,
         )
         if file.is_in_suite or not file.is_helper:
             files.append(file)

@@ -7,15 +7,38 @@ from pathlib import Path
 
 from repromatrix.matrix.settings import Isolation
 from repromatrix.repros.discover import Target
+from repromatrix.run.inputs import Inputs
 from repromatrix.run.measure.bench import Bench
+from repromatrix.run.measure.deselected import record_deselected
 from repromatrix.run.measure.examine import Examiner
 from repromatrix.run.measure.files import File, find_files
 from repromatrix.run.measure.sessions import Sessions
+from repromatrix.run.measure.suite import SuiteRun
 from repromatrix.run.measure.tests import TestRunner, Tests
 from repromatrix.util.threads import start_workers
 
+STOPPED = "-x stopped the cell at its first new failure"
 
-def measure(bench: Bench, targets: Sequence[Target], root: Path, isolation: Isolation) -> None:
+
+def measure(bench: Bench, inputs: Inputs) -> None:
+    settings = inputs.settings
+    targets = [target for target in inputs.targets if bench.selection.admits_part_of(bench.cell_id, target.id)]
+    repros = [target for target in targets if not target.is_suite]
+    suites = [target for target in targets if target.is_suite]
+
+    _measure_file_by_file(bench, repros, inputs.root, settings.repro_isolation)
+    if settings.suite_isolation in (Isolation.FORK, Isolation.FRESH):
+        _measure_file_by_file(bench, suites, inputs.root, settings.suite_isolation)
+    elif suites:
+        SuiteRun(bench, suites, inputs.root, settings.suite_isolation).run()
+
+    if bench.has_stopped:
+        bench.recorder.give_up(STOPPED)
+    if inputs.own_pytest_args is not None:
+        record_deselected(bench, inputs.targets, inputs.root, inputs.own_pytest_args)
+
+
+def _measure_file_by_file(bench: Bench, targets: Sequence[Target], root: Path, isolation: Isolation) -> None:
     files = find_files(bench, targets, root)
     for file in files:
         if not file.is_helper:

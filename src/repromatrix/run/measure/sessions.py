@@ -14,6 +14,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from repromatrix.incell.wire import CollectedTest, Collection, JobKind, Outcome, Request
+from repromatrix.repros.discover import Target
 from repromatrix.repros.repro import Repro, id_of
 from repromatrix.run.cell import verdicts
 from repromatrix.run.cell.client import Ending
@@ -31,7 +32,7 @@ def suite_request(kind: JobKind, files: Sequence[File], tests: list[str], *, has
     """Return a request for one session of pytest over several files."""
     arguments = dict.fromkeys(str(file.target.path) for file in files)
     paths = [str(file.repro.path) for file in files]
-    fork = kind is not JobKind.XDIST
+    fork = kind is JobKind.SESSION
     return Request(kind=kind, fork=fork, arguments=list(arguments), paths=paths, tests=tests, is_script=has_script)
 
 
@@ -60,7 +61,7 @@ class Sessions:
         in_suites = [file for file in files if file.is_in_suite]
         for configuration in dict.fromkeys(file.configuration for file in in_suites):
             members = [file for file in in_suites if file.configuration == configuration]
-            self._suites[configuration] = _Suite(_named_for(members, root), members)
+            self._suites[configuration] = _Suite(named_for([file.target for file in members], root), members)
 
     def note_collection(self, file: File, collection: Collection, *, is_script: bool) -> None:
         """Call it once the file's tests are stored as pending."""
@@ -111,7 +112,7 @@ class Sessions:
 
     def judge(self) -> None:
         for suite in self._suites.values():
-            if suite.has_gate or suite.is_in_doubt:
+            if (suite.has_gate or suite.is_in_doubt) and not self._bench.has_stopped:
                 verdict = replace(self._verdict_on(suite), reads=None)
                 self._bench.record(suite.repro, suite.repro.id, verdict)
 
@@ -147,7 +148,8 @@ class Sessions:
         for file in files:
             for test in suite.tests[file.id]:
                 names = (test["id"], self._bench.recorder.stored_name(test["id"]))
-                if not any(map(file.repro.selects, names)) or self._bench.unmet(test["needs"]):
+                is_selected = any(map(file.repro.selects, names)) and self._bench.admits(test["id"])
+                if not is_selected or self._bench.unmet(test["needs"]):
                     left_out.append(test["id"])
         return left_out
 
@@ -156,12 +158,12 @@ def _not_judged(suite: _Suite, reason: str, output: str = "") -> Verdict:
     return suite.failure_of_a_part or Verdict(Outcome.NOT_RUN, f"{NOT_JUDGED}: {reason}", log=output)
 
 
-def _named_for(files: Sequence[File], root: Path) -> Repro:
+def named_for(targets: Sequence[Target], root: Path) -> Repro:
     """Return the file or the folder that was named. For several, it is the folder that holds them all."""
-    first = files[0]
-    path = Path(os.path.commonpath([file.target.path for file in files]))
-    if path != first.target.path and root.is_relative_to(path):  # its rerun command would run every script there is
-        path = first.target.path
-    if path == first.repro.path:
-        return first.repro
+    first = targets[0]
+    path = Path(os.path.commonpath([target.path for target in targets]))
+    if path != first.path and root.is_relative_to(path):  # its rerun command would run every script there is
+        path = first.path
+    if path == first.path and not first.is_folder:
+        return first.files[0]
     return Repro(id_of(path, root), path)

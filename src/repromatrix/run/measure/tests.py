@@ -51,7 +51,9 @@ class TestRunner:
 
     def run(self, waiting: Sequence[Tests]) -> None:
         if self._isolation is Isolation.XDIST and self._bench.provisioned.has_xdist:
-            waiting = self._run_under_xdist(waiting)
+            waiting = self._run_together(JobKind.XDIST, waiting)
+        elif self._isolation is Isolation.SESSION:
+            waiting = self._run_together(JobKind.SUITE, waiting)
         shares = [share for tests in waiting for share in self._shares_of(tests)]
         start_workers(self._run_share, shares, self._bench.at_once).join()
 
@@ -70,7 +72,7 @@ class TestRunner:
         waiting = dict.fromkeys(tests.ids)
         needs_own_job = []
         # A job stops early if a test has changed a file that the next one might read.
-        while len(waiting) > 1:
+        while len(waiting) > 1 and not self._bench.has_stopped:
             endings = self._run_in_forks(replace(tests, ids=list(waiting)))
             if not endings:
                 break
@@ -79,12 +81,13 @@ class TestRunner:
                 if not is_recorded:
                     needs_own_job.append(test)
         for test in [*waiting, *needs_own_job]:
-            self._run_in_own_job(tests, test)
+            if not self._bench.has_stopped:
+                self._run_in_own_job(tests, test)
 
     def _run_in_forks(self, tests: Tests) -> dict[str, bool]:
         """Collect the file once, and fork for each test. Return whether each test that began got its result."""
         began = {}
-        for ending in self._client.stream(self._request(JobKind.FORK_TESTS, tests)):
+        for ending in self._client.stream(self._request(JobKind.FORK_TESTS, tests), tests.file.id):
             report = ending.report
             if "test" in report:
                 is_usable = not report.get("abandoned") and not self._must_run_alone(ending)
@@ -103,8 +106,8 @@ class TestRunner:
 
         self._record(tests.file, test, self._bench.repeated(run_once, lambda ending: ending.verdict))
 
-    def _run_under_xdist(self, waiting: Sequence[Tests]) -> list[Tests]:
-        """Return what is left: the tests of scripts, and any that xdist did not finish."""
+    def _run_together(self, kind: JobKind, waiting: Sequence[Tests]) -> list[Tests]:
+        """Run tests in shared processes. Return what is left: the tests of scripts, and any that did not finish."""
         by_configuration = defaultdict(list)
         for tests in waiting:
             has_own_packages = tests.file.id in self._bench.provisioned.repro_layers
@@ -112,26 +115,35 @@ class TestRunner:
                 by_configuration[tests.file.configuration].append(tests)
         finished: set[str] = set()
         for suite in by_configuration.values():
-            finished |= self._run_suite_under_xdist(suite)
+            finished |= self._run_suite_together(kind, suite)
         return [replace(tests, ids=[test for test in tests.ids if test not in finished]) for tests in waiting]
 
-    def _run_suite_under_xdist(self, suite: Sequence[Tests]) -> set[str]:
+    def _run_suite_together(self, kind: JobKind, suite: Sequence[Tests]) -> set[str]:
+        """Start a process for each repeat, and a further one whenever a test ends one early."""
         files = {}
         for tests in suite:
             files.update(dict.fromkeys(tests.ids, tests.file))
         has_script = any(tests.is_script for tests in suite)
-        request = suite_request(JobKind.XDIST, [tests.file for tests in suite], list(files), has_script=has_script)
-        repeats = defaultdict(list)
-        for _ in range(self._bench.repeat):
-            for ending in self._client.stream(request):
+        repeats: dict[str, list[Ending]] = {test: [] for test in files}
+        finished: set[str] = set()
+        has_progressed = True
+        while has_progressed and not self._bench.has_stopped:
+            has_progressed = False
+            unfinished = [test for test in files if test not in finished and test not in self._to_run_alone]
+            if not unfinished:
+                break
+            request = suite_request(kind, [tests.file for tests in suite], unfinished, has_script=has_script)
+            for ending in self._client.stream(request, unfinished[0]):
                 test = ending.report.get("test")
-                if test is None:
+                if ending.report.get("ended"):
                     self._sessions.note_ending(suite[0].file, ending)
-                elif not self._must_run_alone(ending):
+                elif test in repeats and test not in finished:
+                    has_progressed = True
                     repeats[test].append(ending)
-                    if len(repeats[test]) == self._bench.repeat:
+                    if not self._must_run_alone(ending) and len(repeats[test]) == self._bench.repeat:
+                        finished.add(test)
                         self._record(files[test], test, repeats[test])
-        return {test for test, endings in repeats.items() if len(endings) >= self._bench.repeat}
+        return finished
 
     def _must_run_alone(self, ending: Ending) -> bool:
         if self._client.may_have_clashed(ending):

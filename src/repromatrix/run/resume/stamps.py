@@ -133,10 +133,12 @@ def _describe_settings(inputs: Inputs, cell: Cell, threads: int) -> str:
     mounts = [(str(mount.host), mount.inside, mount.writable) for mount in settings.mounts]
     shaping = {
         "release": __version__,
-        "pytest-args": list(settings.pytest_args),
+        "pytest-args": inputs.pytest_args,
         "env": sorted(cell.env.items()),
         "unset": sorted(cell.unset),
-        "isolation": str(settings.isolation),
+        "isolation": str(settings.repro_isolation),
+        "suites": [target.id for target in inputs.targets if target.is_suite],
+        "isolation of suites": str(settings.suite_isolation) if settings.tests else None,
         "memory": settings.memory,
         "network": settings.network,
         "mounts": mounts,

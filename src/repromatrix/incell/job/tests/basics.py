@@ -34,8 +34,8 @@ def path_of(node: Any) -> str:
     return str(node.path if HAS_PATHLIB_HOOKS else node.fspath)
 
 
-def id_of(job: Job, item: pytest.Item) -> str:
-    return repro_id(job, path_of(item), item.nodeid.partition("::")[2])
+def id_of(job: Job, node: pytest.Item | pytest.Collector) -> str:
+    return repro_id(job, path_of(node), node.nodeid.partition("::")[2])
 
 
 def needs_of(item: pytest.Item) -> list[str]:

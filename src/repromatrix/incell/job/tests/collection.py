@@ -69,7 +69,7 @@ class Lister:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> None:
         """List the tests here, when every hook has had its say on them."""
-        tests = [self._describe(item) for item in session.items]
+        tests = [describe(self._job, item) for item in session.items]
         runs = self._can_run_at_once(tests)
         collection: Collection = {
             "tests": tests,
@@ -87,9 +87,6 @@ class Lister:
             os._exit(0)
         session.items = []
 
-    def _describe(self, item: pytest.Item) -> CollectedTest:
-        return {"id": id_of(self._job, item), "needs": needs_of(item), "is_callable": _is_callable(item)}
-
     def _can_run_at_once(self, tests: list[CollectedTest]) -> bool:
         """Whether the file's only test may run here. A process of its own would have done the same things so far."""
         if not self._job["run_only_test"] or len(tests) != 1:
@@ -106,6 +103,10 @@ class Lister:
             if path_of(module).endswith(".py"):
                 declined += named_tests(vars(module.obj), naming, in_any_class=True)
         return list(dict.fromkeys(declined))
+
+
+def describe(job: Job, item: pytest.Item) -> CollectedTest:
+    return {"id": id_of(job, item), "needs": needs_of(item), "is_callable": _is_callable(item)}
 
 
 def _is_callable(item: Any) -> bool:

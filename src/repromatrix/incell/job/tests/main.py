@@ -13,6 +13,7 @@ import pytest
 from ... import FOLDER, PACKAGE, processes
 from ...channel import JOB_FILE, EventKind, emit
 from ...wire import JobKind
+from ..suite import LeavesOutBroken, SuiteReporter
 from .basics import Basics
 from .collection import ImportFailures, Lister, Selector
 from .files import Finder, OnlyTheseFiles
@@ -67,6 +68,8 @@ def _plugins_for(job: Job) -> list[object]:
     kind = job["kind"]
     if kind == JobKind.XDIST:  # the workers get theirs from `xdist_plugin`
         return []
+    if kind == JobKind.SUITE:
+        return _plugins_for_suite(job)
     common = [Basics(job), ImportFailures(job), OtherPlugins()]
     if kind == JobKind.FIND:
         return [*common, Finder(job)]
@@ -80,10 +83,21 @@ def _plugins_for(job: Job) -> list[object]:
     return [*common, Selector(job), Reporter(job)]
 
 
+def _plugins_for_suite(job: Job) -> list[object]:
+    plugins = [Basics(job), ImportsScript(job), LeavesOutBroken(job), SuiteReporter(job)]
+    if job["paths"]:
+        plugins.append(OnlyTheseFiles(job["paths"]))
+    if job["tests"]:
+        plugins.append(Selector(job))
+    return plugins
+
+
 def _options(job: Job) -> list[str]:
     """Return pytest's options. The user's override the defaults, but not the ones that we depend on."""
     defaults = ["-q", "--no-header", "--tb=short", "--color=no"]
-    required = ["--capture=no", "--maxfail=0"]
+    required = ["--capture=no", f"--maxfail={int(job['stops_at_failure'])}"]
+    if job["kind"] in (JobKind.SUITE, JobKind.XDIST):
+        required.append("--continue-on-collection-errors")
     return [*defaults, *job["pytest_args"], *required]
 
 

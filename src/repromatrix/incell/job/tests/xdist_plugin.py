@@ -14,6 +14,7 @@ from ...wire import Outcome
 from ..ending import become_the_repro
 from ..footprint import report_footprint
 from ..stack_dumps import enable_stack_dumps
+from ..suite import LeavesOutBroken
 from .basics import Basics
 from .collection import Selector
 from .files import OnlyTheseFiles
@@ -35,9 +36,12 @@ if IS_WORKER:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    if IS_WORKER:
-        for plugin in (Basics(JOB), OnlyTheseFiles(JOB["paths"]), ImportsScript(JOB), Selector(JOB), _Worker(JOB)):
-            config.pluginmanager.register(plugin)
+    if not IS_WORKER:
+        return
+    for plugin in (Basics(JOB), LeavesOutBroken(JOB), ImportsScript(JOB), Selector(JOB), _Worker(JOB)):
+        config.pluginmanager.register(plugin)
+    if JOB["paths"]:
+        config.pluginmanager.register(OnlyTheseFiles(JOB["paths"]))
 
 
 @pytest.hookimpl(hookwrapper=True)
