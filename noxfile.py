@@ -85,5 +85,5 @@ def bench(session: nox.Session) -> None:
     """Run the benchmarks that need no GPU; `-- scale` runs that one."""
     install(session, "test")
     session.run("python", "-m", "compileall", "-q", "src")  # as an installed copy would be
-    for name in session.posargs or ["scale", "large_file", "cpu_matrix", "new_cell"]:
+    for name in session.posargs or ["scale", "large_file", "suite", "cpu_matrix", "new_cell"]:
         session.run("python", f"benchmarks/{name}.py")

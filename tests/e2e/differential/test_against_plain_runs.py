@@ -9,7 +9,7 @@ from collections import Counter
 
 from hypothesis import HealthCheck, Phase, given, note, seed, settings
 from support.differential import oracle
-from support.differential.comparison import differences
+from support.differential.comparison import differences, differences_of_suite
 from support.differential.projects import projects
 from support.user_project import UserProject
 
@@ -36,7 +36,10 @@ def test_a_run_agrees_with_plain_python_and_pytest(tmp_path_factory):
             found = differences(truth, report, isolation)
             assert not found, "\n".join([f"under {isolation}, in {user.folder}:", *found])
             compared.update(runs=1, results=len(report.results))
-        compared.update(projects=1)
+        report = user.run("--tests", project.target, "--interpreter", sys.executable)
+        found = differences_of_suite(truth, report)
+        assert not found, "\n".join([f"as a suite, in {user.folder}:", *found])
+        compared.update(projects=1, runs=1, results=len(report.results))
 
     compare()
     print(f"compared {compared['projects']} projects, {compared['runs']} runs and {compared['results']} results")

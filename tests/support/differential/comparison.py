@@ -5,6 +5,7 @@ from pathlib import PurePath
 from support.differential.oracle import Colour, file_of
 
 FAILING = {Colour.RED, Colour.FLAKY}  # Allowed: a test that passed only on a rerun fails the run.
+NO_TESTS = 5  # an exit status of pytest
 COLOURS = {"pass": Colour.GREEN, "skip": Colour.SKIP, "flaky": Colour.FLAKY, "not-run": None}
 
 
@@ -20,6 +21,27 @@ def differences(truth, report, isolation):
         *_of_other_results(truth, others),
         *_of_exit_code(truth, report),
     ]
+
+
+def differences_of_suite(truth, report):
+    """Return a line for each difference from one session of plain pytest."""
+    colours = {result["repro"]: _colour(result) for result in report.results}
+    found = []
+    for test in sorted({*truth.suite.tests, *(name for name in colours if "::" in name)}):
+        expected = truth.suite.tests.get(test) or truth.suite.uncollected.get(test)
+        # Allowed: after a crash, a test no longer sees the state of those before it.
+        is_cut_off = truth.suite.fatal and colours.get(test) is truth.alone.get(test)
+        if colours.get(test) is not expected and not is_cut_off:
+            found.append(f"{test}: expected {expected}, got {colours.get(test)}")
+    for name, colour in truth.suite.uncollected.items():
+        if colours.get(name) is not colour:
+            found.append(f"{name}: collecting it gives {colour}, but got {colours.get(name)}")
+
+    has_failure = not FAILING.isdisjoint(colours.values())
+    is_red = truth.suite.status not in (0, NO_TESTS) or not FAILING.isdisjoint(truth.suite.tests.values())
+    if has_failure != is_red:
+        found.append(f"pytest exits with {truth.suite.status}, but the results are {colours}")
+    return found
 
 
 def _colour(result):
