@@ -77,7 +77,7 @@ def project(tmp_path):
     return UserProject(tmp_path / "project", PYTHONPATH=str(REPOSITORY / "src"))
 
 
-@pytest.mark.parametrize("isolation", ["fork", "fresh", "xdist"])
+@pytest.mark.parametrize("isolation", ["fork", "fresh", "session", "xdist"])
 def test_a_spoilt_context_hurts_no_other_test(project, isolation):
     project.write("repro/test_gpu.py", SPOILS_THE_CONTEXT)
     report = project.run("--interpreter", sys.executable, "--isolation", isolation, expect=1)
@@ -95,7 +95,7 @@ def test_a_spoilt_context_hurts_no_other_test(project, isolation):
     assert used_gpu["test_on_the_cpu"] is False
 
 
-@pytest.mark.parametrize("isolation", ["fork", "fresh", "xdist"])
+@pytest.mark.parametrize("isolation", ["fork", "fresh", "session", "xdist"])
 def test_a_fault_that_nothing_waited_for_is_a_failure(project, isolation):
     project.write("repro/script.py", f"import torch\n{FAULT}")
     project.write("repro/on_the_cpu.py", "import torch\ntorch.ones(1)")
@@ -139,3 +139,15 @@ def test_torchrun_starts_a_rank_for_each_gpu(project):
     )
     report = project.run("--interpreter", sys.executable, expect=0)
     assert report.by_name("used_gpu") == {"ranks.py": True}
+
+
+def test_a_suite_goes_on_in_a_new_process_after_a_broken_context(project):
+    project.write("tests/test_1.py", SPOILS_THE_CONTEXT)
+    project.write("tests/test_2.py", LEAVES_A_FAULT_PENDING)
+    outcomes = project.run("--tests", "tests", "--interpreter", sys.executable, expect=1).outcomes()
+    assert len(outcomes) == 7
+    assert {test: outcome for test, outcome in outcomes.items() if outcome != "pass"} == {
+        "test_asserts_on_the_device": "fail",
+        "test_aborts": "crash",
+        "test_leaves_a_fault": "fail",
+    }
