@@ -44,6 +44,7 @@ class Placement:
     backend: Backend
     python_version: str | None  # None for a cell that brings its own Python
     is_cached: bool  # its environment need not be installed
+    better_python: str | None = None  # to use if it can be fetched, because torch.compile refuses `python_version`
 
 
 @dataclass(frozen=True)
@@ -161,7 +162,10 @@ class Planner:
     def place(self, cell: Cell, backend_name: str) -> Placement:
         python_version = self._python_for(cell, backend_name)
         is_cached = python_version is None or self._environments.is_cached(cell, python_version)
-        return Placement(backend_name, self._backends[backend_name], python_version, is_cached)
+        better_python = None
+        if python_version and not is_cached:
+            better_python = self._python_to_fetch(cell, python_version)
+        return Placement(backend_name, self._backends[backend_name], python_version, is_cached, better_python)
 
     def is_cached(self, cell: Cell) -> bool:
         """Whether the cell can run here without installing its environment."""
@@ -204,19 +208,31 @@ class Planner:
             return None
         if cell.get("python"):
             return cell.get("python")
-        by_our_data = self._best_python(_pythons_in_our_data(cell), backend_name)
+        by_our_data = self._best_python(cell, _pythons_in_our_data(cell), backend_name)
         if self._environments.is_cached(cell, by_our_data):
             return by_our_data
         on_index = self.published.pythons(cell)  # our data has the default index's, and a build may have fewer
-        return self._best_python(on_index, backend_name) if on_index else by_our_data
+        return self._best_python(cell, on_index, backend_name) if on_index else by_our_data
 
-    def _best_python(self, supported: Sequence[str], backend_name: str) -> str:
-        """Prefer one that is installed. Among equals, the running one comes first, and then the newest."""
-        candidates = sorted(supported, key=lambda minor: (minor == RUNNING, versions.parts(minor)), reverse=True)
+    def _best_python(self, cell: Cell, supported: Sequence[str], backend_name: str) -> str:
+        """Prefer one that is installed, then one that torch.compile runs on, then the running one, then the newest."""
+
+        def merit(minor: str) -> tuple[bool, bool, tuple[int, ...]]:
+            can_compile = builds.python_for_compile(cell.get("torch") or "", minor) == minor
+            return can_compile, minor == RUNNING, versions.parts(minor)
+
+        candidates = sorted(supported, key=merit, reverse=True)
         for minor in candidates:
             if self._backend_has_python(backend_name, minor) and self._host_has_python(minor):
                 return minor
         return candidates[0]
+
+    def _python_to_fetch(self, cell: Cell, chosen: str) -> str | None:
+        """Return a Python for torch.compile, if the one that we chose is not one, and uv may download another."""
+        if cell.get("python") or not self._may_download_python:
+            return None
+        suitable = builds.python_for_compile(cell.get("torch") or "", chosen)
+        return None if suitable == chosen else suitable
 
 
 def _require_variables(cell: Cell) -> None:

@@ -34,6 +34,7 @@ class _Facts(TypedDict):
     driver_floors: dict[str, str]
     numpy_2_from: str
     any_setuptools_from: str
+    newest_python_for_compile: dict[str, str]
     aarch64_cuda_from: str
 
 
@@ -69,6 +70,12 @@ def pythons_for(torch: str) -> list[str] | None:
     if release is None:
         return None
     return list(release["pythons"])
+
+
+def python_for_compile(torch: str, python: str) -> str:
+    """Return this minor of Python, or an older one if this torch's `torch.compile` refuses to run on it."""
+    newest = _facts()["newest_python_for_compile"].get(_minor(torch), python)
+    return min(python, newest, key=parts)
 
 
 def default_index_cuda(torch: str) -> str | None:

@@ -54,5 +54,8 @@ numpy_2_from: "2.3"
 # Older releases import pkg_resources.packaging, which setuptools 70 dropped.
 any_setuptools_from: "2.2"
 
+# These minor releases have wheels for a newer Python than this one, on which their torch.compile refuses to run.
+newest_python_for_compile: {"2.0": "3.10", "2.2": "3.11", "2.3": "3.11", "2.5": "3.12", "2.9": "3.13"}
+
 # On aarch64, the default index's older wheels are for the CPU only.
 aarch64_cuda_from: "2.11"

@@ -18,6 +18,7 @@ from repromatrix.envs.base import Environments
 from repromatrix.envs.companions import NoCompanion
 from repromatrix.envs.layers import Layers
 from repromatrix.envs.packages import installed_in, site_folder
+from repromatrix.envs.pythons import find_python
 from repromatrix.envs.spare_pytest import lend_pytest
 from repromatrix.envs.torch_index import requirement
 from repromatrix.envs.uv import Uv
@@ -60,11 +61,11 @@ class Provisioner:
 
     def provision(self, cell: Cell, placement: Placement, resources: contextlib.ExitStack, say: Say) -> Provisioned:
         """Install what the cell lacks. What it takes from the cache is safe from eviction until `resources` closes."""
-        runtime = placement.backend.prepare(cell, placement.python_version, say, resources)
+        runtime, python_version = self._prepare(cell, placement, resources, say)
         provisioned = Provisioned(runtime, placement.backend_name)
 
-        if placement.python_version:
-            layers = self._use_our_environment(cell, placement.python_version, provisioned, resources, say)
+        if python_version:
+            layers = self._use_our_environment(cell, python_version, provisioned, resources, say)
         else:
             survey = _survey(runtime)
             if _needs_our_torch(cell, survey):
@@ -81,6 +82,18 @@ class Provisioner:
         self._add_inline_dependencies(layers, provisioned)
         provisioned.warnings += dict.fromkeys(layers.warnings)
         return provisioned
+
+    def _prepare(
+        self, cell: Cell, placement: Placement, resources: contextlib.ExitStack, say: Say
+    ) -> tuple[Runtime, str | None]:
+        """Return the backend's runtime, and the version of Python to install for."""
+        if better := placement.better_python:
+            try:
+                find_python(better, self._uv)
+                return placement.backend.prepare(cell, better, say, resources), better
+            except CellUnavailable as error:
+                say(f"using Python {placement.python_version}, which this torch.compile refuses: {error}")
+        return placement.backend.prepare(cell, placement.python_version, say, resources), placement.python_version
 
     def _use_our_environment(
         self, cell: Cell, python_version: str, provisioned: Provisioned, resources: contextlib.ExitStack, say: Say
