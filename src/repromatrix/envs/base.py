@@ -20,7 +20,7 @@ from packaging.utils import canonicalize_name
 
 from repromatrix.envs import torch_index
 from repromatrix.envs.cache import key_of
-from repromatrix.envs.companions import Companions, NoCompanion, warnings_in
+from repromatrix.envs.companions import Companions, NoCompanion, drop_if_fallback_is_over, warnings_in
 from repromatrix.envs.eviction import shrink
 from repromatrix.envs.index import IndexUnreachable, wheel_versions
 from repromatrix.envs.packages import requirements_for
@@ -83,8 +83,7 @@ class Environments:
         self._cache = uv.cache
         self._settings = settings
         self._requirements = sorted(requirements)
-        self._offline = offline
-        self.finder = TorchFinder(uv, settings.torch_index)
+        self.finder = TorchFinder(uv, settings.torch_index, offline=offline)
 
     def request_key(self, cell: Cell, python_version: str) -> str:
         """Return a key that is equal for cells that ask for the same environment."""
@@ -128,7 +127,7 @@ class Environments:
             log.debug("%s: no cached environment meets its request", cell.id)
             return self._resolve(cell, python_version, in_use, say)
         is_fallback = self._is_fallback(cell, recalled)
-        if self._offline or not (is_fallback or _is_floating(cell)):
+        if self.finder.offline or not (is_fallback or _is_floating(cell)):
             log.debug("%s: taking the same environment as last time, without asking an index", cell.id)
             environment = self._hold(recalled, in_use, say)
             if is_fallback:
@@ -198,6 +197,8 @@ class Environments:
     def _hold(self, recipe: _Recipe, in_use: contextlib.ExitStack, say: Callable[[str], None]) -> Environment:
         """Return the recipe's environment, built if need be, and keep it from eviction until `in_use` closes."""
         key = self._entry_key(recipe)
+        if recipe.torch:
+            drop_if_fallback_is_over(key, self._uv, self.finder, recipe.torch.version, minor_of(recipe.python_version))
         is_new = not self._cache.has(key)
         if is_new and recipe.torch:
             say(f"installing torch {recipe.torch.version}")

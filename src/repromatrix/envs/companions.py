@@ -6,6 +6,7 @@ resolves, and each companion that it brings is held to the wheels that suit the 
 
 from __future__ import annotations
 
+import contextlib
 import logging
 import platform
 import re
@@ -27,10 +28,12 @@ from repromatrix.errors import CellError, CellUnavailable
 from repromatrix.matrix.axes.torch import nightly_date, split_build
 from repromatrix.stack import builds
 from repromatrix.stack.companions import companions_of
+from repromatrix.util.files import read_if_present
 
 log = logging.getLogger(__name__)
 
 _WARNINGS_FILE = "warnings.txt"
+_FALLBACKS_FILE = "fallbacks.txt"  # a requirement for each companion that is another build than its torch
 _NIGHTLY_DAYS_APART = range(-7, 2)  # a companion is built after torch, so it may bear the next day's date
 _WORD = re.compile(r"[\w-]+")
 
@@ -47,6 +50,7 @@ class _Choice:
     index: str | None = None  # the folder of PyTorch's index that it must come from
     wheels: Sequence[Version] = ()  # those that suit, in that folder
     warnings: list[str] = field(default_factory=list)
+    is_fallback: bool = False  # PyTorch's index lacked its build
 
     def admits(self, version: Version) -> bool:
         if self.index:
@@ -56,10 +60,20 @@ class _Choice:
 
 def warnings_in(environment: Path) -> list[str]:
     """Return what there was to say of the companions when the environment was built."""
-    try:
-        return (environment / _WARNINGS_FILE).read_text(encoding="utf-8").splitlines()
-    except FileNotFoundError:
-        return []
+    return read_if_present(environment / _WARNINGS_FILE).splitlines()
+
+
+def drop_if_fallback_is_over(key: str, uv: Uv, finder: TorchFinder, torch: str, python: str) -> None:
+    """Remove a cache entry that has another build of a companion, once PyTorch's index has the right one."""
+    entry = uv.cache.entries / key
+    fallbacks = [Requirement(line) for line in read_if_present(entry / _FALLBACKS_FILE).splitlines()]
+    if not fallbacks or finder.offline:
+        return
+    companions = Companions(uv, finder, torch, python, fallbacks)
+    if any(companions.has_own_build(fallback.name) for fallback in fallbacks):
+        log.debug("the torch index now has the right build of a companion in %s", key)
+        with contextlib.suppress(OSError):  # another user's cache may be ours to read only
+            uv.cache.remove_if_idle(entry)
 
 
 class Companions:
@@ -93,6 +107,17 @@ class Companions:
         warnings = [warning for choice in self._choices.values() for warning in choice.warnings]
         if warnings:
             (install.environment / _WARNINGS_FILE).write_text("\n".join(warnings), encoding="utf-8")
+        fallbacks = [f"{name}{self._asked[name]}" for name, choice in self._choices.items() if choice.is_fallback]
+        if fallbacks:
+            (install.environment / _FALLBACKS_FILE).write_text("\n".join(fallbacks), encoding="utf-8")
+
+    def has_own_build(self, name: str) -> bool:
+        """Whether PyTorch's index answers, and has a wheel that suits."""
+        try:
+            return any(self._suitable_on(index, name) for index in self._finder.indexes_of(self._torch))
+        except CellError as error:
+            log.debug("%s", error)
+            return False
 
     def _attempt(self, install: Install, below: Mapping[str, str], strays: Sequence[str]) -> None:
         indexes = [choice.index for choice in self._choices.values() if choice.index]
@@ -150,6 +175,7 @@ class Companions:
         if self._build and self._known[name].needs_build:
             raise NoCompanion(f"torch {self._torch} has no {name}: {lack}")
         choice.warnings.append(f"{name} is the default index's build, which may not suit torch {self._torch}: {lack}")
+        choice.is_fallback = True
         return choice
 
     def _has_default_build(self) -> bool:

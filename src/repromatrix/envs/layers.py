@@ -18,7 +18,7 @@ from typing import NamedTuple
 from packaging.requirements import Requirement
 
 from repromatrix.envs.cache import key_of
-from repromatrix.envs.companions import Companions, warnings_in
+from repromatrix.envs.companions import Companions, drop_if_fallback_is_over, warnings_in
 from repromatrix.envs.installs import LocalProject
 from repromatrix.envs.packages import installed_in, requirements_for, site_folder
 from repromatrix.envs.pythons import find_python
@@ -106,8 +106,10 @@ class Layers:
 
     def _hold(self, label: str, content: object, build: Callable[[Path], None]) -> Path:
         """Return the cache's entry for this content over the present packages, built if need be."""
-        below = [self.python_version, self.packages, list(self.pinned), companions_of(self.packages.get("torch", ""))]
+        torch = self.packages.get("torch", "")
+        below = [self.python_version, self.packages, list(self.pinned), companions_of(torch)]
         key = key_of(label, content, below, self.uv.index_identity)
+        drop_if_fallback_is_over(key, self.uv, self.finder, torch, self.python_version)
         entry = self.held.enter_context(self.uv.cache.use(key, build))
         self.warnings += warnings_in(entry)
         return entry

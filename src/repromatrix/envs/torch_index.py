@@ -40,9 +40,10 @@ class TorchOffer:
 
 
 class TorchFinder:
-    """Asks the indexes which torch a cell can have."""
+    """Asks the indexes which torch a cell can have. `offline` means that none is asked for better than is cached."""
 
-    def __init__(self, uv: Uv, torch_index: str | None) -> None:
+    def __init__(self, uv: Uv, torch_index: str | None, *, offline: bool = False) -> None:
+        self.offline = offline
         self._uv = uv
         self._torch_index = torch_index
         self._wheels: dict[tuple[str, str], list[Wheel]] = {}  # by index and package

@@ -140,6 +140,25 @@ def test_a_companion_that_may_do_without_its_build_gets_a_warning(build):
     assert warning.startswith("torchcodec is the default index's build")
 
 
+def test_another_build_of_a_companion_is_not_kept_once_the_right_one_appears(cold_project, index):
+    index.add_torch("2.5.1", tag="cpu")
+    index.add("torchcodec", "0.1.1")
+    index.add("torchao", "0.7.0")
+    cold_project.environ["REPROMATRIX_TORCH_INDEX"] = f"{index.url}/whl"
+    cold_project.write("matrix.yaml", "{install: [torchcodec], matrix: {torch: 2.5.1}}")
+    shows = "import torchcodec, torchao\nraise KeyError(torchcodec.__version__, torchao.__version__)"
+    cold_project.write("repro/block.py", f'# /// script\n# dependencies = ["torchao"]\n# ///\n{shows}')
+
+    def versions():
+        return cold_project.run(expect=1).by_name("message")["block.py"]
+
+    assert versions() == "KeyError: ('0.1.1', '0.7.0')"
+    index.add("torchao", "0.7.0", tag="cpu")
+    assert versions() == "KeyError: ('0.1.1', '0.7.0+cpu')"
+    index.add("torchcodec", "0.1.1", tag="cpu")
+    assert versions() == "KeyError: ('0.1.1+cpu', '0.7.0+cpu')"
+
+
 @pytest.mark.parametrize(
     ("install", "options", "reason"),
     [
