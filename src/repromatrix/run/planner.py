@@ -225,7 +225,7 @@ class Planner:
         for minor in candidates:
             if self._backend_has_python(backend_name, minor) and self._host_has_python(minor):
                 return minor
-        return candidates[0]
+        return next(filter(self._host_has_python, candidates), candidates[0])
 
     def _python_to_fetch(self, cell: Cell, chosen: str) -> str | None:
         """Return a Python for torch.compile, if the one that we chose is not one, and uv may download another."""

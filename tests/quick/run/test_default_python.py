@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from repromatrix.backends.docker.backend import DockerBackend
 from repromatrix.backends.local import backend as local_backend
 from repromatrix.errors import CellUnavailable
 from repromatrix.matrix.normalise import make_cell
@@ -25,14 +26,14 @@ def place(tmp_path, monkeypatch):
     (tmp_path / "matrix.yaml").write_text("matrix: {torch: 2.5.1}")
     inputs = read_inputs(None, {}, blocks=None, needs_repros=False)
 
-    def place(declared, installed, downloads="automatic"):
+    def place(declared, installed, downloads="automatic", backend="local"):
         monkeypatch.setenv("UV_PYTHON_DOWNLOADS", downloads)
         monkeypatch.setattr(planner, "RUNNING", installed[0])
         paths = {version: f"python{version}" for version in installed}
         for module in (planner, local_backend):
             monkeypatch.setattr(module, "installed_python", lambda version, _uv: paths.get(version))
         tools = make_tools(inputs, threading.Event())
-        return planner.Planner(inputs.settings, tools).place(make_cell(declared), "local")
+        return planner.Planner(inputs.settings, tools).place(make_cell(declared), backend)
 
     return place
 
@@ -53,6 +54,12 @@ def place(tmp_path, monkeypatch):
 def test_the_default_python_can_compile(place, declared, installed, downloads, chosen, to_fetch):
     placement = place(declared, installed, downloads)
     assert (placement.python_version, placement.better_python) == (chosen, to_fetch)
+
+
+def test_an_engine_with_no_base_image_takes_a_python_that_the_host_has(place, monkeypatch):
+    monkeypatch.setattr(DockerBackend, "has_python", lambda *_: False)
+    placement = place({"torch": "2.5.1"}, ["3.13"], backend="docker")
+    assert (placement.python_version, placement.better_python) == ("3.13", "3.12")
 
 
 @pytest.mark.parametrize(("can_download", "used"), [(True, "3.11"), (False, "3.12")])
