@@ -8,6 +8,10 @@ from support.simulated.docker_engine import HANG_UP, SNAP_REFUSAL, simulated_eng
 
 SNAP_REASON = f"the cell did not start in docker: {SNAP_REFUSAL}"
 NO_IMAGE = {"/images/.*/json": (HTTPStatus.NOT_FOUND, {"message": "No such image"})}
+BUILDS_FORBIDDEN = {
+    "/images/repromatrix-base.*/json": (HTTPStatus.NOT_FOUND, {"message": "No such image"}),
+    "/build": (HTTPStatus.FORBIDDEN, b"<h1>Forbidden</h1>"),
+}
 
 
 def refusal(message):
@@ -66,6 +70,12 @@ def test_a_pull_that_fails_midway_is_the_reason_and_an_absent_helper_is_not(proj
     assert "not logging in to docker.io" in report.progress
     assert "-slim-bookworm: no space left on device" in report.progress
     assert report.cell["observed"]["backend"] == "local"
+
+
+def test_a_proxy_that_forbids_builds_is_the_reason(project, socket_path):
+    with simulated_engine(socket_path, BUILDS_FORBIDDEN) as host:
+        report = project.run(expect=0, DOCKER_HOST=host)
+    assert "could not build base.Dockerfile: the engine answered 403: <h1>Forbidden" in report.progress
 
 
 def test_a_config_file_that_the_sdk_cannot_read_is_the_reason(project, socket_path):

@@ -18,6 +18,7 @@ from repromatrix.backends.docker.images.request import NETWORK, BuildRequest
 
 if TYPE_CHECKING:
     from docker import APIClient
+    from requests import Response
 
 _TRACE_EVENT = "moby.buildkit.trace"
 _STEP_AS_TEXT = re.compile(r"(\[\d+/\d+\] )?step \d+/\d+", re.IGNORECASE)  # from Podman and the legacy builder
@@ -52,7 +53,7 @@ def build(api: APIClient, request: BuildRequest, build_log: BuildLog, *, buildki
         api.post(url, params=parameters, data=archive, headers=headers, stream=True) as response,
     ):
         if not response.ok:
-            return str(response.json()["message"])
+            return _refusal(response)
         for event in map(json.loads, filter(None, response.iter_lines(chunk_size=None))):
             if "errorDetail" in event:
                 return str(event["errorDetail"]["message"])
@@ -61,6 +62,14 @@ def build(api: APIClient, request: BuildRequest, build_log: BuildLog, *, buildki
             elif text := event.get("stream"):
                 _read_text(text, build_log)
     return None
+
+
+def _refusal(response: Response) -> str:
+    """Return the engine's message. A proxy before its socket answers with a page instead."""
+    try:
+        return str(response.json()["message"])
+    except (ValueError, KeyError):
+        return f"the engine answered {response.status_code}: {response.text}"
 
 
 def _proxy_arguments() -> Mapping[str, object]:
