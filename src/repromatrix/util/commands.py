@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
 import os
 import shlex
 import subprocess
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from repromatrix.errors import Cancelled
@@ -38,6 +39,21 @@ def run_tethered(
     cwd: Path | None = None,
 ) -> subprocess.CompletedProcess[str]:
     """Run a command that ends when `cancelled` is set or this process dies, even by `kill -9`."""
+    with tethered(command, environ=environ, cwd=cwd) as process:
+        output, errors = _wait_for(process, cancelled)
+    log.debug("%s exited with status %d", Path(command[0]).name, process.returncode)
+    return subprocess.CompletedProcess(command, process.returncode, output, errors)
+
+
+@contextlib.contextmanager
+def tethered(
+    command: Sequence[str | Path],
+    *,
+    environ: Mapping[str, str] | None = None,
+    cwd: Path | None = None,
+    stderr: int = subprocess.PIPE,
+) -> Iterator[subprocess.Popen[str]]:
+    """Start a command that ends if the block raises or this process dies. Its standard input is empty."""
     log_command(command)
     watchers_end, our_end = os.pipe()
     try:
@@ -45,7 +61,7 @@ def run_tethered(
             ["/bin/sh", "-c", _WATCHER, "sh", *command],
             stdin=watchers_end,
             stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
+            stderr=stderr,
             env=environ,
             cwd=cwd,
             encoding="utf-8",
@@ -53,14 +69,12 @@ def run_tethered(
             start_new_session=True,
         ) as process:
             try:
-                output, errors = _wait_for(process, cancelled)
+                yield process
                 os.write(our_end, b"\n")
             finally:
                 os.close(our_end)
     finally:
         os.close(watchers_end)
-    log.debug("%s exited with status %d", Path(command[0]).name, process.returncode)
-    return subprocess.CompletedProcess(command, process.returncode, output, errors)
 
 
 def _wait_for(process: subprocess.Popen[str], cancelled: threading.Event) -> tuple[str, str]:

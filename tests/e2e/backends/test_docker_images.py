@@ -9,6 +9,7 @@ import uuid
 import pytest
 from support.image_registry import registry_of
 from support.real_parts import missing, program
+from support.user_project import eventually, new_marker, processes_with
 
 from repromatrix.backends import heartbeat
 from repromatrix.backends.docker.daemon import Daemon, is_podman, uses_containerd_store, version_of
@@ -134,6 +135,18 @@ def test_a_long_step_is_shown_with_its_latest_output(buildkit, tag, tmp_path, mo
 
     assert any(line.endswith(step) for line in said)
     assert any(line.startswith("still building Dockerfile") and line.endswith(tag.upper()) for line in said)
+
+
+def test_a_build_ends_when_its_run_is_killed(project, buildkit):
+    marker = new_marker()
+    project.write("images/rocm.Dockerfile", f"FROM {BASE}\nRUN sleep 120; echo {marker}")
+
+    with project.start("images", "rocm") as process:
+        has_started = eventually(lambda: processes_with(marker), 60)
+        process.kill()
+
+    assert has_started
+    assert eventually(lambda: not processes_with(marker), 30)
 
 
 def build_file(path, tag, say):

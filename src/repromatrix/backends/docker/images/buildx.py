@@ -10,7 +10,7 @@ from collections.abc import Iterable
 
 from repromatrix.backends.docker.images.build_log import BuildLog
 from repromatrix.backends.docker.images.request import NETWORK, BuildRequest
-from repromatrix.util.commands import log_command, run_tethered
+from repromatrix.util.commands import run_tethered, tethered
 
 _VARIABLES = {
     "DOCKER_BUILDKIT": "1",
@@ -31,25 +31,12 @@ def build(request: BuildRequest, build_log: BuildLog) -> str | None:
     command += [f"--build-arg={name}={value}" for name, value in request.arguments.items()]
     command += [f"--label={name}={value}" for name, value in request.labels.items()]
     command.append("-")
-    log_command(command)
-    with (
-        request.archive() as archive,
-        subprocess.Popen(
-            command,
-            stdin=archive,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            env={**os.environ, **_VARIABLES},
-            encoding="utf-8",
-            errors="replace",
-        ) as process,
-    ):
-        assert process.stdout
-        try:
+    with request.archive() as archive:
+        archive_path = f"/proc/{os.getpid()}/fd/{archive.fileno()}"  # the file has no name
+        reading_archive = ["/bin/sh", "-c", 'exec "$@" < "$0"', archive_path, *command]
+        with tethered(reading_archive, environ={**os.environ, **_VARIABLES}, stderr=subprocess.STDOUT) as process:
+            assert process.stdout
             error = _follow(process.stdout, build_log)
-        except BaseException:
-            process.terminate()
-            raise
     return error if process.returncode else None
 
 
