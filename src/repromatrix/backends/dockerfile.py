@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-_EMPTY_IMAGE = "scratch"  # `FROM scratch` pulls nothing
+_NO_IMAGES = ("scratch", "")  # `FROM scratch` pulls nothing, and the builder reports a name that an ARG left blank
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 _DIRECTIVE = re.compile(r"\s*#\s*(?P<name>syntax|escape|check)\s*=\s*(?P<value>\S+)", re.IGNORECASE)
 _HEREDOC = re.compile(r"""\s\d*<<-?\s*["']?(?P<terminator>[^\s"'<>]+)""")  # <<EOF, <<-EOF or <<"EOF"
@@ -104,7 +104,7 @@ class _Parser:
             for name, candidates in uses:
                 named = [other for other in candidates if name.lower() in other.names]
                 needed += [other for other in named if other not in needed]
-                if not named and name != _EMPTY_IMAGE and name not in images:
+                if not named and name not in (*_NO_IMAGES, *images):
                     images.append(name)
         return images
 

@@ -19,6 +19,7 @@ def parse(tmp_path):
         ("FROM ubuntu", ["ubuntu"]),
         ("\ufeff  from --platform=linux/amd64 ubuntu", ["ubuntu"]),
         ("# FROM debian\nFROM scratch", []),
+        ("ARG UNSET\nFROM $UNSET", []),
         ("FROM gcc AS builder\nFROM ubuntu", ["ubuntu"]),
         ("FROM gcc AS Builder\nFROM builder\nFROM ubuntu\nCOPY --from=1 a b", ["ubuntu", "gcc"]),
         ("ARG KIND=cpu\nFROM rocm AS for-gpu\nFROM debian AS for-cpu\nFROM for-$KIND", ["debian"]),
