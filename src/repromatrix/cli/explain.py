@@ -64,7 +64,7 @@ def _selected_ids(run: Run, selectors: Sequence[str]) -> set[str]:
 
 
 def _lines(explanation: Explanation) -> Iterator[str]:
-    yield plain(explanation.repro)
+    yield plain(explanation.title)
     yield f"  {explanation.rule}"
     for workaround in explanation.workarounds:
         yield f"  workaround: {plain(str(workaround))}"

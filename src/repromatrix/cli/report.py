@@ -42,8 +42,27 @@ def _csv(run: Run) -> str:
     return csv_.render(run)
 
 
+def _support(run: Run) -> str:
+    from repromatrix.report.formats import support
+
+    return support.render(run)
+
+
+def _known_issues(run: Run) -> str:
+    from repromatrix.report.formats import known_issues
+
+    return known_issues.render(run)
+
+
 TABLE = "table"
-DOCUMENTS = {"markdown": _markdown, "json": _json, "junit": _junit, "csv": _csv}
+DOCUMENTS = {
+    "markdown": _markdown,
+    "json": _json,
+    "junit": _junit,
+    "csv": _csv,
+    "support": _support,
+    "known-issues": _known_issues,
+}
 SITE = "html"
 
 

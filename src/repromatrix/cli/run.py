@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from repromatrix.cli.next_command import next_command
 from repromatrix.cli.options import (
     backend_option,
     blocks_for,
@@ -222,4 +223,4 @@ def _print(run: Run, options: RunOptions, output_format: str) -> None:
         return
     # The stored arguments are masked. The real ones make commands that can be pasted.
     header = replace(run.header, rerun=list(options.rerun))
-    terminal.print_run(replace(run, header=header), options.results)
+    terminal.print_run(replace(run, header=header), options.results, next_command(run, options))

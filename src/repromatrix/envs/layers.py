@@ -63,6 +63,7 @@ class Layers:
     torch_indexes: Sequence[str] = ()
     site_folders: list[Path] = field(default_factory=list)  # topmost first
     warnings: list[str] = field(default_factory=list)
+    projects: list[str] = field(default_factory=list)  # the name and version of each
 
     def add_requirements(self, requirements: Sequence[str]) -> None:
         if requirements:
@@ -93,7 +94,9 @@ class Layers:
 
         self._push(self._hold("dependencies", [metadata, extras], build_dependencies))
         digests = [project.digest for project in projects]
-        self._push(self._hold("project", digests, build_projects))
+        layer = self._hold("project", digests, build_projects)
+        self._push(layer)
+        self.projects = [f"{name} {version}" for name, version in installed_in(layer).items()]
 
     def build(self, requirements: Sequence[str]) -> Path:
         """Return a layer that meets `requirements`, without making it part of the cell."""

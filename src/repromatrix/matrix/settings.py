@@ -49,6 +49,7 @@ class Runner:
 
 @dataclass(frozen=True)
 class Settings:
+    title: str | None = None  # None: the name and version of the installed project
     repros: tuple[str, ...] = ("repro",)  # none by default, if there are `tests`
     tests: tuple[str, ...] = ()
     install: tuple[str, ...] = ()

@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
 from repromatrix.report.grouping import group
-from repromatrix.report.headings import UNCONFIRMED, Axes, in_words, observed_axes
-from repromatrix.report.marks import LEGEND, NOT_RUN, SOME_UNMEASURED, Mark, State, Total, roll_up, state_of, tally
+from repromatrix.report.headings import ON_THE_CPU, UNCONFIRMED, Axes, in_words, observed_axes
+from repromatrix.report.marks import NOT_RUN, Mark, State, Total, roll_up, state_of, tally
 from repromatrix.results.merge import rerun_arguments
 from repromatrix.results.records import CellRecord, Result, Run, Status
-from repromatrix.util.text import count, natural
+from repromatrix.util.text import count, listed, natural
 
 SIMULATED = "SIMULATED: this run stages a fault. It says nothing about any real stack."
 UNFINISHED = "This run is unfinished: it is still going, or was stopped."
@@ -37,9 +37,12 @@ class Column:
         return self._file_marks.get(file, NOT_RUN)
 
     @cached_property
+    def by_file(self) -> dict[str, list[Result]]:
+        return group(self.results.values(), lambda result: result.file)
+
+    @cached_property
     def _file_marks(self) -> dict[str, Mark]:
-        by_file = group(self.results.values(), lambda result: result.file)
-        return {file: roll_up(cases) for file, cases in by_file.items()}
+        return {file: roll_up(cases) for file, cases in self.by_file.items()}
 
 
 class Grid:
@@ -89,11 +92,12 @@ class Grid:
         if not self.columns:
             return {}
         first = self.columns[0].axes
-        always_in_heading = "torch" if "torch" in first else "runtime"
+        main_label = "torch" if "torch" in first else "runtime"
         shared = {}
         for label, value in first.items():
             all_agree = all(column.axes[label] == value for column in self.columns)
-            if all_agree and label != always_in_heading:
+            is_always_in_heading = label == main_label or (label, value) == ("runtime", ON_THE_CPU)
+            if all_agree and not is_always_in_heading:
                 shared[label] = value
         return shared
 
@@ -124,21 +128,6 @@ class Grid:
     def has_unconfirmed_axes(self) -> bool:
         return any(column.cell.unconfirmed for column in self.columns)
 
-    @property
-    def key(self) -> str:
-        """Sentences that explain the files' marks, for only those kinds that the table holds."""
-        marks: set[Mark] = set()
-        for column in self.columns:
-            marks.update(map(column.mark, self.files))
-        sentences = []
-        if any(mark.measured for mark in marks):
-            sentences.append("Counts are of a file's measured cases.")
-        if any(mark.incomplete for mark in marks):
-            sentences.append(f"{SOME_UNMEASURED} Others were not measured.")
-        if any(mark.state is State.NO_GPU for mark in marks):
-            sentences.append(f'"No GPU": {LEGEND[State.NO_GPU].meaning}.')
-        return " ".join(sentences)
-
     def rerun(self, cell_id: str, repro: str | None = None) -> str:
         """Return the command that runs a cell again, or one repro on it."""
         if repro:
@@ -154,6 +143,27 @@ class Grid:
             arguments = arguments_of_cell.get(cell.id, self.run.header.rerun)
             options[cell.id] = shlex.join(["--cells", cell.id, *arguments])
         return options
+
+    @cached_property
+    def title(self) -> str:
+        return self.run.header.title or listed(self._projects) or "Compatibility"
+
+    @property
+    def subject(self) -> list[str]:
+        """Phrases that say what was tested, such as "kornia 0.8.1" and "commit 1a2b3c4"."""
+        return [*self._projects, *(f"commit {commit}" for commit in self.run.header.commits)]
+
+    @property
+    def subtitle(self) -> list[str]:
+        """Those phrases that the title does not hold."""
+        return [phrase for phrase in self.subject if self.run.header.title or phrase not in self._projects]
+
+    @cached_property
+    def _projects(self) -> list[str]:
+        projects = []
+        for cell in self.run.cells:
+            projects += cell.projects
+        return list(dict.fromkeys(projects))
 
     @property
     def notices(self) -> list[str]:

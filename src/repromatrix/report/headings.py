@@ -14,6 +14,7 @@ from repromatrix.util.text import shorten
 from repromatrix.util.versions import minor_of
 
 UNCONFIRMED = "?"
+ON_THE_CPU = "CPU"
 LONGEST_VALUE = 32
 
 Axes = dict[str, str]  # one cell's heading: the value in each row, or "" where the row does not apply
@@ -31,6 +32,7 @@ def observed_axes(cells: Sequence[CellRecord]) -> list[Axes]:
             heading[axis.heading] = _extra_row(cell, axis)
         headings.append(heading)
 
+    _tell_twins_apart(headings, "build", [_build(cell) for cell in cells])
     for field in all_fields():
         if field.tells_headings_apart:
             _tell_twins_apart(headings, field.name, [_observed_text(cell, field.name) for cell in cells])
@@ -70,20 +72,27 @@ def _axes_with_a_row(cells: Sequence[CellRecord]) -> list[Axis]:
 
 
 def _usual_rows(cell: CellRecord) -> Axes:
-    torch, _, tag = _observed_text(cell, "torch").partition("+")
+    torch, _, _ = _observed_text(cell, "torch").partition("+")
+    tag = _build(cell)
     on_gpu = bool(cell.observed.get("gpus"))
     runtimes = _runtimes(cell)
-    runtime_tells_the_build = tag == CPU or (runtimes and tag.startswith(("cu", "rocm")))
-    device = "GPU" if on_gpu else "CPU"
+    # On the CPU, the GPU that a wheel was built for plays no part.
+    is_told_or_idle = tag == CPU or (tag.startswith(("cu", "rocm")) and (runtimes or not on_gpu))
+    device = "GPU" if on_gpu else ON_THE_CPU
     return {
         "torch": torch + _mark(cell, "torch"),
         "runtime": runtimes or device,
-        "build": "" if runtime_tells_the_build else tag,
+        "build": "" if is_told_or_idle else tag,
         "driver": _marked_text(cell, "driver"),
         "GPU": _gpu(cell).replace("NVIDIA ", "").replace("AMD ", ""),
         "GPUs": _marked_text(cell, "gpus") if on_gpu else "",
         "Python": _python(cell) + _mark(cell, "python"),
     }
+
+
+def _build(cell: CellRecord) -> str:
+    """Return the tag of torch's version, such as "cu124"."""
+    return _observed_text(cell, "torch").partition("+")[2]
 
 
 def _gpu(cell: CellRecord) -> str:

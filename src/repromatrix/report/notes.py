@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+import re
+from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
 from repromatrix.incell.wire import Outcome
+from repromatrix.report.failures import like_failures
 from repromatrix.report.grid import Grid
 from repromatrix.report.grouping import group
 from repromatrix.report.headings import declared_in_words
@@ -19,10 +21,12 @@ MOST_NOTES = 40  # in one section
 MOST_EXCERPTS = 8  # in one section
 MOST_CELLS_NAMED = 6
 MOST_FILES_NAMED = 4
+MOST_CASES_NAMED = 3
 EXCERPT_LINES = 12
 MESSAGE_LENGTH = 400
 KNOWN_MESSAGE_LENGTH = 150
 NO_REASON = "no reason given"
+_PYTEST_SUMMARY = re.compile(r"^=+ short test summary info =+$", re.MULTILINE)
 
 
 @dataclass
@@ -33,6 +37,7 @@ class Note:
     excerpt: str | None = None  # the log's last lines
     log: str | None = None  # relative to the results folder
     command: str | None = None
+    gist: str | None = None  # stands for it in a report that would be too long; an empty one leaves it out
 
 
 @dataclass
@@ -87,9 +92,11 @@ def _unmeasured(grid: Grid, outcome: Outcome, title: str) -> Section:
     results = [result for result in grid.results if result.outcome == outcome]
     by_reason = group(results, lambda result: result.message)
     notes = []
-    for reason in sorted(by_reason):
+    for reason in sorted(by_reason, key=lambda reason: (-len(by_reason[reason]), reason)):
         note_title = shorten(reason, MESSAGE_LENGTH) or NO_REASON
-        notes.append(Note(note_title, [_where(grid, by_reason[reason])]))
+        alike = by_reason[reason]
+        gist = f"{note_title}: {_extent(grid, alike)}"
+        notes.append(Note(note_title, [_where(grid, alike)], gist=gist))
     return Section(title, notes, brief=True)
 
 
@@ -111,6 +118,7 @@ def _rules(grid: Grid) -> Section:
         return Section(title, [])
 
     newly_failing = {result.repro for result in grid.results if result.is_new}
+    files_with_new_failures = {result.file for result in grid.results if result.is_new}
     explanations = []
     for explanation in explain(grid.run):
         if explanation.repro not in newly_failing:
@@ -122,7 +130,8 @@ def _rules(grid: Grid) -> Section:
     notes = []
     for explanation in workarounds_first:
         sentences = [explanation.rule, explanation.workaround, explanation.next_cell]
-        notes.append(Note(explanation.repro, list(filter(None, sentences))))
+        is_all_known = explanation.file not in files_with_new_failures
+        notes.append(Note(explanation.title, list(filter(None, sentences)), gist="" if is_all_known else None))
     return Section(title, notes)
 
 
@@ -152,7 +161,11 @@ def _known_issue(grid: Grid, issue: str, results: list[Result]) -> Note:
         lines.append(f"Did not reproduce: {_where(grid, passes)}")
     if workaround := entry.get("workaround"):
         lines.append(f"Workaround: {workaround}")
-    return Note(issue, lines, link=entry.get("link"))
+
+    gist = workaround or _extent(grid, failures)
+    if not failures:
+        gist = "did not reproduce"
+    return Note(issue, lines, link=entry.get("link"), gist=f"{issue}: {gist}")
 
 
 def _cell_errors(grid: Grid) -> Section:
@@ -166,38 +179,10 @@ def _cell_errors(grid: Grid) -> Section:
 
 
 def _new_failures(grid: Grid) -> Section:
-    failures = _new_failures_in_table_order(grid)
-    repeats = _count_repeats(failures)
-    # When there are too many to print, one of each kind comes before a second of any.
-    by_priority = sorted(range(len(failures)), key=lambda index: repeats[index])
-    shown = sorted(by_priority[:MOST_NOTES])
-
-    notes = []
-    first_of_each_kind = []
-    for index in shown:
-        note = _failure(grid, failures[index])
-        notes.append(note)
-        if repeats[index] == 0:
-            first_of_each_kind.append(note)
-    _add_excerpts(grid, first_of_each_kind)
-    return Section(_failures_title(grid), notes, loud=True, left_out=len(failures) - len(notes))
-
-
-def _new_failures_in_table_order(grid: Grid) -> list[Result]:
-    position = {column: index for index, column in enumerate(grid.columns)}
-    failures = [result for result in grid.results if result.is_new]
-    return sorted(failures, key=lambda result: (result.repro, position[grid.column_of(result)]))
-
-
-def _count_repeats(failures: list[Result]) -> list[int]:
-    """Return, for each failure, how many before it have the same file and message."""
-    seen: Counter[tuple[str, str]] = Counter()
-    repeats = []
-    for failure in failures:
-        kind = (failure.file, failure.message)
-        repeats.append(seen[kind])
-        seen[kind] += 1
-    return repeats
+    kinds = like_failures(grid)
+    notes = [_failure(grid, alike) for alike in kinds[:MOST_NOTES]]
+    _add_excerpts(grid, notes)
+    return Section(_failures_title(grid), notes, loud=True, left_out=len(kinds) - len(notes))
 
 
 def _failures_title(grid: Grid) -> str:
@@ -208,13 +193,18 @@ def _failures_title(grid: Grid) -> str:
     return "New failures and errors"
 
 
-def _failure(grid: Grid, result: Result) -> Note:
+def _failure(grid: Grid, alike: list[Result]) -> Note:
+    """Return a note that tells of the first of some like failures, and counts the others."""
+    result, *others = alike
     note = Note(
         title=f"{mark_of(result).word} {result.repro}",
         lines=[f"on {grid.column_of(result).heading}", shorten(result.message, MESSAGE_LENGTH)],
         log=result.log,
         command=grid.rerun(result.cell, result.repro),
     )
+    if others:
+        note.title += f", and {len(others):,} more like it"
+        note.lines.append(_all_of(grid, alike))
     if result.outcome == Outcome.FLAKY:
         note.lines.append(f"It passed {result.passes} of {result.runs} runs.")
     if result.looks_like:
@@ -228,7 +218,18 @@ def _failure(grid: Grid, result: Result) -> Note:
 
 def _add_excerpts(grid: Grid, notes: list[Note]) -> None:
     for note in notes[:MOST_EXCERPTS]:
-        note.excerpt = log_excerpt(grid.run, note.log)
+        log = read_log(grid.run, note.log) or ""
+        before_summary, *_ = _PYTEST_SUMMARY.split(log)  # which only repeats the note
+        note.excerpt = tail(before_summary, EXCERPT_LINES)
+
+
+def _extent(grid: Grid, results: list[Result]) -> str:
+    """Return how many repros the results are of, and on how many stacks if that is not all."""
+    repros = count(len({result.repro for result in results}), "case")
+    stacks = len({grid.column_of(result) for result in results})
+    if stacks == len(grid.columns):
+        return repros
+    return f"{repros} on {stacks:,} of {len(grid.columns):,} stacks"
 
 
 def _where(grid: Grid, results: list[Result]) -> str:
@@ -240,6 +241,16 @@ def _where(grid: Grid, results: list[Result]) -> str:
     if len(columns) == 1:
         return f"{files} on {grid.short_heading(columns.pop())}"
     return f"{files} on {len(columns):,} of {len(grid.columns):,} stacks"
+
+
+def _all_of(grid: Grid, failures: list[Result]) -> str:
+    """Return a sentence on where like failures are. The first one's stack has been named already."""
+    repros = list(dict.fromkeys(result.repro for result in failures))
+    names = ", ".join(repros) if len(repros) <= MOST_CASES_NAMED else _name_files(grid, failures)
+    stacks = len({grid.column_of(result) for result in failures})
+    if stacks == 1:
+        return f"All {len(failures):,}: {names}"
+    return f"All {len(failures):,}: {names}, on {stacks:,} of {len(grid.columns):,} stacks"
 
 
 def _name_files(grid: Grid, results: list[Result]) -> str:

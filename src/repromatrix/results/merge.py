@@ -138,7 +138,19 @@ def _merged_header(runs: list[Run], joined: Joined) -> Header:
         known_issues=_merged_known_issues(headers),
         parents=sorted({header.run for header in headers}),
         left_out=left_out,
+        title=next((header.title for header in headers if header.title), None),
+        commits=_merged_commits(runs),
     )
+
+
+def _merged_commits(runs: list[Run]) -> list[str]:
+    """Return every run's commits, or none if some results come from a commit that is not known."""
+    commits = set()
+    for run in runs:
+        if run.results and not run.header.commits:
+            return []
+        commits.update(run.header.commits)
+    return sorted(commits)
 
 
 def _left_out_by_all(runs: list[Run]) -> list[str]:

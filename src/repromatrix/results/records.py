@@ -66,6 +66,7 @@ class CellRecord:
     warnings: list[str] = field(default_factory=list)
     log: str | None = None
     named: bool = False  # its id is a `name` that the user chose; stored, but not published
+    projects: list[str] = field(default_factory=list)  # those that `install` built, as "kornia 0.8.1"; likewise
 
     @classmethod
     def of(cls, cell: Cell, status: Status, reason: Absence | str | None) -> CellRecord:
@@ -151,6 +152,8 @@ class Header:
     known_issues: dict[str, dict[str, str | None]] = field(default_factory=dict)  # id: {"link", "workaround"}
     parents: list[str] = field(default_factory=list)  # the runs that it resumes or joins
     left_out: list[str] = field(default_factory=list)  # files and folders that were not selected, or only in part
+    title: str | None = None  # the `title` setting
+    commits: list[str] = field(default_factory=list)  # of the project's folder; several after a merge
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,13 @@ def signature(result: Result) -> str:
     return _without_volatile_parts(result.message) or result.outcome
 
 
+def steady_parts(message: str) -> list[str]:
+    """Return the pieces of a message that like failures share."""
+    marked = _VOLATILE.sub(lambda part: part["code"] or "\0", message[:_COMPARED_CHARACTERS])
+    return marked.split("\0")
+
+
 @lru_cache(maxsize=4096)  # a large run repeats a few messages many times
 def _without_volatile_parts(message: str) -> str:
-    text = _VOLATILE.sub(lambda part: part["code"] or "#", message[:_COMPARED_CHARACTERS])
+    text = "#".join(steady_parts(message))
     return " ".join(text.split())

@@ -60,6 +60,9 @@ class Recorder:
     def stored_name(self, name: str) -> str:
         return self._stored_names.get(name) or stored_names(self.mask, [name])[name]
 
+    def name_projects(self, projects: list[str]) -> None:
+        self.record = replace(self.record, projects=projects)
+
     def cell_observed(self, observed: ObservedStack, check: Check, warnings: list[str]) -> None:
         """Store the cell's stack. One that is not what the cell declared is an error, and gets no digest."""
         record = replace(

@@ -17,6 +17,7 @@ from repromatrix.run.options import RunOptions
 from repromatrix.run.progress import Progress
 from repromatrix.run.recorder import Recorder
 from repromatrix.run.resume import EarlierResults, earlier_results
+from repromatrix.util.checkout import commit_of
 
 log = logging.getLogger(__name__)
 
@@ -67,6 +68,8 @@ class Recording:
 
     def _new_header(self) -> Header:
         options = self._options
+        title = self._inputs.settings.title
+        commit = commit_of(self._inputs.root) if options.kind is RunKind.RUN else None
         return Header(
             run=options.run_id or store.new_run_id(),
             started=store.now(),
@@ -76,6 +79,8 @@ class Recording:
             rerun=masked_arguments(options.rerun, self._mask),
             known_issues=self._inputs.known_issues.notes(),
             left_out=list(self._inputs.left_out),
+            title=title and self._mask.secrets(title),
+            commits=[commit] if commit else [],
         )
 
     def _plan(self, plan: Callable[[Cell], CellRecord]) -> dict[str, CellRecord]:

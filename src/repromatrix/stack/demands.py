@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -13,6 +14,8 @@ from repromatrix.stack import builds
 from repromatrix.stack.host import Gpu, Host, Vendor
 from repromatrix.util.text import listed
 from repromatrix.util.versions import parts
+
+_WANT_OF_ANY_GPU = re.compile(r"needs (?:an|\d+) (?P<vendor>\w+) GPUs?(?: \(.*\))?, (?P<host>.+) has none")
 
 
 def gpu_toolkit(cell: Cell) -> str | None:
@@ -84,6 +87,14 @@ def eligible_gpus(cell: Cell, host: Host, torch_vendor: Vendor | None = None) ->
     if len(vendors) == 1 and vendors[0] in host.unseen:
         raise CellUnavailable(f"needs {demand}; {host.unseen[vendors[0]]}")
     raise CellUnavailable(f"needs {demand}, {host.name} has {describe(host.gpus)}")
+
+
+def without_details(refusal: str) -> str:
+    """Return a refusal without the number and model of GPUs, if the host has none at all."""
+    want = _WANT_OF_ANY_GPU.fullmatch(refusal)
+    if want is None:
+        return refusal
+    return f"needs an {want['vendor']} GPU, {want['host']} has none"
 
 
 def visibility(gpus: Sequence[Gpu], *, in_container: bool) -> dict[str, str]:

@@ -75,6 +75,13 @@ def test_nox_alone_measures_three_real_versions_alike_with_and_without_docker(cl
     assert len(outcomes_of_one_bug) == 2
 
 
+def test_the_first_run_fits_a_screen_and_ends_with_the_table_and_the_next_command(clone):
+    lines = UserProject(clone, CUDA_VISIBLE_DEVICES="").call("run", expect=0).stdout.splitlines()
+    assert len(lines) <= 45
+    assert lines[-1] == "Next: repromatrix explain"
+    assert any(line.startswith("padding_row_nan.py") for line in lines[-20:])
+
+
 def build_wheel(clone, folder):
     subprocess.run([*UV, "build", "--out-dir", folder, clone], check=True)
     (wheel,) = folder.glob("*.whl")

@@ -14,7 +14,7 @@ def test_headings_show_what_was_observed():
     vague = cell(declared={"rocm": "6.2.4", "gpus": "1"}, rocm="6.2", unconfirmed=["rocm"])
     unseen = cell(declared={"rocm": "6.0.3", "gpus": "1"}, gpus=1, unconfirmed=["rocm"])
     assert headings_of(latest, vague, unseen) == [
-        "torch 2.9.1, CPU, cu128 build, Python 3.11",
+        "torch 2.9.1, CPU, Python 3.11",
         "ROCm 6.2?, 1 GPU, Python 3.11",
         "ROCm ?, 1 GPU, Python 3.11",
     ]
@@ -38,3 +38,12 @@ def test_a_cells_id_is_in_its_heading_only_if_the_user_named_it():
     unnamed = cell(declared={"interpreter": "/opt/env/bin/python"}, torch="2.5.1")
     masked = replace(unnamed, declared={"interpreter": "<path>/python"})
     assert headings_of(masked) == ["torch 2.5.1, CPU, Python 3.11"]
+
+
+def test_a_cpu_cell_shows_its_build_only_where_nothing_else_differs():
+    plain = cell("plain", torch="2.5.1+cpu")
+    for_cuda = cell("for-cuda", torch="2.5.1+cu124")
+    assert headings_of(plain, for_cuda) == [
+        "plain, torch 2.5.1, CPU, cpu build, Python 3.11",
+        "for-cuda, torch 2.5.1, CPU, cu124 build, Python 3.11",
+    ]

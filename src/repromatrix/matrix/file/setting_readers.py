@@ -247,6 +247,7 @@ def _labels(node: Node) -> tuple[str, ...]:
 
 
 READERS: dict[str, Callable[[Given], object]] = {
+    "title": Given.text,
     "repros": _repros,
     "tests": _tests,
     "install": _install,

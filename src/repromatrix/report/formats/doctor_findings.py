@@ -63,6 +63,20 @@ def verdict(run: Run, run_findings: list[Finding]) -> str:
     if not measured:
         return "Nothing could be measured."
 
+    beside_the_gpu = [result for result in measured if _is_known_without_the_gpu(result)]
+    if beside_the_gpu and any(result.used_gpu for result in measured):
+        the_rest = [result for result in measured if not _is_known_without_the_gpu(result)]
+        aside = f"Without the GPU, {count(len(beside_the_gpu), 'case')} failed as known issues of this torch say."
+        return f"{_outcome(run, the_rest, kinds)} {aside}"
+    return _outcome(run, measured, kinds)
+
+
+def _is_known_without_the_gpu(result: Result) -> bool:
+    """Whether it is a known failure that never opened the machine's GPU, and so says nothing of it."""
+    return result.failed and result.known is not None and result.used_gpu is False
+
+
+def _outcome(run: Run, measured: list[Result], kinds: set[FindingKind]) -> str:
     cases = count(len(measured), "case")
     failed = sum(result.failed for result in measured)
     if failed and FindingKind.FAILURE in kinds:
@@ -123,8 +137,8 @@ def _set_up(run: Run, host: Host, environ: Mapping[str, str]) -> Iterator[Findin
 
 def _failures(run: Run) -> Iterator[Finding]:
     failures = [result for result in run.results if result.failed or result.is_new]
-    new_first = sorted(failures, key=lambda result: not result.is_new)
-    for cause, results in group(new_first, _cause_of).items():
+    failures.sort(key=lambda result: (not result.is_new, result.used_gpu is False))  # new first, then the GPU's
+    for cause, results in group(failures, _cause_of).items():
         yield _failure(run, cause, results)
 
 

@@ -19,8 +19,8 @@ def document(run: Run) -> dict[str, object]:
         "simulated": header.simulated,
         "partial": header.partial,
         "known_issues": header.known_issues,
-        "cells": [_without("named", cell) for cell in run.cells],
-        "results": [_without("stamp", result) for result in run.results],
+        "cells": [_without(cell, "named", "projects") for cell in run.cells],
+        "results": [_without(result, "stamp") for result in run.results],
     }
 
 
@@ -32,9 +32,10 @@ def render(run: Run) -> str:
     return "{\n" + ",\n".join(members) + "\n}\n"
 
 
-def _without(private_field: str, record: CellRecord | Result) -> Mapping[str, object]:
+def _without(record: CellRecord | Result, *private_fields: str) -> Mapping[str, object]:
     fields = as_dict(record)
-    del fields[private_field]
+    for name in private_fields:
+        del fields[name]
     return fields
 
 

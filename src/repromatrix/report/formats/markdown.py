@@ -10,19 +10,23 @@ from repromatrix.report.grid import UNCONFIRMED_KEY, Grid
 from repromatrix.report.headings import declared_in_words, in_words
 from repromatrix.report.marks import LEGEND, Mark, State
 from repromatrix.report.notes import Note, Section, sections
+from repromatrix.report.rows import Row, key_to, table_rows
 from repromatrix.results.records import Run
 from repromatrix.util.text import count, moment, printable
 
+MOST_ROWS = 100  # past this, files are rolled up by folder
 MOST_COLUMNS = 8  # past this, the longer side of the table runs down the page
 
 
 def render(run: Run) -> str:
     grid = Grid(run)
-    blocks = ["# Compatibility"]
+    blocks = [f"# {escape(grid.title)}"]
     blocks += [f"> **{notice}**" for notice in grid.notices]
-    blocks.append(f"{escape(moment(run.header.started))}. {grid.closing_line}")
+    what_and_when = ", ".join([*grid.subtitle, moment(run.header.started)])
+    blocks.append(f"{escape(what_and_when)}. {grid.closing_line}")
     if grid.files:
-        blocks += [_results_table(grid), _key(grid)]
+        rows = table_rows(grid, MOST_ROWS)
+        blocks += [_results_table(grid, rows), _key(grid, rows)]
     blocks += _not_run(grid)
     loud_first = sorted(sections(grid), key=lambda section: not section.loud)
     for section in loud_first:
@@ -30,20 +34,22 @@ def render(run: Run) -> str:
     return join_blocks(blocks)
 
 
-def _results_table(grid: Grid) -> str:
-    files = [escape(file) for file in grid.files]
+def _results_table(grid: Grid, rows: list[Row]) -> str:
+    names = [escape(_full_name(grid, row)) for row in rows]
     headings = [escape(grid.short_heading(column)) for column in grid.columns]
-    rows = []
-    if len(headings) > max(MOST_COLUMNS, len(files)):
-        for heading, column in zip(headings, grid.columns, strict=True):
-            marks = [_mark(column.mark(file)) for file in grid.files]
-            rows.append([heading, *marks])
-        return table(["Stack", *files], rows)
+    lines = []
+    if len(headings) > max(MOST_COLUMNS, len(rows)):
+        for index, heading in enumerate(headings):
+            lines.append([heading, *(_mark(row.marks[index]) for row in rows)])
+        return table(["Stack", *names], lines)
 
-    for name, file in zip(files, grid.files, strict=True):
-        marks = [_mark(column.mark(file)) for column in grid.columns]
-        rows.append([name, *marks])
-    return table(["Repro", *headings], rows)
+    for name, row in zip(names, rows, strict=True):
+        lines.append([name, *map(_mark, row.marks)])
+    return table(["Repro", *headings], lines)
+
+
+def _full_name(grid: Grid, row: Row) -> str:
+    return grid.folder + row.name if row.is_path else row.name
 
 
 def _mark(mark: Mark) -> str:
@@ -55,11 +61,11 @@ def _mark(mark: Mark) -> str:
     return f"{LEGEND[mark.state].symbol} {text}"
 
 
-def _key(grid: Grid) -> str:
+def _key(grid: Grid, rows: list[Row]) -> str:
     sentences = []
     if grid.shared:
         sentences.append(f"Every stack: {in_words(grid.shared)}.")
-    sentences.append(grid.key)
+    sentences.append(key_to(rows))
     if grid.has_unconfirmed_axes:
         sentences.append(UNCONFIRMED_KEY)
     return escape(" ".join(sentences))

@@ -17,37 +17,62 @@ from repromatrix.report.grouping import group
 from repromatrix.report.marks import State
 from repromatrix.report.notes import NO_REASON, Note, Section, sections
 from repromatrix.results.records import Run
-from repromatrix.util.text import count, one_line, shorten, some
+from repromatrix.stack.demands import without_details
+from repromatrix.util.text import count, one_line, shorten, tail
 
 PIPE = Screen()
 WIDEST_PROSE = 100
-MOST_CELLS_LISTED = 25
-WIDEST_ID_MARGIN = 25  # leaves a usual reason room on the same line
+ROOMY_LINES = 32  # a longer report has the gist of each note that does not fail the run
+MOST_NOTES_IN_BRIEF = 8
+EXCERPT_LINES_IN_BRIEF = 6
+WIDEST_CELL_IDS = 40
 INDENT = 2
 TAB_WIDTH = 4
 EXCERPT_PREFIX = "    | "
 
 
-def print_run(run: Run, results: Path) -> None:
+def print_run(run: Run, results: Path, next_command: str | None = None) -> None:
     screen = Screen.of_stdout()
     # Without `file`, click would write UTF-8 to a stream that asks for ASCII.
     click.echo(render(run, results, screen), file=sys.stdout)
+    if next_command:
+        click.echo(f"Next: {one_line(next_command)}", file=sys.stdout)
 
 
 def render(run: Run, results: Path = Path(), screen: Screen = PIPE) -> str:
-    """Return the report. Only commands, paths and links are wider than the screen, so that they can be copied."""
+    """Return the report, with the table last, where the eye is when a command ends.
+
+    Only commands, paths and links are wider than the screen, so that they can be copied.
+    """
     grid = Grid(run)
     prose = replace(screen, width=min(screen.width, WIDEST_PROSE))
-    blocks: list[Iterable[str]] = [
-        _notices(grid, prose),
-        table(grid, screen),
-        _not_run(grid, results, prose),
-        *[_section(section, results, prose) for section in sections(grid)],
-        _not_selected(grid, prose),
-        prose.wrap(grid.closing_line, _closing_style(grid)),
-    ]
+    opening = _join([_notices(grid, prose), _not_run(grid, prose)])
+    ending = _join([table(grid, screen), prose.wrap(grid.closing_line, _closing_style(grid))])
+
+    def report_with(notes: Iterable[Section]) -> str:
+        return _join([[opening], *(_section(section, results, prose) for section in notes), [ending]])
+
+    in_full = sections(grid)
+    report = report_with(in_full)
+    if report.count("\n") < ROOMY_LINES:
+        return report
+    return report_with(map(_in_brief, in_full))
+
+
+def _join(blocks: Iterable[Iterable[str]]) -> str:
     paragraphs = ["\n".join(lines).rstrip("\n") for lines in blocks]
     return "\n\n".join(filter(None, paragraphs))
+
+
+def _in_brief(section: Section) -> Section:
+    notes = []
+    for note in section.notes:
+        if note.gist is None:
+            notes.append(replace(note, excerpt=tail(note.excerpt or "", EXCERPT_LINES_IN_BRIEF)))
+        elif note.gist:
+            notes.append(Note(note.gist))
+    shown = notes[:MOST_NOTES_IN_BRIEF]
+    return replace(section, notes=shown, brief=False, left_out=section.left_out + len(notes) - len(shown))
 
 
 def _notices(grid: Grid, screen: Screen) -> Iterator[str]:
@@ -66,36 +91,24 @@ def _closing_style(grid: Grid) -> str:
     return f"{BOLD} {STATE_STYLES[state]}"
 
 
-def _not_selected(grid: Grid, screen: Screen) -> Iterator[str]:
+def _not_run(grid: Grid, screen: Screen) -> Iterator[str]:
+    """Yield a line for each reason why cells did not run."""
+    if grid.not_run:
+        yield screen.paint(f"Not run: {count(len(grid.not_run), 'cell')}", BOLD)
+    for general_reason, cells in group(grid.not_run, lambda cell: without_details(cell.reason or NO_REASON)).items():
+        reasons = {cell.reason or NO_REASON for cell in cells}
+        reason = reasons.pop() if len(reasons) == 1 else general_reason
+        label = ", ".join(cell.id for cell in cells)
+        if len(cells) > 1 and len(label) > WIDEST_CELL_IDS:
+            label = count(len(cells), "cell")
+        yield from screen.wrap(f"{label}  {reason}", indent=INDENT, hanging=INDENT)
     if grid.not_selected:
         yield from screen.wrap(f"{count(len(grid.not_selected), 'cell')} not selected.")
 
 
-def _not_run(grid: Grid, results: Path, screen: Screen) -> Iterator[str]:
-    """Yield a line for each cell that did not run or, when they are many, a note for each reason."""
-    if not grid.not_run:
-        return
-    title = f"Not run: {count(len(grid.not_run), 'cell')}"
-    by_reason = group(grid.not_run, lambda cell: cell.reason or NO_REASON)
-
-    if len(grid.not_run) > MOST_CELLS_LISTED:
-        notes = []
-        for reason, cells in by_reason.items():
-            ids = [cell.id for cell in cells]
-            notes.append(Note(reason, [some(ids, MOST_CELLS_LISTED)]))
-        yield from _section(Section(title, notes), results, screen)
-        return
-
-    yield screen.paint(title, BOLD)
-    labels = {cell.id: f"{cell.id}  " for cell in grid.not_run}
-    widest_label = max(map(len, labels.values()))
-    margin = min(widest_label, WIDEST_ID_MARGIN)
-    for reason, cells in by_reason.items():
-        for cell in cells:
-            yield from screen.wrap(f"{labels[cell.id]:{margin}}{reason}", indent=INDENT, hanging=margin)
-
-
 def _section(section: Section, results: Path, screen: Screen) -> Iterator[str]:
+    if not section.notes:
+        return
     yield screen.paint(section.title, LOUD if section.loud else BOLD)
     for index, note in enumerate(section.notes):
         if section.loud and index > 0:
@@ -112,7 +125,7 @@ def _section(section: Section, results: Path, screen: Screen) -> Iterator[str]:
 def _note(note: Note, screen: Screen, *, loud: bool) -> Iterator[str]:
     title_style = LOUD if loud else PLAIN
     line_style = PLAIN if loud else QUIET
-    yield from screen.wrap(note.title, title_style, indent=INDENT)
+    yield from screen.wrap(note.title, title_style, indent=INDENT, hanging=0 if note.lines else INDENT)
     for line in note.lines:
         yield from screen.wrap(line, line_style, indent=2 * INDENT)
     if note.link:

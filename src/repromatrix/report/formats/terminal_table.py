@@ -7,11 +7,13 @@ from collections.abc import Iterator, Sequence
 from repromatrix.report.formats.terminal_screen import BOLD, STATE_STYLES, Screen
 from repromatrix.report.grid import UNCONFIRMED_KEY, Column, Grid
 from repromatrix.report.headings import in_words
-from repromatrix.report.marks import LEGEND, SOME_UNMEASURED, Mark, State
-from repromatrix.util.text import count, one_line, shorten
+from repromatrix.report.marks import LEGEND, SOME_UNMEASURED, Mark
+from repromatrix.report.rows import Row, key_to, marks_in, table_rows
+from repromatrix.util.text import one_line, shorten
 
 GAP = "  "  # between columns
 NARROWEST_NAMES = 24
+MOST_ROWS = 15  # past this, files are rolled up by folder
 FILES_IN_A_BAND = 12
 LETTER_WIDTH = 3  # of a file's column, when each stack has a line
 
@@ -19,7 +21,8 @@ LETTER_WIDTH = 3  # of a file's column, when each stack has a line
 def table(grid: Grid, screen: Screen) -> Iterator[str]:
     if not grid.files:
         return
-    yield from _side_by_side(grid, screen) or _stack_by_stack(grid, screen)
+    rows = table_rows(grid, MOST_ROWS)
+    yield from _side_by_side(grid, rows, screen) or _stack_by_stack(grid, rows, screen)
     if grid.shared:
         subject = "Every stack" if len(grid.columns) > 1 else "On"
         yield from screen.wrap(f"{subject}: {in_words(grid.shared)}.")
@@ -32,10 +35,6 @@ def _corner(grid: Grid) -> str:
     return one_line(grid.folder) or "repro"
 
 
-def _name(grid: Grid, file: str) -> str:
-    return one_line(file.removeprefix(grid.folder))
-
-
 def _heading(grid: Grid, column: Column) -> list[str]:
     return [one_line(column.axes[label]) for label in grid.labels]
 
@@ -44,12 +43,12 @@ def _heading(grid: Grid, column: Column) -> list[str]:
 # several times as long to import, and tabulate does not know the width of a wide character.
 
 
-def _side_by_side(grid: Grid, screen: Screen) -> list[str] | None:
+def _side_by_side(grid: Grid, rows: Sequence[Row], screen: Screen) -> list[str] | None:
     """Return the table's lines, or None if the stacks leave too little room for the files' names."""
     from rich.cells import set_cell_size
 
-    widths = [_column_width(grid, column) for column in grid.columns]
-    names_width = _names_width(grid, room=screen.width - sum(widths) - len(GAP) * len(widths))
+    widths = [_column_width(grid, rows, index) for index in range(len(grid.columns))]
+    names_width = _names_width(grid, rows, room=screen.width - sum(widths) - len(GAP) * len(widths))
     if names_width is None:
         return None
 
@@ -64,27 +63,26 @@ def _side_by_side(grid: Grid, screen: Screen) -> list[str] | None:
     rules = ["-" * width for width in widths]
     lines.append(GAP.join([corner, *rules]))
 
-    for file in grid.files:
-        name = set_cell_size(_fit(_name(grid, file), names_width), names_width)
-        marks = [column.mark(file) for column in grid.columns]
-        lines.append(name + GAP + _words(marks, widths, screen))
-    return [*lines, "", *screen.wrap(grid.key)]
+    for row in rows:
+        name = set_cell_size(_fit(one_line(row.name), names_width), names_width)
+        lines.append(name + GAP + _words(row.marks, widths, screen))
+    return [*lines, "", *screen.wrap(key_to(rows))]
 
 
-def _column_width(grid: Grid, column: Column) -> int:
+def _column_width(grid: Grid, rows: Sequence[Row], index: int) -> int:
     from rich.cells import cell_len
 
-    marks = [column.mark(file).text for file in grid.files]
-    return max(map(cell_len, _heading(grid, column) + marks))
+    marks = [row.marks[index].text for row in rows]
+    return max(map(cell_len, _heading(grid, grid.columns[index]) + marks))
 
 
-def _names_width(grid: Grid, room: int) -> int | None:
+def _names_width(grid: Grid, rows: Sequence[Row], room: int) -> int | None:
     """Return the width of the first column, or None if the names would have to be cut too short."""
     from rich.cells import cell_len
 
     entries = [f"{_corner(grid)} "]
     entries += [one_line(label) for label in grid.labels]
-    entries += [_name(grid, file) for file in grid.files]
+    entries += [one_line(row.name) for row in rows]
     wanted = max(map(cell_len, entries))
     if room < min(wanted, NARROWEST_NAMES):
         return None
@@ -113,44 +111,31 @@ def _words(marks: Sequence[Mark], widths: Sequence[int], screen: Screen) -> str:
 # A line for each stack, with a letter for each file. The files are numbered, and shown a band at a time.
 
 
-def _stack_by_stack(grid: Grid, screen: Screen) -> Iterator[str]:
-    files = list(grid.files)
-    if len(files) > FILES_IN_A_BAND:
-        files = [file for file in files if not _passes_everywhere(grid, file)]
-
-    for start in range(0, len(files), FILES_IN_A_BAND):
-        band = files[start : start + FILES_IN_A_BAND]
+def _stack_by_stack(grid: Grid, rows: Sequence[Row], screen: Screen) -> Iterator[str]:
+    for start in range(0, len(rows), FILES_IN_A_BAND):
+        band = rows[start : start + FILES_IN_A_BAND]
         yield from _numbered_files(grid, band, screen)
         yield ""
         yield from _band(grid, band, screen)
         yield ""
-
-    left_out = len(grid.files) - len(files)
-    if left_out:
-        yield f"{count(left_out, 'file')} passed on all {count(len(grid.columns), 'stack')}."
-    yield from _legend(grid, files, screen)
+    yield from _legend(rows, screen)
 
 
-def _passes_everywhere(grid: Grid, file: str) -> bool:
-    marks = (column.mark(file) for column in grid.columns)
-    return all(mark.state is State.PASS and not mark.incomplete for mark in marks)
-
-
-def _numbered_files(grid: Grid, files: Sequence[str], screen: Screen) -> Iterator[str]:
+def _numbered_files(grid: Grid, rows: Sequence[Row], screen: Screen) -> Iterator[str]:
     yield _corner(grid)
     room = screen.width - LETTER_WIDTH - len(GAP)
-    for number, file in enumerate(files, start=1):
-        yield f"{number:{LETTER_WIDTH}}{GAP}{shorten(_name(grid, file), room)}"
+    for number, row in enumerate(rows, start=1):
+        yield f"{number:{LETTER_WIDTH}}{GAP}{shorten(one_line(row.name), room)}"
 
 
-def _band(grid: Grid, files: Sequence[str], screen: Screen) -> Iterator[str]:
-    margin = LETTER_WIDTH * len(files) + len(GAP)
+def _band(grid: Grid, rows: Sequence[Row], screen: Screen) -> Iterator[str]:
+    margin = LETTER_WIDTH * len(rows) + len(GAP)
     title, headings = _stack_headings(grid, room=screen.width - margin)
-    numbers = [f"{number:{LETTER_WIDTH}}" for number in range(1, len(files) + 1)]
+    numbers = [f"{number:{LETTER_WIDTH}}" for number in range(1, len(rows) + 1)]
     yield screen.paint("".join(numbers) + GAP + title, BOLD)
 
-    for column, (first_line, *more_lines) in zip(grid.columns, headings, strict=True):
-        letters = [_letter(column.mark(file), screen) for file in files]
+    for index, (first_line, *more_lines) in enumerate(headings):
+        letters = [_letter(row.marks[index], screen) for row in rows]
         yield "".join(letters) + GAP + first_line
         for line in more_lines:
             yield " " * margin + GAP + line
@@ -179,11 +164,9 @@ def _letter(mark: Mark, screen: Screen) -> str:
     return screen.paint(f"{letter:>{LETTER_WIDTH}}", STATE_STYLES[mark.state])
 
 
-def _legend(grid: Grid, files: Sequence[str], screen: Screen) -> Iterator[str]:
+def _legend(rows: Sequence[Row], screen: Screen) -> Iterator[str]:
     """Yield the meaning of each letter that the table holds."""
-    marks: set[Mark] = set()
-    for column in grid.columns:
-        marks.update(map(column.mark, files))
+    marks = marks_in(rows)
     states = {mark.state for mark in marks}
 
     for state, legend in LEGEND.items():
@@ -191,4 +174,4 @@ def _legend(grid: Grid, files: Sequence[str], screen: Screen) -> Iterator[str]:
             letter = screen.paint(legend.letter, STATE_STYLES[state])
             yield f"  {letter}  {legend.meaning}"
     if any(mark.incomplete for mark in marks):
-        yield f"  {SOME_UNMEASURED}  some of the file's cases were not measured"
+        yield f"  {SOME_UNMEASURED}  some of its cases were not measured"

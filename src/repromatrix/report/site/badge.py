@@ -1,17 +1,27 @@
-"""The badge. It is green only when every repro was measured on every planned cell, and every result is a pass."""
+"""The badge, which names releases of torch.
+
+It is green only when every repro was measured on every planned cell, and every result is a pass.
+"""
 
 from __future__ import annotations
-
-from typing import NamedTuple
 
 from repromatrix.errors import ExitCode
 from repromatrix.incell.wire import TextEnum
 from repromatrix.report.grid import Grid
 from repromatrix.report.marks import State
 from repromatrix.report.site.templating import load_templates
+from repromatrix.report.support import Support, as_ranges, support_on
+from repromatrix.util.text import count, listed
 
-LABEL = "compatibility"
+MOST_RELEASES = 5
 LETTER_WIDTH = 6.3  # pixels, on average
+WORDS = {  # worst first
+    Support.FAILS: "fails",
+    Support.UNJUDGED: "errors",
+    Support.INCOMPLETE: "not fully tested",
+    Support.KNOWN_ISSUES: "known issues",
+    Support.SUPPORTED: "passes",
+}
 
 
 class Colour(TextEnum):
@@ -21,20 +31,17 @@ class Colour(TextEnum):
     GREEN = "#1a7f37"
 
 
-class Badge(NamedTuple):
-    message: str
-    colour: Colour
-
-
 def render(grid: Grid) -> str:
-    badge = _badge_for(grid)
+    label = "torch" if any(column.axes.get("torch") for column in grid.columns) else "compatibility"
+    message = _message(grid)
     template = load_templates().get_template("badge.svg")
     svg = template.render(
-        label=LABEL,
-        label_width=_text_width(LABEL),
-        message=badge.message,
-        message_width=_text_width(badge.message),
-        colour=badge.colour,
+        label=label,
+        label_width=_text_width(label),
+        message=message,
+        message_width=_text_width(message),
+        tooltip=grid.closing_line,
+        colour=_colour(grid),
     )
     return svg + "\n"
 
@@ -43,20 +50,30 @@ def _text_width(text: str) -> int:
     return round(len(text) * LETTER_WIDTH)
 
 
-def _badge_for(grid: Grid) -> Badge:
-    worst_first = [total.phrase for total in grid.tally]
-    if grid.run.exit_code() == ExitCode.FAILED:
-        return Badge(f"{worst_first[0]}, {grid.coverage}", Colour.RED)
-    if not grid.measured:
-        return Badge("nothing measured", Colour.GREY)
-    if grid.run.finished is None:
-        return Badge(f"unfinished, {grid.coverage}", Colour.GREY)
-    if grid.states[State.KNOWN]:
-        return Badge(f"{worst_first[0]}, {grid.coverage}", Colour.AMBER)
+def _message(grid: Grid) -> str:
+    """Return the worst verdict with its releases, such as "fails on 2.9.1" or "passes on 2.3.1 and 2.5.1"."""
+    verdicts = {column: support_on(grid, column) for column in grid.columns}
+    worst = next((support for support in WORDS if support in verdicts.values()), None)
+    if grid.errors and worst is not Support.FAILS:
+        return count(len(grid.errors), "cell error")
+    if worst is None:
+        return "nothing measured"
 
-    message = ", ".join([*worst_first, grid.coverage])
-    if grid.run.lacks_tests:
-        return Badge(f"{message}, not every repro", Colour.GREY)
-    if grid.is_complete and set(grid.states) == {State.PASS}:
-        return Badge(message, Colour.GREEN)
-    return Badge(message, Colour.GREY)
+    releases = [column.axes.get("torch") for column, support in verdicts.items() if support is worst]
+    message = WORDS[worst]
+    if ranges := as_ranges([release for release in releases if release]):
+        message += f" on {listed(ranges, limit=MOST_RELEASES)}"
+    with_evidence = {column.cell.id for column, support in verdicts.items() if support is not Support.UNTESTED}
+    if len(with_evidence) < grid.planned:
+        message += f" ({len(with_evidence):,} of {count(grid.planned, 'cell')} tested)"
+    return message
+
+
+def _colour(grid: Grid) -> Colour:
+    if grid.run.exit_code() == ExitCode.FAILED:
+        return Colour.RED
+    if grid.run.finished and grid.states[State.KNOWN]:
+        return Colour.AMBER
+    if grid.is_complete and not grid.run.lacks_tests and set(grid.states) == {State.PASS}:
+        return Colour.GREEN
+    return Colour.GREY

@@ -59,6 +59,7 @@ class Lifecycle:
             stamps = Stamps(self.inputs, cell, self.results, self.run_folder, self.capacity.threads_per_repro)
             started = self._start(cell, route, recorder, resources)
             observed = self._observe(cell, started, recorder)
+            recorder.name_projects(started.provisioned.projects)
             if self._confirm(cell, observed, [*route.warnings, *started.provisioned.warnings], recorder):
                 self._measure(started, recorder, stamps)
 

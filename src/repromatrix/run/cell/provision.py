@@ -48,6 +48,7 @@ class Provisioned:
     why_no_pytest: str | None = None
     has_xdist: bool = True
     warnings: list[str] = field(default_factory=list)
+    projects: list[str] = field(default_factory=list)  # the name and version of each that `install` built
     # By repro: the layer that holds its inline dependencies, or why they could not be installed.
     repro_layers: dict[str, Path] = field(default_factory=dict)
     repro_errors: dict[str, CellError] = field(default_factory=dict)
@@ -78,6 +79,7 @@ class Provisioner:
                 self._supply_pytest(survey, provisioned, resources)
 
         layers.add_projects(self._inputs.installs.projects, say)
+        provisioned.projects = layers.projects
         provisioned.site_folders = [*layers.site_folders, *provisioned.site_folders]
         self._add_inline_dependencies(layers, provisioned)
         provisioned.warnings += dict.fromkeys(layers.warnings)

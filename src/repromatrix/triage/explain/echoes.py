@@ -21,6 +21,9 @@ def without_echoes(rules: Sequence[Rule], split: Split, evidence: Evidence) -> l
         # A build's tag repeats its CUDA or ROCm version.
         if factor.axis == "build" and any(also_fits(rule, factor, toolkit) for toolkit in TOOLKITS):
             return True
+        # Each release's default wheel is for another CUDA, which cannot be why it fails on the CPU.
+        if factor.axis == "build" and also_fits(rule, factor, "torch"):
+            return evidence.any_on_cpu(split.failing) and _holds_only_gpu_builds(factor)
         # An interpreter's path says less than anything that was observed in it.
         if factor.axis == "interpreter":
             return len(rules) > 1
@@ -34,6 +37,10 @@ def without_echoes(rules: Sequence[Rule], split: Split, evidence: Evidence) -> l
         if not any(is_echo(rule, factor) for factor in rule.factors):
             kept.append(rule)
     return kept
+
+
+def _holds_only_gpu_builds(build: Factor) -> bool:
+    return all(tag is None or tag.startswith(("cu", "rocm")) for tag in build.values)
 
 
 def _only_tells_gpu_from_cpu(factor: Factor, split: Split, evidence: Evidence) -> bool:

@@ -91,6 +91,9 @@ class Evidence:
         """The axes that name an environment built by someone else."""
         return self._factors(place_axes())
 
+    def any_on_cpu(self, rows: Iterable[int]) -> bool:
+        return not all(self.on_gpu[row] for row in rows)
+
     def share_a_stack(self, rows: Iterable[int], other_rows: Iterable[int]) -> bool:
         """Whether nothing observed tells one of `rows` from one of `other_rows`."""
         stacks = {self._stack_numbers[row] for row in rows}

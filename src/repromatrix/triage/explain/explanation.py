@@ -16,10 +16,15 @@ class Explanation:
     axes: list[str]
     workarounds: tuple[Workaround, ...] = ()
     next_cell: str | None = None  # what to run to tell apart the axes that changed together
+    cases: int = 1  # more in a roll-up, whose `repro` is then their test or their file
 
     @property
     def file(self) -> str:
         return self.repro.partition("::")[0]
+
+    @property
+    def title(self) -> str:
+        return self.repro if self.cases == 1 else f"{self.repro} ({self.cases} cases)"
 
     @property
     def workaround(self) -> str | None:
@@ -40,7 +45,7 @@ class Explanation:
 
 
 def roll_up(explanations: Iterable[Explanation]) -> list[Explanation]:
-    """Join a file's cases that fail alike into one explanation, named "FILE (3 cases)"."""
+    """Join a file's cases that fail alike into one explanation."""
     groups: dict[tuple[str, str, str | None], list[Explanation]] = {}
     for explanation in explanations:
         key = (explanation.file, explanation.rule, explanation.workaround)
@@ -54,4 +59,4 @@ def _join(group: Sequence[Explanation]) -> Explanation:
         return first
     tests = {explanation.repro.partition("[")[0] for explanation in group}  # without their parameters
     name = tests.pop() if len(tests) == 1 else first.file
-    return replace(first, repro=f"{name} ({len(group)} cases)")
+    return replace(first, repro=name, cases=len(group))

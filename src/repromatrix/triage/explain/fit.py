@@ -71,6 +71,8 @@ def _other_differences(evidence: Evidence, split: Split, named: Sequence[Factor]
         return ""
 
     unnamed = [factor for factor in evidence.details if factor not in named and factor.axis != "interpreter"]
+    if evidence.any_on_cpu(split.failing):
+        unnamed = [factor for factor in unnamed if not factor.field.on_gpu]
     names = [axis_name(rule.factors[0].axis) for rule in one_axis_rules(unnamed, split)]
     if not names:
         return ""

@@ -26,6 +26,10 @@ PASS = result(STACK, "a.py")
         ([PASS, result(STACK, "b.py", "crash", "SIGSEGV")], "1 of 2 cases failed."),
         ([PASS, result(STACK, "b.py", "fail", known="amax")], "1 of 2 cases failed, as known issues say."),
         ([PASS, result(STACK, "b.py", "error")], "1 case passed on 2 GPUs. Others could not be judged."),
+        (
+            [PASS, result(STACK, "b.py", "fail", known="amax", used_gpu=False)],
+            "1 case passed on 2 GPUs. Without the GPU, 1 case failed as known issues of this torch say.",
+        ),
         ([result(STACK, "b.py", "skip")], "Nothing could be measured."),
     ],
 )

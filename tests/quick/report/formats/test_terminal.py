@@ -39,7 +39,8 @@ def test_three_cells_are_side_by_side_with_files_rolled_up():
 
     text = render(run([OLD, NEW, waiting], results, known_issues=ISSUES))
 
-    assert text.splitlines()[0].split() == ["torch", "2.3.1", "2.9.1"]
+    table = text[text.index("\n     torch") :].split()
+    assert table[:6] == ["torch", "2.3.1", "2.9.1", "runtime", "CPU", "CPU"]
     assert row(text, "test_mv.py") == ["test_mv.py", "3/3", "pass", "3/3", "pass"]
     assert row(text, "nan.py") == ["nan.py", "known", "fail", "pass"]
     assert "  torch2.5.1-cu124  needs driver 525, this host has 580\n" in text
@@ -98,9 +99,28 @@ def test_of_hundreds_of_failures_every_kind_is_shown():
     results = [result(NEW, f"a.py::test[{number}]", "fail", "common") for number in range(300)]
     results.append(result(NEW, "z.py", "fail", "rare"))
     text = render(run([NEW], results))
-    assert text.count("rerun:") == 40
+    assert text.count("rerun:") == 2
+    assert "FAIL a.py::test[0], and 299 more like it" in text
     assert "run z.py --cells" in text
-    assert "And 261 more" in text
+
+
+def test_twelve_cases_with_one_cause_are_told_once(tmp_path):
+    results = []
+    for number in range(12):
+        repro = f"test_a.py::test[{number}]"
+        results += [result(OLD, repro, "fail", f"RuntimeError: size {number} is refused"), result(NEW, repro)]
+    logs = {failure.repro: "a line of the traceback\n" * 50 for failure in results}
+
+    text = render(store(run([OLD, NEW], results), tmp_path, logs=logs), tmp_path)
+
+    assert "All 12: test_a.py\n" in text
+    assert text.count("rerun:") == 1
+    assert len(text.splitlines()) < 35
+
+
+def test_failures_of_many_kinds_are_counted():
+    results = [result(NEW, f"{letter}.py", "fail", letter) for letter in "abcdefghijkl"]
+    assert "And 4 more" in render(run([NEW], results))
 
 
 def test_a_cell_error_is_shown_in_full_and_unselected_cells_are_only_counted(tmp_path):
@@ -118,9 +138,14 @@ def test_a_cell_error_is_shown_in_full_and_unselected_cells_are_only_counted(tmp
 
 def test_many_cells_that_did_not_run_are_grouped_by_reason():
     cells = [not_run(f"cell{number}", "needs a GPU") for number in range(200)]
-    text = render(run(cells, []))
-    assert text.startswith("Not run: 200 cells\n  needs a GPU\n    cell0, cell1, ")
-    assert len(text.splitlines()) < 10
+    cells.append(not_run("one", "needs an AMD GPU (gfx90a), this host has none"))
+    cells.append(not_run("two", "needs 2 AMD GPUs, this host has none"))
+    assert render(run(cells, [])).splitlines()[:4] == [
+        "Not run: 202 cells",
+        "  200 cells  needs a GPU",
+        "  one, two  needs an AMD GPU, this host has none",
+        "",
+    ]
 
 
 def test_what_qualifies_a_pass_is_printed():

@@ -276,5 +276,14 @@ def test_cases_that_fail_alike_roll_up():
         results.append(result(passing, "pass", repro=f"t.py::test[{case}]"))
     explanations = explain(run_of([failing, passing], results))
     assert len(explanations) == 31
-    titles = [explanation.repro for explanation in roll_up(explanations)]
+    titles = [explanation.title for explanation in roll_up(explanations)]
     assert titles == ["t.py::other", "t.py::test (30 cases)"]
+
+
+@pytest.mark.parametrize(
+    ("gpus", "newer_build", "axes"),
+    [(0, "cu128", ["torch"]), (0, "cpu", ["torch", "build"]), (1, "cu128", ["torch", "build"])],
+)
+def test_the_gpu_build_of_a_wheel_is_no_suspect_on_the_cpu(gpus, newer_build, axes):
+    cells = [cell("old", torch="2.3.1+cu121", gpus=gpus), cell("new", torch=f"2.9.1+{newer_build}", gpus=gpus)]
+    assert explain_planted(cells, lambda stack: stack["torch"].startswith("2.3")).axes == axes

@@ -1,0 +1,39 @@
+"""The command that a run ends with: what its reader most likely wants to type next."""
+
+from __future__ import annotations
+
+import itertools
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from repromatrix.results.records import XFAIL, Run, Status
+from repromatrix.run.options import RunOptions
+
+_OPTIONS_OF_PLAN = ("-m", "--torch", "--interpreter", "--backend")
+
+
+def next_command(run: Run, options: RunOptions) -> str:
+    results = [] if options.results == Path("results") else ["--results", str(options.results)]
+    errors = [cell.id for cell in run.cells if cell.status == Status.ERROR]
+    has_known_failures = any(result.failed and result.known != XFAIL for result in run.results)
+
+    if any(result.is_new for result in run.results):
+        arguments = ["run", "--failed", *options.rerun, *results]
+    elif errors:
+        arguments = ["run", "-v", "--cells", errors[0], *options.rerun, *results]
+    elif not any(cell.status == Status.RAN for cell in run.cells):
+        arguments = ["plan", *_those_of_plan(options.rerun)]
+    elif has_known_failures:
+        arguments = ["explain", *results]
+    else:
+        arguments = ["report", "--format", "html", "-o", "site", *results]
+    return shlex.join(["repromatrix", *arguments])
+
+
+def _those_of_plan(arguments: Sequence[str]) -> list[str]:
+    kept = []
+    for option, value in itertools.pairwise(arguments):
+        if option in _OPTIONS_OF_PLAN:
+            kept += [option, value]
+    return kept

@@ -1,0 +1,65 @@
+from dataclasses import replace
+
+import pytest
+from support.made_up_runs import broken, cell, not_run, result, run
+
+from repromatrix.report.formats.support import render
+from repromatrix.report.grid import Grid
+from repromatrix.report.support import Support, as_ranges, support_on
+
+CPU = cell(torch="2.5.1+cu124")
+GPU = cell(torch="2.5.1+cu124", cuda="12.4")
+PASS = result(CPU, "a.py")
+
+
+@pytest.mark.parametrize(
+    ("made", "expected"),
+    [
+        (run([CPU], [PASS, result(CPU, "b.py", "skip")]), Support.SUPPORTED),
+        (run([CPU], [PASS, result(CPU, "b.py", "fail", known="xfail")]), Support.SUPPORTED),
+        (run([CPU], [PASS, result(CPU, "b.py", "fail", known="nan")]), Support.KNOWN_ISSUES),
+        (run([CPU], [PASS, result(CPU, "b.py", "flaky")]), Support.FAILS),
+        (run([CPU], [PASS, result(CPU, "b.py", "error")]), Support.UNJUDGED),
+        (run([CPU], [PASS, result(CPU, "b.py", "not-run")]), Support.INCOMPLETE),
+        (run([CPU], [PASS], left_out=["b.py"]), Support.INCOMPLETE),
+        (run([CPU], [PASS], finished=False), Support.INCOMPLETE),
+        (run([CPU, GPU], [PASS, result(GPU, "b.py")]), Support.INCOMPLETE),
+        (run([CPU], [result(CPU, "a.py", "skip")]), Support.UNTESTED),
+        (run([GPU], [result(GPU, "a.py", used_gpu=False)]), Support.UNTESTED),
+    ],
+)
+def test_a_stack_is_supported_only_on_evidence(made, expected):
+    grid = Grid(made)
+    assert support_on(grid, grid.columns[0]) is expected
+
+
+@pytest.mark.parametrize(
+    ("releases", "expected"),
+    [
+        (["2.3.1", "2.4.1", "2.5.1"], ["2.3.1", "2.4.1", "2.5.1"]),
+        (["2.10.0", "2.4.1", "2.3.1", "2.4.0"], ["2.3.1 to 2.4.1", "2.10.0"]),
+        (["9.0.0", "9.0.1", "9.0.2"], ["9.0.0", "9.0.1", "9.0.2"]),
+    ],
+)
+def test_a_range_spans_no_release_that_did_not_run(releases, expected):
+    assert as_ranges(releases) == expected
+
+
+def test_the_lines_say_what_is_supported_what_was_tested_and_what_did_not_run():
+    old, middle, new = (replace(cell(torch=torch), projects=["ours 1.0"]) for torch in ("2.3.1", "2.5.1", "2.9.1"))
+    cells = [old, middle, new, not_run("x", "no GPU", torch="2.6.0"), broken("y", "no", torch="2.7.0")]
+    results = [result(old, "a.py"), result(middle, "a.py", "fail"), result(new, "a.py")]
+
+    assert render(run(cells, results, commits=["1a2b3c4"])).splitlines() == [
+        "- **Supported:** torch 2.3.1 and 2.9.1 (CPU, Python 3.11)",
+        "",
+        "| Stack | Verdict | Tests |",
+        "| --- | --- | --- |",
+        "| torch 2.3.1, CPU, Python 3.11 | supported | 1 passed |",
+        "| torch 2.5.1, CPU, Python 3.11 | fails | 1 new failure |",
+        "| torch 2.9.1, CPU, Python 3.11 | supported | 1 passed |",
+        "| torch 2.6.0 (as declared) | not tested | none ran |",
+        "| torch 2.7.0 (as declared) | could not be judged | none ran |",
+        "",
+        "Tested ours 1.0, commit 1a2b3c4 on 2026-03-01 02:00 UTC. Nothing is claimed for any other release.",
+    ]
