@@ -96,7 +96,7 @@ class _Parser:
 
     def parents(self) -> list[str]:
         """Return the images that the last stage depends on. BuildKit skips every stage that it does not need."""
-        images = []
+        images: list[str] = []
         needed = self._stages[-1:]
         for stage in needed:  # it grows
             earlier = self._stages[: self._stages.index(stage)]
