@@ -17,6 +17,11 @@ STACKS = [OLD, NEW, OLD_GPU, NEW_GPU]
 EARLIER = "- {id: a, repro: earlier.py}"  # with no line break at its end
 
 
+@pytest.fixture(autouse=True)
+def _in_a_temporary_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
 def issues_from(results):
     path = Path("known-issues.yaml")
     path.write_text(EARLIER + render(run(STACKS, results, known_issues={"a": {}})), encoding="utf-8")
