@@ -7,8 +7,9 @@ from pathlib import Path
 
 import click
 
-from repromatrix.cli.options import format_option, print_json, results_option
+from repromatrix.cli.options import format_option, print_document, print_json, results_option
 from repromatrix.errors import ExitCode, InputError
+from repromatrix.report.formats import diff_markdown
 from repromatrix.results.records import Run
 from repromatrix.results.store import find_run, last_whole, run_folders
 from repromatrix.triage.diff import diff_runs
@@ -21,7 +22,7 @@ log = logging.getLogger(__name__)
 @click.argument("old", metavar="[BEFORE]", required=False)
 @click.argument("new", metavar="[AFTER]", required=False)
 @results_option
-@format_option("text", "json")
+@format_option("text", "json", "markdown")
 def command(old: str | None, new: str | None, results: Path, output_format: str) -> ExitCode:
     """What broke, was fixed, is new or is no longer measured, and what changed in the stack.
 
@@ -36,6 +37,8 @@ def command(old: str | None, new: str | None, results: Path, output_format: str)
         document = diff.as_json()
         document["simulated"] = before.header.simulated or after.header.simulated
         print_json(document)
+    elif output_format == "markdown":
+        print_document(diff_markdown.render(diff, before, after))
     else:
         click.echo("\n".join(diff_lines(diff, before, after)))
     return ExitCode.FAILED if diff.regressed else ExitCode.OK

@@ -12,16 +12,19 @@ from urllib.parse import unquote, urlsplit
 import click
 
 from repromatrix.bundled import PACKAGE, bundled_root
+from repromatrix.cli.library_matrix import matrix_text
 from repromatrix.errors import ExitCode, InputError
-from repromatrix.fleet.github_setup import DEADLINE, NIGHTLY, setup_advice
+from repromatrix.fleet.github_setup import DEADLINE, NIGHTLY, PULL_REQUESTS, setup_advice
+from repromatrix.matrix.file.default import DEFAULT_MATRIX
+from repromatrix.matrix.library import is_library, read_library
 
 log = logging.getLogger(__name__)
 
-COPIED = ("matrix.yaml", "known-issues.yaml", "conftest.py", "images/*.Dockerfile", "repro/*.py")
+COPIED = ("matrix.yaml", "known-issues.yaml", "images/*.Dockerfile", "repro/*.py")
 NOXFILE = Path("noxfile.py")
 GITIGNORE = Path(".gitignore")
 
-OWN_SOURCE_LINE = '  SOURCE: "."\n'  # the line by which our own nightly installs its checkout
+OWN_SOURCE_LINE = '  SOURCE: "."\n'  # the line by which our own workflows install their checkout
 IGNORED = "/.nox/\n/site/\n/results/*\n!/results/recorded/\n"
 REGISTRATION = 'import repromatrix.sessions\n\nrepromatrix.sessions.register("matrix.yaml")\n'
 NOXFILE_DOCSTRING = '"""`nox -s matrix` runs matrix.yaml; `nox -l` lists a session for each cell."""\n\n'
@@ -35,36 +38,41 @@ SELF_INSTALLING = """\
 
 @click.command("init")
 @click.argument("folder", type=click.Path(path_type=Path, file_okay=False), default=".")
+@click.option("--library", is_flag=True, help="A matrix for the library in FOLDER and its tests, with no repros.")
 @click.option("--nightly", is_flag=True, help=f"Also write {NIGHTLY}, which runs the matrix and publishes the table.")
-def command(folder: Path, nightly: bool) -> ExitCode:
-    """Write a matrix, known issues, a noxfile, conftest.py, images/ and the bundled repros. Overwrites nothing."""
-    files = _starter_files()
-    requirement = ""
-    if nightly:
-        requirement = _requirement_for_runners(folder)
-        files[NIGHTLY] = _nightly_text(requirement).encode()
-        if not os.path.lexists(folder / NIGHTLY):  # it cancels that workflow's runs, which only ours is ready for
-            files[DEADLINE] = (bundled_root() / DEADLINE).read_bytes()
+@click.option("--pull-requests", is_flag=True, help=f"Also write {PULL_REQUESTS}, which compares each with its base.")
+def command(folder: Path, library: bool, nightly: bool, pull_requests: bool) -> ExitCode:
+    """Write a matrix, known issues, a noxfile, images/ and the bundled repros. Overwrites nothing."""
+    files = {DEFAULT_MATRIX: matrix_text(read_library(folder)).encode()} if library else _bundled_files()
+    files[NOXFILE] = _noxfile_text().encode()
+    files[GITIGNORE] = IGNORED.encode()
+
+    workflows = [workflow for workflow, is_wanted in ((NIGHTLY, nightly), (PULL_REQUESTS, pull_requests)) if is_wanted]
+    requirement = _requirement_for_runners(folder) if workflows else ""
+    for workflow in workflows:
+        files[workflow] = _workflow_text(workflow, requirement).encode()
+    if nightly and not os.path.lexists(folder / NIGHTLY):  # it cancels that one's runs, which only ours is ready for
+        files[DEADLINE] = (bundled_root() / DEADLINE).read_bytes()
 
     written = _write_missing(files, folder)
 
     if NOXFILE not in written and b"repromatrix" not in (folder / NOXFILE).read_bytes():
         click.echo(f"\nAdd to your noxfile:\n\n{REGISTRATION}", nl=False)
-    if NIGHTLY in written:
-        click.echo("\n" + "\n".join(setup_advice(requirement, folder)))
+    if set(workflows) & set(written):
+        click.echo("\n" + "\n".join(setup_advice(requirement, folder, has_nightly=NIGHTLY in written)))
+    if not library and DEFAULT_MATRIX in written and is_library(folder):
+        click.echo("\nTo test this project instead, delete matrix.yaml and run `repromatrix init --library`.")
     click.echo("\nNext: `repromatrix plan` lists the cells, and `nox -s matrix` runs them.")
     return ExitCode.OK
 
 
-def _starter_files() -> dict[Path, bytes]:
+def _bundled_files() -> dict[Path, bytes]:
     root = bundled_root()
     log.debug("copying from %s", root)
     files = {}
     for pattern in COPIED:
         for path in sorted(root.glob(pattern)):
             files[path.relative_to(root)] = path.read_bytes()
-    files[NOXFILE] = _noxfile_text().encode()
-    files[GITIGNORE] = IGNORED.encode()
     return files
 
 
@@ -102,15 +110,15 @@ def _noxfile_text() -> str:
     return SELF_INSTALLING.format(requirement=requirement) + text
 
 
-def _nightly_text(requirement: str) -> str:
-    workflow = (bundled_root() / NIGHTLY).read_text(encoding="utf-8")
-    before, after = workflow.split(OWN_SOURCE_LINE)
+def _workflow_text(workflow: Path, requirement: str) -> str:
+    text = (bundled_root() / workflow).read_text(encoding="utf-8")
+    before, after = text.split(OWN_SOURCE_LINE)
     quoted = json.dumps(requirement, ensure_ascii=False)
     return f"{before}  SOURCE: {quoted}\n{after}"
 
 
 def _requirement_for_runners(folder: Path) -> str:
-    """Return what pip is to install in the nightly. It is empty, which stops the workflow, if that is unknown."""
+    """Return what pip is to install in a workflow. It is empty, which stops the workflow, if that is unknown."""
     origin = installed_from() or _checkout_url()
     if not origin:
         return ""

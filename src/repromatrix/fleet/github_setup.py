@@ -1,4 +1,4 @@
-"""What the owner of a new nightly workflow must still do, and what GitHub will do unasked."""
+"""What the owner of a new workflow must still do, and what GitHub will do unasked."""
 
 from __future__ import annotations
 
@@ -6,10 +6,11 @@ from pathlib import Path
 
 NIGHTLY = Path(".github/workflows/nightly.yml")
 DEADLINE = Path(".github/workflows/nightly-deadline.yml")
+PULL_REQUESTS = Path(".github/workflows/pull-requests.yml")
 
 WEB_SCHEMES = ("http", "https")
-OTHER_SOURCE = f"commit a wheel of repromatrix, and set SOURCE in {NIGHTLY} to its path"
-FOR_EVERY_PROJECT = (
+OTHER_SOURCE = "commit a wheel of repromatrix, and set SOURCE in the workflow to its path"
+FOR_THE_NIGHTLY = (
     "List your `runners` in matrix.yaml, and set Pages' source to GitHub Actions.",
     "GitHub runs schedules only from the default branch, and in a fork only once you enable them.",
     "In a public repository, GitHub disables a schedule after 60 days without activity. The table then goes stale.",
@@ -17,13 +18,14 @@ FOR_EVERY_PROJECT = (
 )
 
 
-def setup_advice(requirement: str, folder: Path) -> list[str]:
+def setup_advice(requirement: str, folder: Path, *, has_nightly: bool) -> list[str]:
     """Return the lines to print. `requirement` is what the workflow in `folder` has pip install."""
     points = [_about_source(requirement)]
     if top := _repository_above(folder):
         points.append(f"GitHub reads workflows only at the top of a repository. Run `repromatrix init` in {top}.")
-    points += FOR_EVERY_PROJECT
-    return ["For the nightly:", *(f"- {point}" for point in points)]
+    if has_nightly:
+        points += FOR_THE_NIGHTLY
+    return ["On GitHub:", *(f"- {point}" for point in points)]
 
 
 def _about_source(requirement: str) -> str:

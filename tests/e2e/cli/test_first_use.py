@@ -101,7 +101,7 @@ def test_init_then_nox_gives_a_table_in_an_empty_folder(clone, bare_nox, tmp_pat
 
     project.call("init", program=repromatrix, expect=0)
     repros = [path.relative_to(clone) for path in clone.glob("repro/*.py")]
-    for name in ("matrix.yaml", "known-issues.yaml", "conftest.py", "images/base.Dockerfile", *repros):
+    for name in ("matrix.yaml", "known-issues.yaml", "images/base.Dockerfile", *repros):
         assert (project.folder / name).read_bytes() == (clone / name).read_bytes()
     assert '"repromatrix @ ' in (project.folder / "noxfile.py").read_text()
 

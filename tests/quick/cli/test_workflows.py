@@ -23,7 +23,7 @@ NIGHTLY = WORKFLOWS["nightly"]
 
 def test_no_pull_request_reaches_a_self_hosted_runner():
     assert set(NIGHTLY[ON]) == {"schedule", "workflow_dispatch"}
-    test_jobs = WORKFLOWS["tests"]["jobs"].values()
+    test_jobs = [*WORKFLOWS["tests"]["jobs"].values(), *WORKFLOWS["pull-requests"]["jobs"].values()]
     assert {job["runs-on"] for job in test_jobs} <= {"ubuntu-latest", "ubuntu-24.04"}
 
 

@@ -1,4 +1,4 @@
-"""The top-level conftest.py, which stands in for repromatrix under plain pytest."""
+"""repro/conftest.py, which stands in for repromatrix under plain pytest."""
 
 import itertools
 import runpy
@@ -13,7 +13,7 @@ from support.simulated.staging import plain_pytest_environ
 
 from repromatrix.matrix.conditions.parse import parse_condition
 
-CONFTEST = REPOSITORY / "conftest.py"
+CONFTEST = REPOSITORY / "repro" / "conftest.py"
 why_unmet = runpy.run_path(str(CONFTEST))["why_unmet"]
 
 STACKS = [
@@ -23,14 +23,14 @@ STACKS = [
     {"python": "3.12.3", "torch": "2.6.0a0+git1", "gpus": "0"},
 ]
 VALUES = {
-    "python": ["3", "3.8", "3.10", "3.8|3.12"],
-    "torch": ["2", "2.1", "2.5", "2.5.1", "2.6.0", "2.10", "2.5 | 2.10"],
+    "python": ["3", "3.8", "3.10"],
+    "torch": ["2", "2.1", "2.5", "2.5.1", "2.6.0", "2.10"],
     "cuda": ["11", "12.8", "13.0"],
     "rocm": ["6.2", "6.2.4", "7"],
-    "gpus": ["0", "1", "2", "1|2"],
+    "gpus": ["0", "1", "2"],
     "packages.numpy": ["2", "1.26", "2.1.0"],
 }
-SIGNS = ["=", "!=", "<", "<=", ">", " >= "]
+SIGNS = ["<", " >= "]
 
 
 def every_term():
@@ -50,7 +50,7 @@ def test_the_conftest_judges_conditions_as_the_matrix_does():
     assert disagreements == []
 
 
-@pytest.mark.parametrize("term", ["driver!=535", "gpu=A100", "torch=nightly", "zluda"])
+@pytest.mark.parametrize("term", ["driver!=535", "gpu=A100", "torch<=2.5", "gpus=1|2", "zluda"])
 def test_a_term_that_the_conftest_cannot_judge_is_never_met(term):
     assert why_unmet(term, STACKS[1].get) == f"needs {term}, which only `repromatrix run` can judge"
 
@@ -60,6 +60,10 @@ def pytest_output(folder, files, **variables):
     shutil.copy(CONFTEST, folder)
     for name, text in files.items():
         (folder / name).write_text(textwrap.dedent(text))
+    return run_pytest(folder, **variables)
+
+
+def run_pytest(folder, **variables):
     command = [sys.executable, "-m", "pytest", "-q", "-rs", "--strict-markers"]
     environ = plain_pytest_environ(variables)
     return subprocess.run(command, cwd=folder, env=environ, capture_output=True, text=True).stdout
@@ -89,17 +93,31 @@ def test_needs_are_judged_before_the_import(tmp_path):
     assert "1 passed, 2 skipped" in output
 
 
-def test_in_a_cell_the_conftest_judges_no_needs_and_gives_the_cells_device(tmp_path):
+def test_in_a_cell_the_conftest_judges_no_needs_and_gives_no_device(tmp_path):
     test = """\
         # repromatrix: needs rocm
         import pytest
 
         @pytest.mark.needs('gpus>=64')
-        def test_it(device): assert device == 'cuda'
+        def test_it(request):
+            with pytest.raises(pytest.FixtureLookupError):
+                request.getfixturevalue('device')
     """
-    files = {"torch.py": "raise SystemExit", "test_it.py": test}
-    output = pytest_output(tmp_path, files, REPROMATRIX_CELL="a-cell", REPROMATRIX_DEVICE="cuda")
-    assert "1 passed" in output
+    assert "1 passed" in pytest_output(tmp_path, {"test_it.py": test}, REPROMATRIX_CELL="a-cell")
+
+
+@pytest.mark.parametrize("own_conftest", ["conftest.py", "tests/conftest.py"])
+def test_the_projects_own_conftest_is_not_shadowed(tmp_path, own_conftest):
+    files = {
+        own_conftest: "OURS = True",
+        "repro/test_it.py": "def test_it(): pass",
+        "tests/test_own.py": "from conftest import OURS\ndef test_own(): assert OURS",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    shutil.copy(CONFTEST, tmp_path / "repro")
+    assert "2 passed" in run_pytest(tmp_path)
 
 
 def test_a_broken_driver_does_not_become_a_pass_on_the_cpu(tmp_path):

@@ -32,6 +32,17 @@ class _SharedLine(NamedTuple):
 
 
 def diff_lines(diff: Diff, before: Run, after: Run) -> Iterator[str]:
+    yield title(before, after)
+    for cell_id, lines in lines_by_cell(diff).items():
+        yield ""
+        yield plain(cell_id)
+        for line in lines:
+            yield f"  {line}"
+    yield ""
+    yield summary(diff, after)
+
+
+def lines_by_cell(diff: Diff) -> dict[str, list[str]]:
     changes_by_cell: dict[str, dict[ChangeKind, list[Change]]] = {}
     for kind, change in diff.changes():
         by_kind = changes_by_cell.setdefault(change.cell, {})
@@ -41,17 +52,17 @@ def diff_lines(diff: Diff, before: Run, after: Run) -> Iterator[str]:
     for stack_change in diff.stack:
         stack_changes_by_cell.setdefault(stack_change.cell, []).append(stack_change)
 
-    yield plain(f"From {_run_title(before)} to {_run_title(after)}")
+    by_cell = {}
     for cell_id in dict.fromkeys([*changes_by_cell, *stack_changes_by_cell]):
-        yield ""
-        yield plain(cell_id)
-        for line in _stack_lines(stack_changes_by_cell.get(cell_id, [])):
-            yield f"  {plain(line)}"
+        lines = list(_stack_lines(stack_changes_by_cell.get(cell_id, [])))
         for kind, changes in changes_by_cell.get(cell_id, {}).items():
-            for line in _change_lines(kind, changes):
-                yield f"  {_LABELS[kind]}: {plain(line)}"
-    yield ""
-    yield _summary(diff, after)
+            lines += [f"{_LABELS[kind]}: {line}" for line in _change_lines(kind, changes)]
+        by_cell[cell_id] = [plain(line) for line in lines]
+    return by_cell
+
+
+def title(before: Run, after: Run) -> str:
+    return plain(f"From {_run_title(before)} to {_run_title(after)}")
 
 
 def _run_title(run: Run) -> str:
@@ -112,7 +123,7 @@ def _repros_title(repros: Sequence[str], file: str) -> str:
     return count(len(repros), "repro")
 
 
-def _summary(diff: Diff, after: Run) -> str:
+def summary(diff: Diff, after: Run) -> str:
     totals = []
     for kind, changes in diff.by_kind().items():
         if changes:
