@@ -170,9 +170,11 @@ def _known_issue(grid: Grid, issue: str, results: list[Result]) -> Note:
 
 def _cell_errors(grid: Grid) -> Section:
     notes = []
-    for cell in grid.errors:
+    for cell, *others in group(grid.errors, lambda cell: cell.reason).values():
         declared = declared_in_words(cell) or "nothing"
         lines = [f"declared: {declared}", cell.reason or ""]
+        if others:
+            lines.append(f"The same on {some([other.id for other in others], MOST_CELLS_NAMED)}")
         notes.append(Note(f"ERROR {cell.id}", lines, log=cell.log, command=grid.rerun(cell.id)))
     _add_excerpts(grid, notes)
     return Section("Cell errors", notes, loud=True)

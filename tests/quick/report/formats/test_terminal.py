@@ -136,6 +136,12 @@ def test_a_cell_error_is_shown_in_full_and_unselected_cells_are_only_counted(tmp
     assert text.endswith("0 of 31 cells measured: 1 cell error, nothing was measured.")
 
 
+def test_cells_with_one_error_are_told_once():
+    text = render(run([broken(name, "CUDA error 803") for name in ("a", "b", "c")], []))
+    assert text.count("CUDA error 803") == 1
+    assert "The same on b, c" in text
+
+
 def test_many_cells_that_did_not_run_are_grouped_by_reason():
     cells = [not_run(f"cell{number}", "needs a GPU") for number in range(200)]
     cells.append(not_run("one", "needs an AMD GPU (gfx90a), this host has none"))
