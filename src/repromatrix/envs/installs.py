@@ -38,19 +38,35 @@ class LocalProject:
     left_out: frozenset[Path]
 
     @cached_property
+    def fingerprints(self) -> dict[str, str]:
+        """A digest of each file that a build could use, by its path in the project."""
+        return {str(file.relative_to(self.path)): self.fingerprint(file) for file in self._files()}
+
+    @cached_property
     def digest(self) -> str:
-        """A digest that changes with any file that a build could use."""
+        """A digest that changes with any of those files."""
         digest = hashlib.sha256(self.extras.encode())
-        for file in self._files():
-            digest.update(os.fsencode(file.relative_to(self.path)))
+        for name, fingerprint in self.fingerprints.items():
+            digest.update(os.fsencode(name))
             digest.update(b"\0")
-            digest.update(hashlib.sha256(self._content_or_stamp(file)).digest())
+            digest.update(bytes.fromhex(fingerprint))
         return digest.hexdigest()[:_DIGEST_LENGTH]
 
-    def copy_to(self, target: Path) -> None:
-        """Copy its files. Building a copy leaves nothing in the project, and can pick up nothing stale from it."""
-        for file in self._files():
-            copy = target / file.relative_to(self.path)
+    def fingerprint(self, file: Path) -> str:
+        """Return the digest of one of its files, or of a copy of one."""
+        return hashlib.sha256(self._content_or_stamp(file)).hexdigest()
+
+    def copy_to(self, target: Path) -> dict[str, str]:
+        """Copy its files, and return their fingerprints.
+
+        Building a copy leaves nothing in the project, and can pick up nothing stale from it.
+        """
+        copied = {}
+        for name in self.fingerprints:
+            file = self.path / name
+            if not file.exists():  # it was deleted after the run began
+                continue
+            copy = target / name
             copy.parent.mkdir(parents=True, exist_ok=True)
             status = file.stat()
             if status.st_size > _LARGE_FILE_BYTES:
@@ -58,9 +74,11 @@ class LocalProject:
             else:
                 shutil.copyfile(file, copy)
                 copy.chmod(status.st_mode | stat.S_IWUSR)
+            copied[name] = self.fingerprint(copy)
         git_folder = self.path / ".git"
         if git_folder.exists():  # versions are often read from it
             (target / ".git").symlink_to(git_folder)
+        return copied
 
     def _content_or_stamp(self, file: Path) -> bytes:
         status = file.stat()

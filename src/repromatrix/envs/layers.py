@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import email
+import json
 import logging
 import re
 import shutil
@@ -26,6 +27,7 @@ from repromatrix.envs.torch_index import TorchFinder
 from repromatrix.envs.uv import Install, Uv
 from repromatrix.errors import CellError
 from repromatrix.stack.companions import companions_of
+from repromatrix.util.opens import noting_untouched
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -40,6 +42,7 @@ _IMPORTS_TORCH = re.compile(rb"^\s*(import|from) torch\b", re.MULTILINE)
 _METADATA_FILE = re.compile(r"[^/]+\.dist-info/METADATA")
 _EXTRA = re.compile(r"[\w.-]+")  # each name in "[a, b]"
 _STAND_IN_MARK = "STAND_IN"
+_INPUTS_FILE = "inputs.json"  # beside a wheel: the fingerprint of each of the project's files that its build used
 
 
 class _Metadata(NamedTuple):
@@ -93,8 +96,8 @@ class Layers:
             self.uv.install(Install("install the project", draft, requirements, ["--no-deps", "--compile-bytecode"]))
 
         self._push(self._hold("dependencies", [metadata, extras], build_dependencies))
-        digests = [project.digest for project in projects]
-        layer = self._hold("project", digests, build_projects)
+        identities = [_identity_of(wheel, project) for wheel, project in zip(wheels, projects, strict=True)]
+        layer = self._hold("project", identities, build_projects)
         self._push(layer)
         self.projects = [f"{name} {version}" for name, version in installed_in(layer).items()]
 
@@ -109,13 +112,15 @@ class Layers:
 
     def _hold(self, label: str, content: object, build: Callable[[Path], None]) -> Path:
         """Return the cache's entry for this content over the present packages, built if need be."""
-        torch = self.packages.get("torch", "")
-        below = [self.python_version, self.packages, list(self.pinned), companions_of(torch)]
-        key = key_of(label, content, below, self.uv.index_identity)
-        drop_if_fallback_is_over(key, self.uv, self.finder, torch, self.python_version)
+        key = self._key(label, content)
+        drop_if_fallback_is_over(key, self.uv, self.finder, self.packages.get("torch", ""), self.python_version)
         entry = self.held.enter_context(self.uv.cache.use(key, build))
         self.warnings += warnings_in(entry)
         return entry
+
+    def _key(self, label: str, content: object) -> str:
+        below = [self.python_version, self.packages, list(self.pinned), companions_of(self.packages.get("torch", ""))]
+        return key_of(label, content, below, self.uv.index_identity)
 
     def _host_python(self) -> str:
         return self.python or find_python(self.python_version, self.uv)
@@ -164,18 +169,53 @@ class Layers:
     def _wheel(self, project: LocalProject, say: Callable[[str], None]) -> Path:
         if project.path.suffix == ".whl":
             return project.path
-        entry = self._hold("wheel", project.digest, partial(self._build_wheel, project, say))
+        # A build may list a file without opening it, so a wheel serves only a project with the same names.
+        family = self._key("wheel", list(project.fingerprints))
+        entry = self._earlier_build(family, project)
+        if entry is None:
+            entry = self._hold(family, project.fingerprints, partial(self._build_wheel, project, say))
         return next(entry.glob("*.whl"))
+
+    def _earlier_build(self, family: str, project: LocalProject) -> Path | None:
+        """Return the entry of a build that used no file which has changed since."""
+        for entry in self.uv.cache.entries.glob(f"{family}-*"):
+            with contextlib.suppress(FileNotFoundError):  # it was evicted just now
+                inputs = json.loads((entry / _INPUTS_FILE).read_bytes())
+                if inputs.items() <= project.fingerprints.items():
+                    return self.held.enter_context(self.uv.cache.use(entry.name, _never_build))
+        return None
 
     def _build_wheel(self, project: LocalProject, say: Callable[[str], None], draft: Path) -> None:
         name = project.path.name
         say(f"building {name}")
-        copies = draft / "source"
-        to_build = project.path
-        if to_build.is_dir():
-            to_build = copies / name
-            project.copy_to(to_build)
+        if project.path.is_dir():
+            inputs = self._build_a_copy(project, draft)
+        else:
+            self._run_build(project.path, draft)
+            inputs = project.fingerprints
+        (draft / _INPUTS_FILE).write_text(json.dumps(inputs), encoding="utf-8")
 
+    def _build_a_copy(self, project: LocalProject, draft: Path) -> dict[str, str]:
+        """Return the fingerprints of the files that the build used."""
+        copy = draft / "source" / project.path.name
+        copied = project.copy_to(copy)
+        files = {copy / name for name in copied}
+        not_empty = {file for file in files if file.stat().st_size}  # tar, for one, packs an empty file unopened
+        with noting_untouched(not_empty) as untouched:
+            self._run_build(copy, draft)
+        shutil.rmtree(copy.parent, ignore_errors=True)
+        if untouched == not_empty:  # every build opens some, so this file system does not tell
+            untouched.clear()
+
+        inputs = {name: digest for name, digest in project.fingerprints.items() if copy / name not in untouched}
+        log.debug("the build of %s used %d of its %d files", copy.name, len(inputs), len(files))
+        for name, digest in inputs.items():
+            if copied.get(name) != digest:  # the wheel would be kept as that of the earlier code
+                raise CellError(f"{name} changed while the run was setting up. Run again")
+        return inputs
+
+    def _run_build(self, to_build: Path, draft: Path) -> None:
+        name = to_build.name
         options = []
         environ = {}
         if _is_compiled_against_torch(to_build):
@@ -188,7 +228,6 @@ class Layers:
 
         command = ["build", "--wheel", "--python", self._host_python(), *options]
         self.uv.run(f"build {name}", *command, "--out-dir", draft, to_build, environ=environ)
-        shutil.rmtree(copies, ignore_errors=True)
 
     def _path_with_build_tools(self, project_folder: Path) -> str:
         """Return a PYTHONPATH of the cell's layers, under one more with what the build needs besides torch."""
@@ -196,6 +235,15 @@ class Layers:
         layer = self.build(tools or ["setuptools"])
         folders = [site_folder(layer), *self.site_folders]
         return ":".join(map(str, folders))
+
+
+def _never_build(draft: Path) -> None:
+    raise FileNotFoundError(draft)
+
+
+def _identity_of(wheel: Path, project: LocalProject) -> str:
+    """Return the project's digest if it is itself the wheel, or else the key of the wheel's entry in the cache."""
+    return project.digest if wheel == project.path else wheel.parent.name
 
 
 def _is_part_of_torch(package: str) -> bool:

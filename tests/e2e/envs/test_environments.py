@@ -230,7 +230,9 @@ def test_an_edit_to_the_project_shows_in_the_next_run(project, index, backend):
     assert after.outcomes()["answer.py"] == "pass"
     assert after.cell["stack"] != before.cell["stack"]
     assert index.requests == []
-    assert "building" not in project.run(expect=0).progress
+
+    project.write("repro/answer.py", "import mine\nassert mine.ANSWER == 43")
+    assert "building" not in project.run(expect=1).progress
 
 
 def test_the_project_cannot_change_the_cells_torch(project, index):
