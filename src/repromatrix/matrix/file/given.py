@@ -34,6 +34,7 @@ class Given:
     folder: Path  # where a relative path starts
     environ: Mapping[str, str]
     in_file: bool  # or else in a flag or a variable
+    in_flag: bool = False
 
     def text(self) -> str:
         text = self.node.required_text(self.name)

@@ -28,7 +28,8 @@ def read_overrides(flags: Mapping[str, str], environ: Mapping[str, str]) -> dict
     values = {}
     for name, override in overrides.items():
         log.debug("the setting %s comes from %s", name, override.origin)
-        given = Given(name, Node(override.text), folder=Path.cwd(), environ=environ, in_file=False)
+        in_flag = override.origin.startswith("--")
+        given = Given(name, Node(override.text), folder=Path.cwd(), environ=environ, in_file=False, in_flag=in_flag)
         try:
             values[name] = _read(given)
         except InputError as error:

@@ -175,6 +175,8 @@ def _mount(given: Given, text: str) -> Mount:
 def _pytest_args(given: Given) -> tuple[str, ...]:
     if isinstance(given.node.value, list) or given.node.value is None:
         return given.each(str)
+    if given.in_flag:  # as on pytest's own command line, where --dtype=a,b is one word
+        return tuple(_shell_words(given.text())) if given.node.value else ()
     groups = given.each(partial(_pytest_words, given))
     return tuple(itertools.chain.from_iterable(groups))
 
@@ -182,6 +184,10 @@ def _pytest_args(given: Given) -> tuple[str, ...]:
 def _pytest_words(given: Given, text: str) -> list[str]:
     if not given.in_file and not text.startswith("-"):
         return [text]  # an option's value, as in "-k,a or b"
+    return _shell_words(text)
+
+
+def _shell_words(text: str) -> list[str]:
     try:
         return shlex.split(text)
     except ValueError as error:

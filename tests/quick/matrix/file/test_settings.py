@@ -120,3 +120,10 @@ def test_a_wrong_override_names_its_source_and_not_the_file(tmp_path):
         load(tmp_path, MATRIX, environ={"REPROMATRIX_CACHE_LIMIT": "lots"})
     with pytest.raises(InputError, match=r"^--timeout: "):
         load(tmp_path, MATRIX, flags={"timeout": "soon"})
+
+
+@pytest.mark.parametrize(
+    ("text", "words"), [("--dtype=a,b -k 'c, d'", ("--dtype=a,b", "-k", "c, d")), ("a -x", ("a", "-x")), ("", ())]
+)
+def test_the_pytest_args_flag_is_split_only_as_a_shell_would(text, words):
+    assert load_settings(None, {"pytest_args": text}, {}).pytest_args == words
