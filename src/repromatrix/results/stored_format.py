@@ -36,9 +36,18 @@ def read_folder(folder: Path) -> Run:
     except (OSError, KeyError, TypeError, ValueError, AttributeError) as error:
         raise InputError(f"this run is damaged: {error}", file=folder) from error
     run = Run(header, replay.cells(), replay.results(), replay.finished(), folder)
-    if run.has_deselected:  # which is not known when a run starts
-        return replace(run, header=replace(header, partial=True))
-    return run
+    return replace(run, header=replace(header, partial=_is_partial(run, start)))
+
+
+def _is_partial(run: Run, start: JsonObject) -> bool:
+    """Correct the header by what was not known when the run started."""
+    if run.has_deselected:
+        return True
+    names_what_it_left_out = "left_out" in start  # the first release did not
+    began_with_some_cells = any(cell.get("reason") == Absence.NOT_SELECTED for cell in start["cells"])
+    if names_what_it_left_out and began_with_some_cells:  # nox's other sessions may have added the rest
+        return run.lacks_tests or not all(cell.selected for cell in run.cells)
+    return run.header.partial
 
 
 def read_kind(folder: Path) -> RunKind:

@@ -81,3 +81,11 @@ def test_cases_with_long_similar_names_have_logs_of_their_own(tmp_path, cases):
     writer = start(tmp_path)
     first, second = (writer.add_log("cell", f"{'a' * 40}[{case}]", "text") for case in cases)
     assert first != second
+
+
+def test_a_run_is_whole_once_other_sessions_have_added_the_cells_that_it_began_without(tmp_path):
+    planned = CellRecord("cell", {}, Status.NOT_RUN, Absence.NOT_SELECTED)
+    writer = store.RunWriter(tmp_path, Header("1", store.now(), partial=True), [planned])
+    assert store.find_run(tmp_path).header.partial
+    writer.add(CellRecord("cell", {}, Status.RAN, stack="stack"))
+    assert not store.find_run(tmp_path).header.partial
