@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -29,11 +30,12 @@ from repromatrix.cli.options import (
 from repromatrix.errors import ExitCode, InputError
 from repromatrix.matrix.cell import Cell
 from repromatrix.matrix.conditions.select import select_cells
+from repromatrix.matrix.file.default import existing_matrix
 from repromatrix.matrix.settings import Isolation
 from repromatrix.results.records import Run
-from repromatrix.results.store import now, read_run, run_folders
+from repromatrix.results.store import now, read_run, readable_runs, run_folders
 from repromatrix.run.options import RunOptions
-from repromatrix.run.selection import Selection, failures_of
+from repromatrix.run.selection import Failures, Selection, failures_of
 from repromatrix.util.files import write_atomically
 from repromatrix.util.text import listed
 
@@ -96,20 +98,27 @@ def command(
     from repromatrix.run.engine import Engine
     from repromatrix.run.inputs import read_inputs
 
-    flags = given(**settings, tests=",".join(suites) or None)
     shared_run = os.environ.get(SHARED_RUN)
-    last_run = _last_run(results, besides=slurm_job or shared_run) if failed else None
-    selection = Selection(keyword, stops_at_failure, failures_of(last_run) if last_run else None)
-    if last_run and not selection.failures:
-        click.echo(f"repromatrix: nothing failed in the last run, {last_run.header.run}, so nothing ran.", err=True)
-        return ExitCode.NOTHING_MEASURED
+    last_run = None
+    failures = None
+    if failed:
+        last_run, earlier_runs = _runs_so_far(results, besides=slurm_job or shared_run)
+        failures = failures_of(chain([last_run], earlier_runs))
+        if not failures:
+            click.echo(f"repromatrix: nothing failed in the last run, {last_run.header.run}, so nothing ran.", err=True)
+            return ExitCode.NOTHING_MEASURED
+        suites = suites or _suites_of(last_run)
+    selection = Selection(keyword, stops_at_failure, failures)
+    flags = given(**settings, tests=",".join(suites) or None)
 
     blocks = blocks_for(torches, interpreters)
+    if last_run and last_run.header.rerun and blocks is None and existing_matrix(matrix_file) is None:
+        raise InputError(f"there is no matrix.yaml to give the last run's cells. {_try_its_arguments(last_run)}")
     inputs = read_inputs(matrix_file, flags, blocks=blocks, repros=repros, selection=selection)
     cells = select_cells(inputs.matrix.cells, selectors)
     options = RunOptions(
         results,
-        selected=_where_it_failed(cells, last_run) if last_run else cells,
+        selected=_where_it_failed(cells, failures, last_run) if failures and last_run else cells,
         repeat=repeat,
         jobs=jobs,
         resume=resume,
@@ -144,21 +153,30 @@ def command(
     return run.exit_code(strict=strict)
 
 
-def _last_run(results: Path, besides: str | None) -> Run:
-    """`besides` is the run that this process is about to join."""
+def _runs_so_far(results: Path, besides: str | None) -> tuple[Run, Iterator[Run]]:
+    """Return the last run, and those before it, newest first. `besides` is the one that this process is to join."""
     folders = [folder for folder in run_folders(results) if folder.name != besides]
     if not folders:
         raise InputError(f"--failed needs an earlier run, and there is none in {results}.")
-    return read_run(folders[-1])
+    return read_run(folders[-1]), readable_runs(reversed(folders[:-1]))
 
 
-def _where_it_failed(cells: Sequence[Cell], last_run: Run) -> list[Cell]:
-    failures = failures_of(last_run)
+def _suites_of(run: Run) -> tuple[str, ...]:
+    """Return the run's own --tests, without which its failures would run again as repros."""
+    return tuple(value for flag, value in pairwise(run.header.rerun) if flag == "--tests")
+
+
+def _where_it_failed(cells: Sequence[Cell], failures: Failures, last_run: Run) -> list[Cell]:
     failing = [cell for cell in cells if cell.id in failures]
     if not failing:
-        command = shlex.join(["repromatrix", "run", "--failed", *last_run.header.rerun])
-        raise InputError(f"the last run failed only on other cells: {listed(list(failures))}. Try `{command}`.")
+        advice = _try_its_arguments(last_run)
+        raise InputError(f"the last run failed only on other cells: {listed(list(failures))}. {advice}")
     return failing
+
+
+def _try_its_arguments(last_run: Run) -> str:
+    command = shlex.join(["repromatrix", "run", "--failed", *last_run.header.rerun])
+    return f"Try `{command}`."
 
 
 def _rerun_arguments(
@@ -169,18 +187,13 @@ def _rerun_arguments(
     repeat: int,
 ) -> list[str]:
     """Return the arguments that give the same cells and settings again."""
-    pairs = [("-m", str(matrix_file or ""))]
+    pairs = [("-m", str(matrix_file))] if matrix_file else []
     pairs += [("--torch", torch) for torch in torches]
     pairs += [("--interpreter", interpreter) for interpreter in interpreters]
     pairs += [(f"--{name.replace('_', '-')}", value) for name, value in flags.items()]
     if repeat > 1:
         pairs.append(("--repeat", str(repeat)))
-
-    arguments = []
-    for flag, value in pairs:
-        if value:
-            arguments += [flag, value]
-    return arguments
+    return list(chain.from_iterable(pairs))
 
 
 def _job_arguments(options: RunOptions, selection: Selection, repros: Sequence[str]) -> list[str]:

@@ -222,6 +222,13 @@ class Observation(TypedDict):
     copies: dict[str, str]  # where the modules of the checked packages are
 
 
+class Ruling(TypedDict):
+    """Whether a suite goes on after a failure, under -x. Only the host can tell if that failure is new."""
+
+    job: int
+    may_go_on: bool
+
+
 class _ReportBase(TypedDict):
     job: int
     stopped: StopReason | None
@@ -234,6 +241,7 @@ class Report(_ReportBase, total=False):
     """How a job ended, or one of the tests in a job that runs several. A SUITE also sends its collection at once."""
 
     ended: bool  # the job's last report
+    wants_ruling: bool  # the job waits for a `Ruling`
     test: str  # the test that this report is about
     abandoned: bool  # the test has no result, because it needs a new interpreter
     forked: bool

@@ -41,6 +41,7 @@ class Absence(TextEnum):
     SHARD_LOST = "not selected by any shard that could be read"
     NOT_SELECTED = "not selected"
     DESELECTED = "deselected by this run's own arguments to pytest"  # a run with such a result is partial
+    STOPPED = "-x stopped the cell at its first new failure"
 
 
 class RunKind(TextEnum):

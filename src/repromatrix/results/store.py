@@ -13,7 +13,7 @@ import logging
 import re
 import secrets
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
@@ -174,13 +174,18 @@ def last_whole(folders: Sequence[Path]) -> Run:
     last = read_run(folders[-1])
     if not last.header.partial:
         return last
-    for folder in reversed(folders[:-1]):
-        with contextlib.suppress(InputError):  # a damaged old run must not hide the last
-            run = read_run(folder)
-            if not run.header.partial:
-                log.debug("run %s is partial, so %s is used", last.header.run, run.header.run)
-                return run
+    for run in readable_runs(reversed(folders[:-1])):
+        if not run.header.partial:
+            log.debug("run %s is partial, so %s is used", last.header.run, run.header.run)
+            return run
     return last
+
+
+def readable_runs(folders: Iterable[Path]) -> Iterator[Run]:
+    """Read each run as it is asked for. A damaged old run must not hide the others."""
+    for folder in folders:
+        with contextlib.suppress(InputError):
+            yield read_run(folder)
 
 
 def _last_run(results: Path, *, prefer_whole: bool) -> Run:

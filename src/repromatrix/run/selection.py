@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 from repromatrix.errors import InputError
-from repromatrix.results.records import XFAIL, Run, Status
+from repromatrix.results.records import XFAIL, Absence, Run, Status
 
 if TYPE_CHECKING:
     from _pytest.mark.expression import Expression
@@ -59,11 +59,11 @@ class Selection:
         """Whether --failed takes this test or file: it failed there, or something that holds it did."""
         if self.failures is None:
             return True
-        return not self.failures[cell].isdisjoint(_with_holders(name))
+        return not self.failures[cell].isdisjoint(with_holders(name))
 
     def admits_part_of(self, cell: str, path: str) -> bool:
         """Whether --failed takes this file or folder, or something in it."""
-        return self.admits(cell, path) or any(path in _with_holders(file) for file in self.failed_files(cell))
+        return self.admits(cell, path) or any(path in with_holders(file) for file in self.failed_files(cell))
 
     def failed_files(self, cell: str) -> set[str]:
         """Return the files and folders in which something failed."""
@@ -71,19 +71,42 @@ class Selection:
         return {name.partition("::")[0] for name in names}
 
 
-def failures_of(run: Run) -> Failures:
-    """Return what failed or was an error, known or not. A cell that was an error has failed as a whole."""
+def failures_of(newest_first: Iterable[Run]) -> Failures:
+    """Return what failed in the last run. Where -x or Ctrl-C kept that from a test, the run before it counts."""
     names = defaultdict(set)
-    for cell in run.cells:
-        if cell.status == Status.ERROR:
-            names[cell.id].add(EVERYTHING)
-    for result in run.results:
-        if result.is_new or (result.failed and result.known != XFAIL):
-            names[result.cell].add(result.repro)
+    unreached_since: list[set[tuple[str, str]]] = []
+    for run in newest_first:
+        for cell, name in _failed_in(run):
+            places = {(cell, holder) for holder in with_holders(name)}
+            if all(places & unreached for unreached in unreached_since):
+                names[cell].add(name)
+        unreached_since.append(set(_unreached_in(run)))
+        if not unreached_since[-1]:
+            break
     return {cell: frozenset(failed) for cell, failed in names.items()}
 
 
-def _with_holders(name: str) -> Iterator[str]:
+def _failed_in(run: Run) -> Iterator[tuple[str, str]]:
+    """Yield the cell and the name of what failed or was an error, known or not."""
+    for cell in run.cells:
+        if cell.status == Status.ERROR:
+            yield cell.id, EVERYTHING
+    for result in run.results:
+        if result.is_new or (result.failed and result.known != XFAIL):
+            yield result.cell, result.repro
+
+
+def _unreached_in(run: Run) -> Iterator[tuple[str, str]]:
+    cells_with_results = {result.cell for result in run.results}
+    for cell in run.cells:
+        if not run.finished and cell.selected and cell.id not in cells_with_results:
+            yield cell.id, EVERYTHING
+    for result in run.results:
+        if result.pending or result.message is Absence.STOPPED:
+            yield result.cell, result.repro
+
+
+def with_holders(name: str) -> Iterator[str]:
     """Yield a name, then those of its classes, its file and its folders."""
     yield name
     while "::" in name:

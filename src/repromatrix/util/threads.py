@@ -79,6 +79,7 @@ class Slots:
 
     def __init__(self, count: int, cancelled: threading.Event) -> None:
         self.count = count
+        self.most_taken = 0  # at any one time
         self._cancelled = cancelled
         self._holders: Counter[object] = Counter()
         self._waiting: deque[object] = deque()
@@ -95,6 +96,7 @@ class Slots:
             extra_keys = [object() for _ in range(min(most, free) - 1)]
             keys = [key, *extra_keys]
             self._holders.update(keys)
+            self.most_taken = max(self.most_taken, len(self._holders))
             self._changed.notify_all()
         try:
             yield len(keys)

@@ -92,3 +92,38 @@ def test_failed_runs_only_on_the_cells_where_it_did(new_project):
     project.run("bug.py", "repro", expect=1)
     (result,) = project.run("--failed", expect=1).results
     assert result["repro"] == "bug.py"
+
+
+def test_x_keeps_a_suites_state_past_a_known_failure(new_project):
+    source = """
+        seen = []
+        def test_known(): seen.append(1); raise ValueError("old")
+        def test_needs_state(): assert seen
+        def test_new(): assert False
+        def test_last(): pass
+    """
+    issues = "- {id: old, repro: repro/test_it.py, match: ValueError}"
+    project = new_project({"matrix.yaml": AS_A_SUITE, "known-issues.yaml": issues, "repro/test_it.py": source})
+    assert list(project.run("-x", expect=1).outcomes().values()) == ["fail", "pass", "fail", "not-run"]
+
+
+def test_leaving_out_what_cannot_even_be_collected_makes_a_run_partial(project):
+    project.write("repro/test_aborts.py", "import os\nos.abort()")
+    project.write("repro/test_other.py", "def test_other(no_such_fixture): pass")
+    report = project.run("--pytest-args", "--ignore repro/test_aborts.py -k 'not other and not broken'", expect=0)
+    assert report.document["partial"]
+    not_run = {name for name, outcome in report.outcomes().items() if outcome == "not-run"}
+    assert not_run >= {"test_aborts.py", "test_other", "test_broken"}
+
+
+def test_a_test_that_its_script_calls_was_not_left_out(new_project):
+    project = new_project({"repro/test_it.py": "def test_a(): pass\nif __name__ == '__main__': test_a()"})
+    assert not project.run("--pytest-args", "-W error", expect=0).document["partial"]
+
+
+def test_failed_keeps_the_last_runs_suite_and_tells_of_a_test_that_is_gone(new_project):
+    main = "if __name__ == '__main__': raise SystemExit(1)"
+    project = new_project({"tests/test_it.py": f"def test_a(): 1/0\ndef test_b(): 1/0\n{main}"})
+    project.run("--tests", "tests", expect=1)
+    project.write("tests/test_it.py", f"def test_a(): pass\ndef test_renamed(): 1/0\n{main}")
+    assert project.run("--failed", expect=0).outcomes() == {"test_a": "pass", "test_b": "not-run"}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from os import getpid  # a fixture that outlasts its test may patch os
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from ..channel import EventKind, ask, emit
@@ -28,6 +29,7 @@ class Cases:
 
     def __init__(self, job: Job) -> None:
         self.gpu_is_broken = False  # every later call on it would fail
+        self.must_stop = False  # -x has met a new failure
         self._job = job
         self._shares_output = True
         self._activity_before = _GpuActivity(has_context=False, allocations=0)
@@ -46,7 +48,7 @@ class Cases:
         elif is_the_repro():
             event: CaseStarted = {
                 "kind": EventKind.CASE_STARTED,
-                "pid": os.getpid(),
+                "pid": getpid(),
                 "test": test,
                 "output": output,
                 "forked_by": None,
@@ -66,14 +68,14 @@ class Cases:
         fault = None if self.gpu_is_broken else gpu_fault(self._job)  # only the first test is to blame
         self.gpu_is_broken = self.gpu_is_broken or fault is not None
         report_ending(self._job, self._gpu_activity() != self._activity_before, fault)
-        event: CaseEnded = {"kind": EventKind.CASE_ENDED, "pid": os.getpid(), "log": log}
-        if self._shares_output:
-            ask(self._job, event)  # so that the next test's output stays out of this one's log
-        else:
+        event: CaseEnded = {"kind": EventKind.CASE_ENDED, "pid": getpid(), "log": log}
+        if not self._shares_output:
             emit(self._job, event)
+        elif not ask(self._job, event):  # waiting also keeps the next test's output out of this one's log
+            self.must_stop = True
 
     def _gpu_activity(self) -> _GpuActivity:
-        if not self._job["gpus"] or not uses_gpu(os.getpid()):
+        if not self._job["gpus"] or not uses_gpu(getpid()):
             return _GpuActivity(has_context=False, allocations=0)
         allocations = 0
         cuda: Any = getattr(sys.modules.get("torch"), "cuda", None)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import atexit
-import os
 import sys
+from os import getpid  # a fixture that outlasts its test may patch os
 from typing import TYPE_CHECKING, Any
 
 from ..channel import EventKind, emit
@@ -26,21 +26,21 @@ def report_ending_at_exit(job: Job) -> None:
 
 def become_the_repro() -> None:
     global _repros_process
-    _repros_process = os.getpid()
+    _repros_process = getpid()
 
 
 def is_the_repro() -> bool:
-    return os.getpid() == _repros_process
+    return getpid() == _repros_process
 
 
 def conclude(job: Job, finding: Finding) -> None:
     if is_the_repro():
-        emit(job, {"kind": EventKind.CONCLUDED, "pid": os.getpid(), "finding": finding})
+        emit(job, {"kind": EventKind.CONCLUDED, "pid": getpid(), "finding": finding})
 
 
 def _at_exit(job: Job) -> None:
     if is_the_repro():
-        used_gpu = bool(job["gpus"]) and uses_gpu(os.getpid())
+        used_gpu = bool(job["gpus"]) and uses_gpu(getpid())
         report_ending(job, used_gpu, gpu_fault(job))
 
 
@@ -63,13 +63,13 @@ def report_ending(job: Job, used_gpu: bool, fault: str | None) -> None:
     threads = _torch_threads()
     emit(
         job,
-        {"kind": EventKind.ENDING, "pid": os.getpid(), "used_gpu": used_gpu, "threads": threads, "evidence": evidence},
+        {"kind": EventKind.ENDING, "pid": getpid(), "used_gpu": used_gpu, "threads": threads, "evidence": evidence},
     )
 
 
 def overrule(job: Job, evidence: Finding) -> None:
     """Give the job a failure whatever its exit status."""
-    emit(job, {"kind": EventKind.ENDING, "pid": os.getpid(), "used_gpu": False, "threads": None, "evidence": evidence})
+    emit(job, {"kind": EventKind.ENDING, "pid": getpid(), "used_gpu": False, "threads": None, "evidence": evidence})
 
 
 def _torch_threads() -> int | None:

@@ -7,7 +7,6 @@ or hung, and can start a new process without it.
 from __future__ import annotations
 
 import os
-import sys
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -61,12 +60,13 @@ class SuiteReporter(CaseReporter):
         tests = [describe(self.job, item) for item in session.items]
         # Only the host can judge needs. It then starts another process, with the tests that are to run.
         has_unjudged_needs = not self.job["tests"] and any(test["needs"] for test in tests)
+        only_lists = self.job["lists_only"] or has_unjudged_needs or self.cases.must_stop
         collection: Collection = {
             "tests": tests,
             "deselected": self._deselected,
             "declined": [],
             "has_gate": has_gate(session.config),
-            "runs": not (self.job["lists_only"] or has_unjudged_needs),
+            "runs": not only_lists,
         }
         emit(self.job, {"kind": EventKind.COLLECTED, "collection": collection})
         if not collection["runs"]:
@@ -79,9 +79,10 @@ class SuiteReporter(CaseReporter):
         category, _letter, _word = result.get_result()
         result.force_result((category, "", ""))
 
-    def end(self) -> None:
-        sys.stdout.flush()
-        super().end()
+    def end(self, item: pytest.Item) -> None:
+        super().end(item)
+        if self.cases.must_stop:
+            item.session.shouldfail = "-x"
         if self.cases.gpu_is_broken:
             os._exit(0)  # the host starts a new process for the other tests
 

@@ -24,10 +24,10 @@ _READ_BYTES = 1024 * 1024
 
 
 class Case:
-    def __init__(self, job: Job, event: CaseStarted) -> None:
+    def __init__(self, job: Job, event: CaseStarted, timeout: float) -> None:
         self.pid = event["pid"]
         self.forked_by = event["forked_by"]
-        self.attempt = Attempt(job, job["timeout"])
+        self.attempt = Attempt(job, timeout)
         self.attempt.begin(self.pid)
         self.attempt.details["began"] = True
         self._test = event["test"]

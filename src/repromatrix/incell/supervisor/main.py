@@ -12,12 +12,12 @@ import select
 import signal
 import sys
 import time
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from .. import ENTRY, processes
 from ..channel import STDERR, STDIN, STDOUT, Reader, send
 from ..scratch import scratch_folder
-from ..wire import DEFAULT_NAMING, JobDefaults, JobKind, Ready, Request, Role, Setup, StopReason
+from ..wire import DEFAULT_NAMING, JobDefaults, JobKind, Ready, Request, Role, Ruling, Setup, StopReason
 from ..workdir.pool import WorkingFolder, WorkingFolders
 from ..workspace import Workspace, make_workspace, prepend
 from .job_folder import make_job_folder
@@ -57,7 +57,7 @@ class Supervisor:
 
     def __init__(self, scratch: str) -> None:
         self._scratch = scratch
-        self._host: Reader[SetupMessage | Request] = Reader(STDIN)
+        self._host: Reader[SetupMessage | Request | Ruling] = Reader(STDIN)
         self._watches: list[Watch] = []
         self._zygote: ZygoteHandle | None = None
         self._working_folders: WorkingFolders | None = None
@@ -100,10 +100,17 @@ class Supervisor:
     def _read_host(self) -> None:
         for message in self._host.take():
             if "kind" in message:
-                self._start(message)
+                self._start(cast(Request, message))
+            elif "may_go_on" in message:
+                self._pass_on(message)
             else:
                 self._set_up(message["setup"])
                 send(STDOUT, Ready(ready=True))
+
+    def _pass_on(self, ruling: Ruling) -> None:
+        for watch in self._watches:
+            if watch.job["id"] == ruling["job"]:
+                watch.answer(may_go_on=ruling["may_go_on"])
 
     def _set_up(self, setup: Setup) -> None:
         self._workspace = make_workspace(self._scratch, setup)

@@ -46,6 +46,8 @@ class Watch:
         self._has_had_cases = False
         self._collection_output = b""  # heads the log of each forked test
         self._may_go_on = True
+        self._awaits_ruling = False
+        self._timeout = timeout  # with time to import torch
 
     @property
     def readable_pipes(self) -> list[int]:
@@ -64,9 +66,13 @@ class Watch:
     def read(self) -> None:
         for event in self._events.take():
             self._handle(event)
-            if "wants_answer" in event:
-                os.write(self._answers, YES if self._may_go_on else NO)
+            if "wants_answer" in event and not self._awaits_ruling:
+                self.answer(may_go_on=self._may_go_on)
         self._read_output()
+
+    def answer(self, *, may_go_on: bool) -> None:
+        self._awaits_ruling = False
+        os.write(self._answers, YES if may_go_on else NO)
 
     def _read_output(self) -> None:
         case = self._lone_case()
@@ -131,7 +137,8 @@ class Watch:
         self.working_folder.mark()
 
     def _start_case(self, event: CaseStarted) -> None:
-        case = Case(self.job, event)
+        is_collecting = self.job["kind"] == JobKind.SUITE and "collection" not in self.attempt.details
+        case = Case(self.job, event, self._timeout if is_collecting else self.job["timeout"])
         case.attempt.log.add(self._collection_output)
         self._cases[case.pid] = case
         self._has_had_cases = True
@@ -144,13 +151,17 @@ class Watch:
             return
         if event["kind"] == EventKind.CASE_EXITED:
             case.attempt.exited(event["code"], event["peak_memory"])
-            self._send(case.finish())
+            report = case.finish()
         else:
-            self._send(case.finish(event["log"]))
+            report = case.finish(event["log"])
+        may_have_to_stop = self.job["stops_at_failure"] and not case.attempt.went_well
+        if may_have_to_stop and self.job["kind"] == JobKind.SUITE:
+            self._awaits_ruling = True
+            report["wants_ruling"] = True
+        self._send(report)
         if case.forked_by:
             self._reads.back_to_mark()
-            must_stop = self.job["stops_at_failure"] and not case.attempt.went_well
-            self._may_go_on = self.working_folder.restore() and not must_stop
+            self._may_go_on = self.working_folder.restore() and not may_have_to_stop
 
     def _end_job(self, event: JobExited) -> None:
         # Where there were cases, the peak does not say which of them was running.

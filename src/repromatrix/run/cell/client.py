@@ -8,7 +8,7 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -45,6 +45,10 @@ class Ending:
         return cls(verdict, Report(job=-1, stopped=None, used_gpu=False, seconds=0, log=""))
 
 
+def _never() -> bool:
+    return False
+
+
 class CellClient:
     def __init__(self, link: Link, setup: Setup, slots: Slots, cancelled: threading.Event) -> None:
         self._link = link
@@ -60,6 +64,11 @@ class CellClient:
         self.gpus = self._defaults["gpus"]
         self.repros_at_once = 1 if self.gpus else slots.count
         self.unprotected: list[str] = []  # the project's files that a repro could change
+
+    @property
+    def idle_cores(self) -> int:
+        """How many more jobs this cell could have run at once, all through the run so far."""
+        return 0 if self.gpus else self._slots.count - self._slots.most_taken
 
     def with_pytest_args(self, arguments: Sequence[str]) -> CellClient:
         """Return a client of the same cell, whose jobs get these in place of the `pytest-args` setting."""
@@ -99,11 +108,14 @@ class CellClient:
         log.debug("running %s again alone: another repro may have held its port", name)
         return [_with_note(ending, RAN_ALONE) for ending in self._run_alone(request, name)]
 
-    def stream(self, request: Request, name: str) -> Iterator[Ending]:
-        """Run a job of many tests, and yield each one's ending as it comes."""
+    def stream(self, request: Request, name: str, must_stop: Callable[[], bool] = _never) -> Iterator[Ending]:
+        """Run a job of many tests, and yield each one's ending as it comes.
+
+        Under -x, a suite waits after each failure until the caller has dealt with it, and `must_stop` is asked.
+        """
         most = min(self.repros_at_once, len(request["tests"])) if request["kind"] is JobKind.XDIST else 1
         with self._slots.take(most=most) as workers:
-            yield from self._endings({**request, "workers": workers}, name)
+            yield from self._endings({**request, "workers": workers}, name, must_stop)
 
     def may_have_clashed(self, ending: Ending) -> bool:
         """Whether it may have met another repro on a fixed port."""
@@ -124,7 +136,7 @@ class CellClient:
             log.debug("%s waits for a closed connection to give up its port", name)
             self._cancelled.wait(LINGER_POLL_SECONDS)
 
-    def _endings(self, request: Request, name: str) -> Iterator[Ending]:
+    def _endings(self, request: Request, name: str, must_stop: Callable[[], bool] = _never) -> Iterator[Ending]:
         if self._why_gpu_is_wedged:
             yield Ending.without_job(Verdict(Outcome.ERROR, self._why_gpu_is_wedged))
             return
@@ -134,6 +146,8 @@ class CellClient:
             if self._why_gpu_is_wedged:
                 verdict = replace(verdict, outcome=Outcome.ERROR, message=self._why_gpu_is_wedged)
             yield Ending(verdict, report)
+            if report.get("wants_ruling"):
+                self._link.rule_on(report, may_go_on=not must_stop())
             if report["stopped"] or report.get("code", 0) < 0:
                 self._check_gpu_after(report.get("test", name))
 

@@ -14,7 +14,7 @@ from typing import cast
 
 from repromatrix.backends.protocol import Connection
 from repromatrix.errors import BackendFailed, Cancelled, CellError
-from repromatrix.incell.wire import Report, Request, Setup
+from repromatrix.incell.wire import Report, Request, Ruling, Setup
 from repromatrix.util.text import last_line
 
 POLL_SECONDS = 0.1
@@ -66,6 +66,9 @@ class Link:
             if report.get("ended"):
                 del self._inboxes[job_id]
             yield report
+
+    def rule_on(self, report: Report, *, may_go_on: bool) -> None:
+        self._send(Ruling(job=report["job"], may_go_on=may_go_on))
 
     def close(self) -> None:
         self._connection.hang_up()

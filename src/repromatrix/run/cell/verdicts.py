@@ -14,6 +14,7 @@ from repromatrix.util.text import last_line
 
 PYTEST_INTERRUPTED = 2
 PYTEST_COULD_NOT_RUN = (3, 4)  # its exit codes for an internal error, and for bad options
+_PYTEST_USAGE = "ERROR: usage:"  # the complaint itself follows
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,15 @@ def of_end_of_suite(report: Report, as_a_job: Verdict) -> Verdict | None:
     if report.get("code"):
         return replace(as_a_job, outcome=Outcome.CRASH, message=f"exit status {report['code']} between two tests")
     return None
+
+
+def of_uncollected_suite(report: Report, as_a_job: Verdict) -> Verdict:
+    """Return why a suite's process ended before it had listed the tests."""
+    is_unexplained = as_a_job.outcome is Outcome.CRASH and as_a_job.generic_message and report.get("code") == 0
+    if is_unexplained and "pytest_status" in report:  # such as after --help, or pytest.exit() in a hook
+        message = f"pytest ended before it ran a test: {_pytest_complaint(report['log'])}"
+        return replace(as_a_job, outcome=Outcome.ERROR, message=message, generic_message=False)
+    return as_a_job
 
 
 def of_unstarted_test(report: Report, as_a_job: Verdict) -> Verdict:
@@ -212,7 +222,7 @@ def _of_finding(finding: Finding) -> Verdict:
 
 def _pytest_complaint(log: str) -> str:
     for line in log.splitlines():
-        if "error: " in line.lower():
+        if "error: " in line.lower() and not line.startswith(_PYTEST_USAGE):
             return line.strip()
     return last_line(log)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -13,7 +13,7 @@ from repromatrix.incell.wire import CollectedTest, JobKind, Outcome, Read, Reque
 from repromatrix.matrix.conditions.parse import parse_condition
 from repromatrix.repros.repro import Repro, covers
 from repromatrix.results.records import MEASURED
-from repromatrix.run.cell.client import CellClient
+from repromatrix.run.cell.client import CellClient, Ending
 from repromatrix.run.cell.provision import Provisioned
 from repromatrix.run.cell.verdicts import Verdict
 from repromatrix.run.recorder import Recorder
@@ -47,6 +47,10 @@ class Bench:
     def has_stopped(self) -> bool:
         """Whether -x has ended this cell."""
         return self.selection.stops_at_failure and self.recorder.has_new_failure
+
+    def stream(self, request: Request, name: str) -> Iterator[Ending]:
+        """Run a job of many tests. Under -x, it ends once the caller has recorded a new failure."""
+        return self.client.stream(request, name, must_stop=lambda: self.has_stopped)
 
     def admits(self, name: str) -> bool:
         return self.selection.admits(self.cell_id, self.recorder.stored_name(name))

@@ -7,17 +7,16 @@ from pathlib import Path
 
 from repromatrix.matrix.settings import Isolation
 from repromatrix.repros.discover import Target
+from repromatrix.results.records import Absence
 from repromatrix.run.inputs import Inputs
 from repromatrix.run.measure.bench import Bench
-from repromatrix.run.measure.deselected import record_deselected
+from repromatrix.run.measure.deselected import record_deselected, record_vanished
 from repromatrix.run.measure.examine import Examiner
 from repromatrix.run.measure.files import File, find_files
 from repromatrix.run.measure.sessions import Sessions
 from repromatrix.run.measure.suite import SuiteRun
 from repromatrix.run.measure.tests import TestRunner, Tests
 from repromatrix.util.threads import start_workers
-
-STOPPED = "-x stopped the cell at its first new failure"
 
 
 def measure(bench: Bench, inputs: Inputs) -> None:
@@ -33,7 +32,8 @@ def measure(bench: Bench, inputs: Inputs) -> None:
         SuiteRun(bench, suites, inputs.root, settings.suite_isolation).run()
 
     if bench.has_stopped:
-        bench.recorder.give_up(STOPPED)
+        bench.recorder.give_up(Absence.STOPPED)
+    record_vanished(bench, targets, inputs.root)
     if inputs.own_pytest_args is not None:
         record_deselected(bench, inputs.targets, inputs.root, inputs.own_pytest_args)
 

@@ -9,7 +9,7 @@ import logging
 import os
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from repromatrix.incell.wire import CollectedTest, Collection, JobKind, Outcome, Request
@@ -26,6 +26,16 @@ from repromatrix.run.measure.sessions import NOT_JUDGED, named_for
 
 log = logging.getLogger(__name__)
 
+SECONDS_WORTH_SPREADING = 30  # a shorter suite gains less than xdist's workers take to start
+
+
+@dataclass
+class _Clash:
+    """The tests of one process, if any of them may have lost a port to another cell."""
+
+    began: list[str] = field(default_factory=list)  # all of them, in order
+    suspects: dict[str, list[Verdict]] = field(default_factory=dict)  # each with its earlier repeats
+
 
 class SuiteRun:
     def __init__(self, bench: Bench, targets: Sequence[Target], root: Path, isolation: Isolation) -> None:
@@ -34,14 +44,15 @@ class SuiteRun:
         self._root = root
         self._suite = named_for(targets, root)  # for the results that belong to no test
         self._uses_xdist = isolation is Isolation.XDIST and bench.provisioned.has_xdist
+        self._may_suggest_xdist = isolation is Isolation.SESSION and bench.provisioned.has_xdist
         self._files = {repro.id: repro for target in targets for repro in target.files}
 
         self._collection: Collection | None = None  # the first one
         self._broken: set[str] = set()  # the folders, files and classes that could not be collected
         self._has_uncollected = False  # one of those, or one that skipped itself
         self._waiting: dict[str, list[Verdict]] = {}  # each test that lacks a result, with its repeats so far
-        self._clashed: list[str] = []  # tests that may have lost a port
-        self._verdicts_heard = 0
+        self._clashes: list[_Clash] = []
+        self._test_seconds: list[float] = []  # one for each verdict that was waited for
         self._processes: list[Ending] = []  # how each that ran tests ended
         self._was_split = False
 
@@ -52,10 +63,12 @@ class SuiteRun:
         self._collect()
         while self._waiting and not self._bench.has_stopped:
             self._run_waiting()
-        self._run_clashed_alone()
+        for clash in self._clashes:
+            self._run_again_alone(clash)
         if self._processes and not self._bench.has_stopped:
             self._judge_session()
             self._stamp()
+            self._suggest_xdist()
 
     # The steps.
 
@@ -67,13 +80,15 @@ class SuiteRun:
             if self._collection is not None:
                 return
             if len(self._broken) == broken_before:  # pytest itself could not start
-                self._record_suite(ending.verdict)
+                self._record_suite(verdicts.of_uncollected_suite(ending.report, ending.verdict))
                 return
+        self._record_suite(Verdict(Outcome.NOT_RUN, Absence.STOPPED))
 
     def _run_waiting(self) -> None:
-        heard_before = self._verdicts_heard
+        heard_before = len(self._test_seconds)
+        broken_before = len(self._broken)
         ending = self._follow(self._request_for(list(self._waiting)))
-        if self._verdicts_heard > heard_before:
+        if len(self._test_seconds) > heard_before or len(self._broken) > broken_before:
             return
         if self._uses_xdist:
             log.debug("[%s] xdist ran no test, so the rest run in one process", self._bench.cell_id)
@@ -84,13 +99,17 @@ class SuiteRun:
             del self._waiting[test]
             self._bench.record(self._file_of(test), test, verdicts.of_unstarted_test(ending.report, ending.verdict))
 
-    def _run_clashed_alone(self) -> None:
-        self._uses_xdist = False
-        for test in self._clashed:
-            endings = self._bench.client.run(self._request_for([test]), test, alone=True)
-            own = [ending.verdict for ending in endings if ending.report.get("test") == test]
-            verdict = own[-1] if own else verdicts.of_unstarted_test(endings[-1].report, endings[-1].verdict)
-            self._bench.record(self._file_of(test), test, verdict)
+    def _run_again_alone(self, clash: _Clash) -> None:
+        """Run the tests before the suspects too: it may be one of those that holds the port, or sets up their state."""
+        last = max(map(clash.began.index, clash.suspects))
+        request = self._request(JobKind.SUITE)
+        request["tests"] = clash.began[: last + 1]
+        endings = self._bench.client.run(request, self._suite.id, alone=True)
+        by_test = {ending.report.get("test"): ending.verdict for ending in endings}
+        unstarted = verdicts.of_unstarted_test(endings[-1].report, endings[-1].verdict)
+        for test, repeats in clash.suspects.items():
+            verdict = verdicts.combine([*repeats, by_test.get(test, unstarted)])
+            self._bench.record(self._file_of(test), test, replace(verdict, reads=None))
 
     def _judge_session(self) -> None:
         """Record how the session ended, if that was badly, or if a gate had a say."""
@@ -114,9 +133,16 @@ class SuiteRun:
         """Let --resume keep the results. Tests that shared a process all depend on whatever it read."""
         assert self._collection
         reads = [ending.verdict.reads for ending in self._processes]
-        if None not in reads and not self._clashed:
+        if None not in reads and not self._clashes:
             names = [test["id"] for test in self._collection["tests"]]
             self._bench.stamp_together([*names, self._suite.id], frozenset().union(*filter(None, reads)))
+
+    def _suggest_xdist(self) -> None:
+        seconds = sum(self._test_seconds)
+        longest = max(self._test_seconds, default=0)
+        is_worth_it = seconds - longest > SECONDS_WORTH_SPREADING
+        if is_worth_it and self._may_suggest_xdist and self._bench.client.idle_cores:
+            self._bench.recorder.say_once("cores were idle. `--isolation xdist` would spread the suite over them")
 
     # Requests.
 
@@ -131,9 +157,8 @@ class SuiteRun:
         return request
 
     def _request(self, kind: JobKind) -> Request:
-        # Never a fork: plain pytest imports torch in its own good time, and shuts it down.
-        request = Request(kind=kind, fork=False, broken=sorted(self._broken))
-        request["arguments"] = [str(target.path) for target in self._targets]
+        request = request_for_suites(kind, self._targets)
+        request["broken"] = sorted(self._broken)
         failed = self._bench.selection.failed_files(self._bench.cell_id)
         paths = sorted(os.path.normpath(self._root / file) for file in failed)
         if all(map(os.path.isfile, paths)):  # then no other file need be imported
@@ -144,16 +169,22 @@ class SuiteRun:
 
     def _follow(self, request: Request) -> Ending:
         """Run a job, and record each verdict as it comes. Return how the process ended."""
-        runs_tests = request["kind"] is JobKind.XDIST
+        on_workers = request["kind"] is JobKind.XDIST
+        runs_tests = on_workers
         died_in_a_case = False
+        clash = _Clash()
         waiting_before = {test: len(repeats) for test, repeats in self._waiting.items()}
-        for ending in self._bench.client.stream(request, self._suite.id):
+        for ending in self._bench.stream(request, self._suite.id):
             report = ending.report
             if "test" in report:
                 died_in_a_case = "code" in report
-                self._was_split |= died_in_a_case and runs_tests
-                note = self._note_test if runs_tests else self._note_collector
-                note(report["test"], ending)
+                if not runs_tests:
+                    self._note_collector(report["test"], ending)
+                    continue
+                self._was_split |= died_in_a_case
+                if on_workers:  # where no test can count on those before it
+                    clash = _Clash()
+                self._note_test(report["test"], ending, clash)
             elif "collection" in report and not report.get("ended"):
                 runs_tests = report["collection"]["runs"]
                 if self._collection is None:
@@ -163,7 +194,7 @@ class SuiteRun:
         if runs_tests:
             unheard = [test for test, repeats in self._waiting.items() if len(repeats) == waiting_before[test]]
             self._was_split |= bool(unheard)
-            is_explained = died_in_a_case and request["kind"] is JobKind.SUITE
+            is_explained = died_in_a_case and not on_workers
             self._processes.append(replace(ending, verdict=_of_process(ending, is_explained=is_explained)))
         return ending
 
@@ -185,7 +216,7 @@ class SuiteRun:
         for test in collection["tests"]:
             tests_by_file[test["id"].partition("::")[0]].append(test)
         for file, tests in tests_by_file.items():
-            if file not in self._broken:
+            if tests or file not in self._broken:  # its doctests may be broken, and its tests sound
                 self._expect(self._file_of(file), tests)
 
         if not tests_by_file and not self._has_uncollected:
@@ -213,18 +244,21 @@ class SuiteRun:
             names[self._suite.id] = self._suite
         return self._bench.keep_all_earlier(names)
 
-    def _note_test(self, test: str, ending: Ending) -> None:
+    def _note_test(self, test: str, ending: Ending, clash: _Clash) -> None:
+        clash.began.append(test)
         verdict = replace(ending.verdict, reads=None)
         repeats = self._waiting.get(test)
         if repeats is None:  # two tests have one id, and the graver result stands
             self._bench.record(self._file_of(test), test, verdict)
             return
-        self._verdicts_heard += 1
-        repeats.append(verdict)
+        self._test_seconds.append(verdict.seconds)
         if self._bench.client.may_have_clashed(ending):
-            del self._waiting[test]
-            self._clashed.append(test)
-        elif len(repeats) == self._bench.repeat or verdict.outcome not in MEASURED:
+            if not clash.suspects:
+                self._clashes.append(clash)
+            clash.suspects[test] = self._waiting.pop(test)
+            return
+        repeats.append(verdict)
+        if len(repeats) == self._bench.repeat or verdict.outcome not in MEASURED:
             del self._waiting[test]
             self._bench.record(self._file_of(test), test, verdicts.combine(repeats))
 
@@ -236,6 +270,11 @@ class SuiteRun:
 
     def _record_suite(self, verdict: Verdict) -> None:
         self._bench.record(self._suite, self._suite.id, replace(verdict, reads=None))
+
+
+def request_for_suites(kind: JobKind, targets: Sequence[Target]) -> Request:
+    # Never a fork: plain pytest imports torch in its own good time, and shuts it down.
+    return Request(kind=kind, fork=False, arguments=[str(target.path) for target in targets])
 
 
 def _of_process(ending: Ending, *, is_explained: bool) -> Verdict:

@@ -133,7 +133,7 @@ class TestRunner:
             if not unfinished:
                 break
             request = suite_request(kind, [tests.file for tests in suite], unfinished, has_script=has_script)
-            for ending in self._client.stream(request, unfinished[0]):
+            for ending in self._bench.stream(request, unfinished[0]):
                 test = ending.report.get("test")
                 if ending.report.get("ended"):
                     self._sessions.note_ending(suite[0].file, ending)

@@ -1,5 +1,7 @@
 """A suite runs as pytest runs it, in one process, and goes on in another after whatever ends that one."""
 
+import socket
+
 import pytest
 
 MATRIX = "tests: [tests]\nmatrix: {torch: 2.5.1}"
@@ -41,6 +43,18 @@ ORDINARY = {
         @pytest.mark.needs("torch>=2")
         def test_met(): pass
     """,
+    "tests/test_patches.py": """
+        import io, pytest, sys
+        from unittest import mock
+        def test_spoils_stdout(): sys.stdout = io.StringIO(); sys.stdout.close()
+        def test_prints(): print(1)
+        class TestPatched:
+            @pytest.fixture(scope="class")
+            def patched(self):
+                with mock.patch("os.getpid"), mock.patch("os.path.relpath"): yield
+            def test_first(self, patched): pass
+            def test_second(self, patched): pass
+    """,
     "tests/test_skipped.py": "import pytest\npytest.importorskip('not_installed')",
 }
 
@@ -56,6 +70,10 @@ def test_a_suite_gives_what_pytest_gives_and_runs_no_script(new_project):
         "test_expected": "fail",
         "test_unmet": "skip",
         "test_met": "pass",
+        "test_spoils_stdout": "pass",
+        "test_prints": "pass",
+        "TestPatched::test_first": "pass",
+        "TestPatched::test_second": "pass",
         "test_skipped.py": "skip",
     }
     assert report.by_name("known")["test_expected"] == "xfail"
@@ -77,6 +95,7 @@ def test_whatever_ends_the_process_has_its_outcome_and_the_rest_run(new_project,
                 def test_segfault(): ctypes.string_at(0)
                 def test_exits(): os._exit(0)
                 def test_hangs(): time.sleep(600)
+                def test_stops(): __import__("pytest").exit("no data")
                 def test_after(): pass
             """,
         }
@@ -90,8 +109,10 @@ def test_whatever_ends_the_process_has_its_outcome_and_the_rest_run(new_project,
         "test_segfault": "crash",
         "test_exits": "crash",
         "test_hangs": "timeout",
+        "test_stops": "crash",
         "test_after": "pass",
     }
+    assert report.by_name("message")["test_stops"] == "it stopped pytest: no data"
     assert "in test_hangs" in report.log("test_hangs")
 
 
@@ -103,13 +124,14 @@ def test_whatever_ends_the_process_has_its_outcome_and_the_rest_run(new_project,
         ({"tests/conftest.py": "import atexit, os\natexit.register(os.abort)"}, "crash"),
         ({"tests/conftest.py": "raise ValueError('no')"}, "fail"),
         ({"pytest.ini": "[pytest]\naddopts = --no-such-option"}, "error"),
+        ({"tests/conftest.py": "import pytest\ndef pytest_sessionstart(): pytest.exit('no data')"}, "error"),
         ({"tests/test_it.py": "def helper(): pass"}, "not-run"),
         (
             {"tests/conftest.py": NEEDS_BOTH_TESTS, "tests/test_it.py": f"import os\n{PASSES}; os.abort()"},
             "not-run",
         ),
     ],
-    ids=["gate passes", "gate fails", "crash at exit", "conftest", "option", "no test", "gate over a part"],
+    ids=["gate passes", "gate fails", "crash at exit", "conftest", "option", "exit", "no test", "gate over a part"],
 )
 def test_what_belongs_to_no_test_is_a_result_named_for_the_suite(new_project, files, outcome):
     report = new_project({"matrix.yaml": MATRIX, "tests/test_it.py": PASSES, **files}).run()
@@ -172,3 +194,17 @@ def test_resume_keeps_all_of_a_suite_or_nothing(new_project, tmp_path):
     project.write("tests/test_2.py", f"{PASSES}; assert False")
     assert project.run("--resume", expect=1).outcomes()["test_b"] == "fail"
     assert calls.read_text() == "xx"
+
+
+def test_a_port_that_an_earlier_test_holds_still_fails_the_later_one(new_project):
+    with socket.create_server(("127.0.0.1", 0)) as unused:
+        _, port = unused.getsockname()
+    source = f"""
+        import socket
+        held = []
+        def test_takes_it(): held.append(socket.create_server(("127.0.0.1", {port})))
+        def test_wants_it(): socket.create_server(("127.0.0.1", {port}))
+        def test_only_talks_of_it(): print("address already in use"); assert held
+    """
+    report = new_project({"matrix.yaml": MATRIX, "tests/test_it.py": source}).run("-j", "2", expect=1)
+    assert report.outcomes() == {"test_takes_it": "pass", "test_wants_it": "fail", "test_only_talks_of_it": "pass"}

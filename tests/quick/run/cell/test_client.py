@@ -38,7 +38,7 @@ class SimulatedLink:
 
 
 def client_on(link, gpus=1, slots=2):
-    setup = {"environ": {}, "jobs": {"gpus": gpus, "timeout": 5, "memory": 2**30}}
+    setup = {"environ": {}, "jobs": {"gpus": gpus, "timeout": 5, "memory": 2**30, "pytest_args": []}}
     return CellClient(link, setup, Slots(slots, threading.Event()), threading.Event())
 
 
@@ -59,7 +59,7 @@ def test_nothing_is_measured_on_a_wedged_gpu(culprit, outcome, probed, why):
 
 
 def test_a_test_after_the_gpu_was_wedged_is_an_error_under_xdist():
-    endings = client_on(SimulatedLink(WEDGED)).stream({"kind": JobKind.XDIST, "tests": ["crashes", "passes"]})
+    endings = client_on(SimulatedLink(WEDGED)).stream({"kind": JobKind.XDIST, "tests": ["crashes", "passes"]}, "suite")
     assert [ending.verdict.outcome for ending in endings] == ["crash", "error"]
 
 

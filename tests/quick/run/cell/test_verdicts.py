@@ -22,6 +22,7 @@ PASSED = {"finding": {"outcome": "pass", "message": ""}}
         ("test", {**PASSED, "code": -6}, "crash", "SIGABRT"),
         ("test", {}, "crash", "exit status 0 with no verdict"),
         ("test", {"pytest_status": 4, "log": "error: -z\nmore"}, "error", "pytest could not run: error: -z"),
+        ("test", {"pytest_status": 4, "log": "ERROR: usage: x\nerror: -z"}, "error", "pytest could not run: error: -z"),
     ],
 )
 def test_how_a_process_ended_gives_its_outcome_and_message(kind, ended, outcome, message):

@@ -95,7 +95,9 @@ def _plugins_for_suite(job: Job) -> list[object]:
 def _options(job: Job) -> list[str]:
     """Return pytest's options. The user's override the defaults, but not the ones that we depend on."""
     defaults = ["-q", "--no-header", "--tb=short", "--color=no"]
-    required = ["--capture=no", f"--maxfail={int(job['stops_at_failure'])}"]
+    # The host stops a suite, which would lose its state if it began again after a known failure.
+    most_failures = 1 if job["stops_at_failure"] and job["kind"] != JobKind.SUITE else 0
+    required = ["--capture=no", f"--maxfail={most_failures}"]
     if job["kind"] in (JobKind.SUITE, JobKind.XDIST):
         required.append("--continue-on-collection-errors")
     return [*defaults, *job["pytest_args"], *required]

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
+import sys
 from typing import TYPE_CHECKING
 
 import pytest
 
-from ...wire import Finding
+from ...wire import Finding, Outcome
 from ..cases import Cases
 from ..ending import conclude
 from .basics import id_of
@@ -30,7 +32,7 @@ class Reporter:
     def conclude(self, finding: Finding) -> None:
         conclude(self.job, finding)
 
-    def end(self) -> None:
+    def end(self, item: pytest.Item) -> None:
         """Called after its last."""
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -38,9 +40,11 @@ class Reporter:
         self._tally = Tally()
         self.begin(item)
         result = yield
-        if not result.excinfo:  # otherwise the test stopped pytest, and has no verdict
+        if not result.excinfo:
             self.conclude(self._tally.finding())
-        self.end()
+        elif isinstance(result.excinfo[1], (pytest.exit.Exception, KeyboardInterrupt)):
+            self.conclude(_finding_for_stop(result.excinfo[1]))
+        self.end(item)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> HookWrapper:
@@ -61,10 +65,18 @@ class CaseReporter(Reporter):
         super().__init__(job)
         self.cases = Cases(job)
         self._failures: list[str] = []
+        self._ids: dict[pytest.Item, str] = {}
+        self._streams = sys.stdout, sys.stderr
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        """Work out the ids now, since a fixture that outlasts its test may patch os.path."""
+        self._ids = {item: id_of(self.job, item) for item in session.items}
 
     def begin(self, item: pytest.Item) -> None:
         self._failures = []
-        self.cases.start(id_of(self.job, item), self.output_for(item))
+        self._streams = sys.stdout, sys.stderr
+        test = self._ids.get(item) or id_of(self.job, item)
+        self.cases.start(test, self.output_for(item))
 
     def output_for(self, item: pytest.Item) -> str | None:
         return None
@@ -72,10 +84,19 @@ class CaseReporter(Reporter):
     def conclude(self, finding: Finding) -> None:
         self.cases.conclude(finding)
 
-    def end(self) -> None:
+    def end(self, item: pytest.Item) -> None:
+        # As pytest's capture would, so that a stream that this test replaced does not fail the next.
+        sys.stdout, sys.stderr = self._streams
+        with contextlib.suppress(OSError, ValueError, AttributeError):  # it is closed, or a stand-in
+            sys.stdout.flush()
         self.cases.end("".join(self._failures))
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         super().pytest_runtest_logreport(report)
         if report.longreprtext:
             self._failures.append(f"{report.capstdout}{report.capstderr}{report.longreprtext}\n")
+
+
+def _finding_for_stop(error: BaseException) -> Finding:
+    reason = str(error) or type(error).__name__
+    return {"outcome": Outcome.CRASH, "message": f"it stopped pytest: {reason}"}

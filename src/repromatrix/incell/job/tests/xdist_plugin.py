@@ -88,7 +88,7 @@ class _Worker(CaseReporter):
         enable_stack_dumps()
         return path
 
-    def end(self) -> None:
-        super().end()
+    def end(self, item: pytest.Item) -> None:
+        super().end(item)
         if self.cases.gpu_is_broken:
             os._exit(1)  # xdist starts a new worker for the other tests
