@@ -234,8 +234,13 @@ def test_the_printed_command_reruns_just_the_failure(project):
     ("arguments", "environ", "code", "outcomes"),
     [
         (["repro/test_x.py::test_on"], {}, 1, {"test_on": "error"}),
-        ([], {"REPROMATRIX_PYTEST_ARGS": "-kone"}, 0, {"test_one": "pass"}),
-        ([], {"REPROMATRIX_PYTEST_ARGS": "-knothing"}, 5, {"test_x.py": "not-run"}),
+        ([], {"REPROMATRIX_PYTEST_ARGS": "-kone"}, 0, {"test_one": "pass", "test_two": "not-run"}),
+        (
+            [],
+            {"REPROMATRIX_PYTEST_ARGS": "-knothing"},
+            5,
+            dict.fromkeys(["test_x.py", "test_one", "test_two"], "not-run"),
+        ),
         ([], {"REPROMATRIX_PYTEST_ARGS": "--no-such-option"}, 1, {"test_x.py": "error"}),
         ([], {"REPROMATRIX_PYTEST_ARGS": "--setup-only"}, 1, {"test_one": "error", "test_two": "error"}),
     ],

@@ -48,6 +48,7 @@ def setup_with_one_gpu(root):
         timeout=60,
         memory=2**32,
         pytest_args=[],
+        stops_at_failure=False,
         spare_pytest=[],
         checked_packages=[],
         other_folders=[],
