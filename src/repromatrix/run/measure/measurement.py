@@ -5,17 +5,20 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
+from repromatrix.incell.wire import Outcome
 from repromatrix.matrix.settings import Isolation
 from repromatrix.repros.discover import Target
 from repromatrix.results.records import Absence
+from repromatrix.run.cell.verdicts import Verdict
 from repromatrix.run.inputs import Inputs
 from repromatrix.run.measure.bench import Bench
 from repromatrix.run.measure.deselected import record_deselected, record_vanished
 from repromatrix.run.measure.examine import Examiner
 from repromatrix.run.measure.files import File, find_files
-from repromatrix.run.measure.sessions import Sessions
-from repromatrix.run.measure.suite import SuiteRun
+from repromatrix.run.measure.sessions import Sessions, named_for
+from repromatrix.run.measure.suite import NO_TESTS, SuiteRun
 from repromatrix.run.measure.tests import TestRunner, Tests
+from repromatrix.run.selection import with_holders
 from repromatrix.util.threads import start_workers
 
 
@@ -26,8 +29,9 @@ def measure(bench: Bench, inputs: Inputs) -> None:
     suites = [target for target in targets if target.is_suite]
 
     _measure_file_by_file(bench, repros, inputs.root, settings.repro_isolation)
-    if settings.suite_isolation in (Isolation.FORK, Isolation.FRESH):
+    if suites and settings.suite_isolation in (Isolation.FORK, Isolation.FRESH):
         _measure_file_by_file(bench, suites, inputs.root, settings.suite_isolation)
+        _record_if_empty(bench, suites, inputs.root)
     elif suites:
         SuiteRun(bench, suites, inputs.root, settings.suite_isolation).run()
 
@@ -47,6 +51,15 @@ def _measure_file_by_file(bench: Bench, targets: Sequence[Target], root: Path, i
     tests = _examine(Examiner(bench, sessions, root, isolation), files, bench.at_once)
     TestRunner(bench, sessions, isolation).run(tests)
     sessions.judge()
+
+
+def _record_if_empty(bench: Bench, suites: Sequence[Target], root: Path) -> None:
+    """Give a suite without tests a row, or the repros beside it would make the table look complete."""
+    paths = {suite.id for suite in suites}
+    has_results = any(not paths.isdisjoint(with_holders(name)) for name in bench.recorder.results)
+    if not has_results and not bench.selection.narrows:
+        suite = named_for(suites, root)
+        bench.record(suite, suite.id, Verdict(Outcome.NOT_RUN, NO_TESTS))
 
 
 def _examine(examiner: Examiner, files: Sequence[File], at_once: int) -> list[Tests]:

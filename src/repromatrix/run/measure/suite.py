@@ -26,6 +26,7 @@ from repromatrix.run.measure.sessions import NOT_JUDGED, named_for
 
 log = logging.getLogger(__name__)
 
+NO_TESTS = "pytest collected no test from it"
 SECONDS_WORTH_SPREADING = 30  # a shorter suite gains less than xdist's workers take to start
 
 
@@ -220,7 +221,7 @@ class SuiteRun:
                 self._expect(self._file_of(file), tests)
 
         if not tests_by_file and not self._has_uncollected:
-            reason = Absence.NOT_SELECTED if collection["deselected"] else "pytest collected no test from it"
+            reason = Absence.NOT_SELECTED if collection["deselected"] else NO_TESTS
             self._record_suite(Verdict(Outcome.NOT_RUN, reason))
         if self._bench.earlier.run_ids and self._keep_earlier(collection):
             self._waiting.clear()

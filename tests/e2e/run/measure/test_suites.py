@@ -165,6 +165,11 @@ def test_under_fork_a_suite_still_runs_no_script(new_project):
     assert not {"script.py", "test_main.py", "unlisted.py"} & outcomes.keys()
 
 
+def test_under_fork_a_suite_without_tests_reads_not_run(new_project):
+    project = new_project({"matrix.yaml": f"repros: [a.py]\n{MATRIX}", "a.py": "print(1)", "tests/test_it.py": ""})
+    assert project.run("--isolation", "fork").outcomes() == {"a.py": "pass", "tests": "not-run"}
+
+
 def test_under_session_the_tests_among_repros_share_a_process(new_project):
     source = "import os\nseen = []\ndef test_a(): os.abort()\ndef test_b(): seen.append(1)\ndef test_c(): assert seen"
     project = new_project({"repro/test_it.py": source, "repro/script.py": "print(1)"})
