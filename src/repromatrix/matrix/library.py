@@ -84,7 +84,7 @@ def _test_paths(pyproject: Table, folder: Path) -> list[str]:
 
 def _test_installs(pyproject: Table, folder: Path) -> list[str]:
     extras = pyproject.get("project", {}).get("optional-dependencies", {})
-    groups = {canonicalize_name(name): group for name, group in pyproject.get("dependency-groups", {}).items()}
+    groups: Table = {canonicalize_name(name): group for name, group in pyproject.get("dependency-groups", {}).items()}
     for name in (*_TEST_NAMES, *_DEVELOPMENT_NAMES):
         if name in extras:
             return [f".[{name}]"]
