@@ -45,6 +45,21 @@ rocblas = RocBlas()
 rocblas.use(0)
 assert rocblas.multiply(Operands(rocblas.hip, PYFR), 0) is None
 """
+TESTS_IN_TURN = """
+from _rocblas import RocBlas
+from _sweep import PYFR, Operands
+
+rocblas = RocBlas()
+rocblas.use(0)
+
+def test_faults():
+    rocblas.multiply(Operands(rocblas.hip, PYFR), 0)
+
+def test_copies():
+    address = rocblas.hip.allocate(4)
+    rocblas.hip.write(address, b"back")
+    assert rocblas.hip.read(address, 4) == b"back"
+"""
 
 
 def run(machine, blocks, *arguments, repro=FILL, **options):
@@ -225,3 +240,15 @@ def test_doctor_takes_an_integrated_gpu_for_no_card(machine_with):
     doctor = machine_with(RYZEN_GRAPHICS).call("doctor", "--interpreter", PYTHON, "--format", "json")
     (cell,) = json.loads(doctor.stdout)["cells"]
     assert cell["observed"]["gpus"] == 0
+
+
+@pytest.mark.parametrize("isolation", ["fork", "fresh", "xdist"])
+def test_a_test_is_unharmed_by_an_earlier_fault_and_by_hip_started_at_collection(machine_with, release, isolation):
+    machine = machine_with(RX_7900_XTX)
+    machine.call("init", expect=0)
+    machine.break_kernels(GEMM_KERNELS)
+    machine.write("repro/test_turns.py", TESTS_IN_TURN)
+    machine.write("matrix.yaml", f"matrix: {{rocm: {release.rocm}}}")
+    outcomes = machine.run("repro/test_turns.py", "--isolation", isolation).outcomes()
+
+    assert outcomes == {"test_faults": "crash" if release.rocm == "6.4" else "fail", "test_copies": "pass"}
