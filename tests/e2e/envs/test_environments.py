@@ -266,6 +266,12 @@ def test_an_interpreter_is_checked_lent_pytest_and_never_modified(project, tmp_p
     assert statuses(without_the_variable) == ["not-run", "not-run"]
 
 
+def test_null_does_not_unset_the_list_that_keeps_a_cell_from_other_cells_gpus(project):
+    project.write("repro/hidden.py", "import os\nassert os.environ['CUDA_VISIBLE_DEVICES'] == ''")
+    project.write("matrix.yaml", "matrix: {env: {CUDA_VISIBLE_DEVICES: null}}")
+    assert project.run("repro/hidden.py", expect=0).outcomes() == {"hidden.py": "pass"}
+
+
 def test_an_interpreter_keeps_the_stacks_variables_unless_they_are_null(project, tmp_path):
     python = make_interpreter(tmp_path / "site", "2.4.1")
     project.write("matrix.yaml", f"matrix: {{interpreter: '{python}', env: {{NCCL_ALGO: [null, Ring]}}}}")

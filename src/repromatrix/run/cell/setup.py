@@ -34,7 +34,8 @@ def setup_for(
     """Return the supervisor's first message. Variables travel in it, so no engine and no process list shows them."""
     environ = _environ(inputs.settings, cell, threads)
     own_variables = {name: environ[name] for name in cell.env}
-    environ |= device_lists(gpus, own_variables, renumbered=provisioned.runtime.renumbers_gpus)
+    leased = device_lists(gpus, own_variables, renumbered=provisioned.runtime.renumbers_gpus)
+    environ |= leased
     environ["REPROMATRIX_CELL"] = cell.id
     environ["REPROMATRIX_DEVICE"] = "cuda" if gpus else "cpu"
 
@@ -55,7 +56,7 @@ def setup_for(
         site_folders=[str(folder) for folder in provisioned.site_folders],
         own_python=provisioned.own_python,
         environ=environ,
-        unset=sorted(cell.unset),
+        unset=sorted(cell.unset - leased.keys()),  # without these lists, it would see other cells' GPUs
         fork=_needs_a_zygote(inputs),
         left_out=[str(folder) for folder in left_out],
         jobs=jobs,
