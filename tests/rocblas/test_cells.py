@@ -236,6 +236,18 @@ def test_a_cells_own_list_counts_within_the_cards_that_the_caller_was_given(mach
     assert [arch for _, arch, _ in devices_of(report.cell)] == ["gfx90a", "gfx1102"]
 
 
+def test_a_cell_that_unsets_a_list_keeps_to_its_lease(machine_with, release):
+    blocks = [f"{{rocm: {release.rocm}, env: {{ROCR_VISIBLE_DEVICES: null}}}}"]
+    report = run(machine_with(RYZEN_GRAPHICS, RX_7600_XT), blocks, expect=0)
+    assert report.cell["observed"]["arch"] == "gfx1102"
+
+
+@pytest.mark.parametrize("variable", ["ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"])
+def test_a_cells_own_list_that_counts_past_its_cards_is_named(machine_with, release, variable):
+    report = run(machine_with(RX_7900_XTX, RX_7600_XT), [f"{{rocm: {release.rocm}, env: {{{variable}: 1}}}}"])
+    assert "own list of visible devices names none of its GPUs" in report.cell["reason"]
+
+
 def test_doctor_takes_an_integrated_gpu_for_no_card(machine_with):
     doctor = machine_with(RYZEN_GRAPHICS).call("doctor", "--interpreter", PYTHON, "--format", "json")
     (cell,) = json.loads(doctor.stdout)["cells"]

@@ -12,7 +12,7 @@ from repromatrix.matrix.cell import Cell, PythonSource
 from repromatrix.matrix.conditions.parse import parse_condition
 from repromatrix.stack import builds
 from repromatrix.stack.host import Gpu, Host, Vendor
-from repromatrix.util.text import listed
+from repromatrix.util.text import count, listed
 from repromatrix.util.versions import parts
 
 _WANT_OF_ANY_GPU = re.compile(r"needs (?:an|\d+) (?P<vendor>\w+) GPUs?(?: \(.*\))?, (?P<host>.+) has none")
@@ -86,7 +86,7 @@ def eligible_gpus(cell: Cell, host: Host, torch_vendor: Vendor | None = None) ->
     demand = _describe_demand(cell, vendors)
     if len(vendors) == 1 and vendors[0] in host.unseen:
         raise CellUnavailable(f"needs {demand}; {host.unseen[vendors[0]]}")
-    raise CellUnavailable(f"needs {demand}, {host.name} has {describe(host.gpus)}")
+    raise CellUnavailable(f"needs {demand}, {host.name} has {describe(host.gpus)}{_about_hidden(vendors, host)}")
 
 
 def without_details(refusal: str) -> str:
@@ -142,8 +142,8 @@ def _rocr_name(gpu: Gpu) -> str:
 def describe(gpus: Sequence[Gpu]) -> str:
     """Return "2 x NVIDIA A100 (sm_80) and NVIDIA A10 (sm_86)", or "none"."""
     models = []
-    for model, count in Counter(gpu.model for gpu in gpus).items():
-        models.append(model if count == 1 else f"{count} x {model}")
+    for model, number in Counter(gpu.model for gpu in gpus).items():
+        models.append(model if number == 1 else f"{number} x {model}")
     return listed(models, limit=None) or "none"
 
 
@@ -158,6 +158,15 @@ def _describe_demand(cell: Cell, vendors: Sequence[Vendor]) -> str:
     demand = f"{cell.gpus} {noun}s" if cell.gpus > 1 else f"{article} {noun}"
     model = cell.get("gpu")
     return f"{demand} ({model})" if model else demand
+
+
+def _about_hidden(vendors: Sequence[Vendor], host: Host) -> str:
+    """Return the end of a refusal, such as "; HIP_VISIBLE_DEVICES hides 2 AMD GPUs". It is usually empty."""
+    remarks = []
+    for vendor in vendors:
+        for variable, number in host.hidden.get(vendor, {}).items():
+            remarks.append(f"; {variable} hides {count(number, f'{vendor.label} GPU')}")
+    return "".join(remarks)
 
 
 def _acceptable_vendors(cell: Cell, host: Host, torch_vendor: Vendor | None) -> list[Vendor]:
@@ -225,7 +234,7 @@ def _eligible_among(cards: list[Gpu], cell: Cell, host: Host) -> list[Gpu]:
     refusal = f"needs {cell.gpus} GPUs, {host.name} has {len(cards)}"
     if len(cards) < len(host.gpus):
         refusal += " that it can use"
-    raise CellUnavailable(refusal)
+    raise CellUnavailable(refusal + _about_hidden([vendor], host))
 
 
 def _without_unnamed_integrated(gpus: list[Gpu], cell: Cell, host: Host) -> list[Gpu]:
@@ -244,7 +253,8 @@ def _of_the_model(cards: list[Gpu], cell: Cell, host: Host) -> list[Gpu]:
         return cards
     matching = [gpu for gpu in cards if _is_model(model, gpu)]
     if not matching:
-        raise CellUnavailable(f"needs GPU {model}, {host.name} has {describe(cards)}")
+        hidden = _about_hidden([cards[0].vendor], host)
+        raise CellUnavailable(f"needs GPU {model}, {host.name} has {describe(cards)}{hidden}")
     return matching
 
 

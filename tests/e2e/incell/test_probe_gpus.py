@@ -102,6 +102,8 @@ def test_mixed_amd_cards_are_described_and_proved_without_torch(observe, two_amd
         ({"STAND_IN_DEAD_GPU": 1}, "wrong values"),
         ({"STAND_IN_INIT": 100}, "HIP error 100: ROCm shows this cell no GPU. Check that this user may open"),
         ({"STAND_IN_INIT": 100, "HSA_OVERRIDE_GFX_VERSION": "10.3"}, "no GPU with HSA_OVERRIDE_GFX_VERSION='10.3'"),
+        ({"STAND_IN_INIT": 100, "HIP_VISIBLE_DEVICES": "2,0"}, "own list of visible devices names none of its GPUs"),
+        ({"STAND_IN_INIT": 100, "HIP_VISIBLE_DEVICES": "1,2"}, "Check that this user may open"),
         ({"STAND_IN_KERNEL": 700}, "HIP error 700 from hipDeviceSynchronize: simulated fault"),
     ],
 )

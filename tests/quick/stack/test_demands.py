@@ -140,6 +140,29 @@ def test_a_broken_gpu_is_an_error_for_the_cells_that_it_would_have_served(machin
     assert all_gpus(machine.detect()) == 1
 
 
+@pytest.mark.parametrize(
+    ("environ", "declared", "ending"),
+    [
+        ({"HIP_VISIBLE_DEVICES": ""}, {}, "has none; HIP_VISIBLE_DEVICES hides 2 AMD GPUs"),
+        ({"CUDA_VISIBLE_DEVICES": "GPU-f"}, {}, "has none; CUDA_VISIBLE_DEVICES hides 2 AMD GPUs"),
+        ({"CUDA_VISIBLE_DEVICES": ""}, {}, "has none"),
+        ({"HIP_VISIBLE_DEVICES": "0, 1"}, {"gpus": "2"}, "has 1; HIP_VISIBLE_DEVICES hides 1 AMD GPU"),
+        ({"ROCR_VISIBLE_DEVICES": "0"}, {"gpu": "gfx90a"}, "(gfx1100); ROCR_VISIBLE_DEVICES hides 1 AMD GPU"),
+        ({"ROCR_VISIBLE_DEVICES": "0,1"}, {"gpus": "3"}, "has 2"),
+        (
+            {"ROCR_VISIBLE_DEVICES": "1", "CUDA_VISIBLE_DEVICES": "1"},
+            {},
+            "has none; ROCR_VISIBLE_DEVICES hides 1 AMD GPU; CUDA_VISIBLE_DEVICES hides 1 AMD GPU",
+        ),
+    ],
+)
+def test_a_refusal_names_the_list_that_hides_cards(machine, environ, declared, ending):
+    host = machine.amd(RX_7900_XTX, MI250).detect(**environ)
+    with pytest.raises(CellUnavailable) as refusal:
+        eligible_gpus(make_cell({"rocm": "6.2", **declared}), host)
+    assert str(refusal.value).endswith(ending)
+
+
 def test_a_lost_card_spoils_only_the_cells_that_need_it(machine):
     machine.nvidia(A100)
     machine.nvidia(A100, error=pynvml.NVML_ERROR_GPU_IS_LOST)

@@ -146,6 +146,11 @@ def _call(function_name: str, *arguments: object) -> None:
 
 
 def _known_cause(status: int) -> str:
+    if status == _NO_DEVICE and _own_list_names_no_card():
+        return (
+            "the cell's own list of visible devices names none of its GPUs. "
+            "Count from 0, among as many as `gpus` gives it"
+        )
     # ROCm drops every card if this is empty, malformed, or an architecture that it does not know.
     override = os.environ.get("HSA_OVERRIDE_GFX_VERSION")
     if status == _NO_DEVICE and override is not None:
@@ -154,6 +159,16 @@ def _known_cause(status: int) -> str:
             "Unset it, or name an architecture that this ROCm knows, such as 10.3.0 for gfx1030"
         )
     return _CAUSES[status]
+
+
+def _own_list_names_no_card() -> bool:
+    """ROCr's list holds the cell's cards, and HIP's counts among them. The cell's `env` may have narrowed either."""
+    cards = os.environ.get("ROCR_VISIBLE_DEVICES")
+    if not cards:
+        return cards == ""
+    places = [str(place) for place in range(len(cards.split(",")))]
+    first_entry, _, _ = os.environ.get("HIP_VISIBLE_DEVICES", "0").partition(",")
+    return first_entry not in places
 
 
 def _error_string(status: int) -> str:

@@ -27,6 +27,7 @@ class Host:
     broken: str | None = None  # a GPU is there, but its driver cannot use it
     broken_vendors: tuple[Vendor, ...] = tuple(Vendor)  # whose cells that concerns
     unseen: Mapping[Vendor, str] = field(default_factory=dict)  # why we cannot tell whether it has a vendor's GPUs
+    hidden: Mapping[Vendor, Mapping[str, int]] = field(default_factory=dict)  # each vendor's `Inventory.hidden`
     runner: str | None = None  # set when this describes one of the `runners`, and not the host that we are on
 
     @property
@@ -81,6 +82,7 @@ def _combine(inventories: Mapping[Vendor, Inventory]) -> Host:
         broken="; ".join(faults.values()) or None,
         broken_vendors=tuple(faults),
         unseen=unseen,
+        hidden={vendor: inventory.hidden for vendor, inventory in inventories.items() if inventory.hidden},
     )
 
 

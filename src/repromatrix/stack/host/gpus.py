@@ -60,6 +60,7 @@ class Inventory:
     warnings: list[str] = field(default_factory=list)
     broken: str | None = None  # a GPU is there, but its driver cannot use it
     unseen: str | None = None  # why we cannot tell whether there is one
+    hidden: dict[str, int] = field(default_factory=dict)  # how many GPUs each of the caller's variables leaves out
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,9 @@ def _narrow(inventory: Inventory, variable: str, environ: Mapping[str, str], rea
         return inventory
     entries = environ[variable].split(",")
     if _means_no_gpu(entries[0]):  # a caller who wants no GPU is not held up by a broken one
-        return Inventory(driver=inventory.driver)
+        is_the_advised_way = variable == CUDA_LIST and not environ[variable]  # of going on without GPUs
+        hidden = inventory.hidden if is_the_advised_way else _hidden_after(inventory, variable, [])
+        return Inventory(driver=inventory.driver, hidden=hidden)
     if not inventory.gpus:
         return inventory
 
@@ -76,7 +78,14 @@ def _narrow(inventory: Inventory, variable: str, environ: Mapping[str, str], rea
         elif not reader.skips_repeats:
             warnings.append(f"{variable} names GPU {entry!r} twice; the list ends there")
             break
-    return replace(inventory, gpus=gpus, warnings=warnings)
+    return replace(inventory, gpus=gpus, warnings=warnings, hidden=_hidden_after(inventory, variable, gpus))
+
+
+def _hidden_after(inventory: Inventory, variable: str, kept: Sequence[Gpu]) -> dict[str, int]:
+    left_out = len(inventory.gpus) - len(kept)
+    if not left_out:
+        return inventory.hidden
+    return {**inventory.hidden, variable: left_out}
 
 
 def _means_no_gpu(entry: str) -> bool:
