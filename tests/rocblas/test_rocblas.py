@@ -88,8 +88,9 @@ def test_rocblas_understands_each_argument_as_it_was_meant(machine_with, dtype, 
     assert {name: understood.get(name) for name in meant} == meant
 
 
-def test_an_index_that_rocblas_does_not_know_is_named_as_refused(machine_with):
-    done = machine_with(RX_7900_XTX).python(MULTIPLY.format(dtype="float32", index=-7654321), expect=0)
+def test_an_index_that_rocblas_does_not_know_is_named_as_refused(machine_with, release):
+    unknown = -7654321 if release.rocblas == "5.2" else 7654321  # 4.4 accepts any negative index
+    done = machine_with(RX_7900_XTX).python(MULTIPLY.format(dtype="float32", index=unknown), expect=0)
     assert done.stdout == "rocblas_status_invalid_value\n"
 
 
