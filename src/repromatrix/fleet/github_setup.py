@@ -22,7 +22,7 @@ def setup_advice(requirement: str, folder: Path, *, has_nightly: bool) -> list[s
     """Return the lines to print. `requirement` is what the workflow in `folder` has pip install."""
     points = [_about_source(requirement)]
     if top := _repository_above(folder):
-        points.append(f"GitHub reads workflows only at the top of a repository. Run `repromatrix init` in {top}.")
+        points.append(f"GitHub reads workflows only at the top of a repository. Run this again in {top}.")
     if has_nightly:
         points += FOR_THE_NIGHTLY
     return ["On GitHub:", *(f"- {point}" for point in points)]
