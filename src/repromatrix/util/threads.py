@@ -133,6 +133,27 @@ def termination_as_interrupt() -> Iterator[None]:
         yield
 
 
+@contextlib.contextmanager
+def interrupted_once() -> Iterator[None]:
+    """Raise KeyboardInterrupt at the first Ctrl-C or SIGTERM, and let any others pass.
+
+    Changing handlers in the clean-up is too late: `timeout` sends its signal twice, within microseconds.
+    """
+    is_interrupted = False
+
+    def interrupt(*_: object) -> None:
+        nonlocal is_interrupted
+        if not is_interrupted:
+            is_interrupted = True
+            raise KeyboardInterrupt
+
+    with contextlib.ExitStack() as handlers:
+        handlers.enter_context(_handling(signal.SIGTERM, interrupt))
+        if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:  # as it is in a script's background job
+            handlers.enter_context(_handling(signal.SIGINT, interrupt))
+        yield
+
+
 def ignoring(number: signal.Signals) -> contextlib.AbstractContextManager[None]:
     """Let a signal pass. Unlike SIG_IGN, this is not inherited by child processes."""
     return _handling(number, lambda *_: None)

@@ -2,6 +2,7 @@
 
 import contextlib
 import signal
+import time
 
 import pytest
 from support.mixed_repros import OUTCOMES, verdicts, write_mixed_repros
@@ -133,6 +134,21 @@ def test_an_interrupt_cancels_running_and_waiting_jobs(project, slurm, tmp_path,
 
     assert eventually(lambda: not slurm.jobs() and not processes_with(marker), 30)
     assert {result["outcome"] for result in project.report().results} == {"pass", "not-run"}
+
+
+def test_a_repeated_interrupt_leaves_no_job_behind(project, slurm):
+    """`timeout` sends its signal twice, and so does a wrapper that passes on the terminal's."""
+    project.write("repro/passes.py", "print(1)")
+    project.write("matrix.yaml", ONE_CELL)
+    blocker = slurm.occupy()
+
+    with running_on_slurm(project) as process:
+        wait_for_news(process, "is pending")
+        while process.poll() is None:
+            process.send_signal(signal.SIGTERM)
+            time.sleep(1e-5)  # so that the run gets a core between two signals
+
+    assert slurm.jobs() == {"wrap": blocker}
 
 
 def test_jobs_finish_the_run_after_kill_9(project, slurm, tmp_path):

@@ -29,7 +29,7 @@ from repromatrix.run.recording import Recording
 from repromatrix.run.tools import make_tools
 from repromatrix.util.files import read_if_present, remove_tree
 from repromatrix.util.text import last_line
-from repromatrix.util.threads import ignoring, start_workers, termination_as_interrupt
+from repromatrix.util.threads import ignoring, interrupted_once, start_workers
 
 MOST_JOBS = 64  # in the queue at once
 # These are no fault of the cell's, if it had not begun.
@@ -52,10 +52,10 @@ class Dispatcher:
         self._planner = LoginPlanner(inputs.settings, tools)
         self._provisioner = Provisioner(inputs, tools.environments, tools.uv)
         self._capacity = Capacity(options.jobs, inputs.settings.cache_limit, self._cancelled)
-        self._queue = Queue(self._cancelled)
 
         self._recording = Recording(inputs, options, self._planner.record)
         self._progress = self._recording.progress
+        self._queue = Queue(self._cancelled, warn=self._progress.say)
         self._endings = store.RunWriter(options.results, self.read().header, [], has_last_word=True)
         # The jobs' own output is not masked, so it stays out of the results folder.
         self._output_folder = cache_folder(inputs.settings) / "slurm" / self._recording.folder.name
@@ -75,24 +75,23 @@ class Dispatcher:
         cells.sort(key=lambda cell: (not self._planner.is_cached(cell), torch_build_of(cell)))
         self._output_folder.mkdir(parents=True, exist_ok=True)
         workers = None
-        try:
-            with termination_as_interrupt():
+        with interrupted_once():
+            try:
                 workers = start_workers(self._see_through, cells, MOST_JOBS)
                 workers.join()
-        except BaseException:
-            self._withdraw_jobs()
-            if workers:
-                workers.wind_down()
-            raise
-        finally:
-            remove_tree(self._output_folder)
+            except BaseException:
+                self._withdraw_jobs()
+                if workers:
+                    workers.wind_down()
+                raise
+            finally:
+                remove_tree(self._output_folder)
         self._endings.finish_every_journal()
 
     def _withdraw_jobs(self) -> None:
-        with ignoring(signal.SIGINT), ignoring(signal.SIGTERM):  # a second Ctrl-C must not leave jobs behind
+        with ignoring(signal.SIGINT), ignoring(signal.SIGTERM):  # after an error, a first Ctrl-C may yet come
             self._cancelled.set()
-            if left := self._queue.cancel_all():
-                self._progress.say(f"Slurm did not answer. Cancel the jobs yourself: {'; '.join(left)}")
+            self._queue.cancel_all()
 
     def _see_through(self, cell: Cell) -> None:
         self._progress.cell_started(cell.id)

@@ -56,8 +56,9 @@ class _Followed:
 class Queue:
     """Any number of threads may use it, and they share one look at the queue at a time."""
 
-    def __init__(self, cancelled: threading.Event) -> None:
+    def __init__(self, cancelled: threading.Event, warn: Say) -> None:
         self._cancelled = cancelled
+        self._warn = warn
         self._submitting = threading.Lock()
         self._polling = threading.Lock()
         self._jobs: dict[Job, _Followed] = {}
@@ -111,11 +112,15 @@ class Queue:
                 raise self._give_up(job, status)
         raise Cancelled
 
-    def cancel_all(self) -> list[str]:
-        """Cancel every job, and return the commands that would cancel the rest. Call it once `cancelled` is set."""
+    def cancel_all(self) -> None:
+        """Call it once `cancelled` is set."""
         with self._submitting:
             jobs = dict(self._jobs)
-        return _cancel(jobs)
+        self._cancel_or_warn(jobs)
+
+    def _cancel_or_warn(self, jobs: dict[Job, _Followed]) -> None:
+        if left_to_do := _cancel(jobs):
+            self._warn(f"Slurm did not answer. Cancel the jobs yourself: {'; '.join(left_to_do)}")
 
     def _give_up(self, job: Job, status: JobStatus) -> CellError:
         self._withdraw(job)
@@ -125,7 +130,7 @@ class Queue:
         )
 
     def _withdraw(self, job: Job) -> None:
-        _cancel({job: self._jobs[job]})
+        self._cancel_or_warn({job: self._jobs[job]})
         del self._jobs[job]
 
     def _status(self, job: Job) -> JobStatus:
