@@ -57,8 +57,13 @@ def paused_midway(project, folder, **environ):
         def has_ended():
             return process.poll() is not None
 
+        def has_stored_a_pass():
+            journals = project.folder.glob("results/runs/*/*.jsonl")
+            return any(b'"outcome": "pass"' in journal.read_bytes() for journal in journals)
+
         assert eventually(lambda: (folder / "waiting").exists() or has_ended(), 90)
         assert not has_ended(), process.communicate()
+        assert eventually(has_stored_a_pass, 30)  # the cell goes on while that of `test_first` is on its way
         yield process
 
 
