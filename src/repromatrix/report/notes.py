@@ -227,7 +227,7 @@ def _add_excerpts(grid: Grid, notes: list[Note]) -> None:
 
 def _extent(grid: Grid, results: list[Result]) -> str:
     """Return how many repros the results are of, and on how many stacks if that is not all."""
-    repros = count(len({result.repro for result in results}), "case")
+    repros = count(len({result.repro for result in results}), "repro")
     stacks = len({grid.column_of(result) for result in results})
     if stacks == len(grid.columns):
         return repros

@@ -72,8 +72,12 @@ def _other_differences(evidence: Evidence, split: Split, named: Sequence[Factor]
 
     unnamed = [factor for factor in evidence.details if factor not in named and factor.axis != "interpreter"]
     if evidence.any_on_cpu(split.failing):
-        unnamed = [factor for factor in unnamed if not factor.field.on_gpu]
+        unnamed = [factor for factor in unnamed if not _serves_only_gpus(factor)]
     names = [axis_name(rule.factors[0].axis) for rule in one_axis_rules(unnamed, split)]
     if not names:
         return ""
     return f"; these environments also differ in {listed(names, limit=4)}"
+
+
+def _serves_only_gpus(factor: Factor) -> bool:
+    return factor.field.on_gpu or factor.axis.startswith(("packages.nvidia-", "packages.cuda-"))

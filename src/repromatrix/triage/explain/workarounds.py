@@ -85,7 +85,8 @@ class Neighbours:
         if on_gpu[row] != on_gpu[passing_row]:
             changes.append("on a GPU" if on_gpu[passing_row] else "on the CPU")
             differing = [factor for factor in _without_build(differing) if not factor.field.on_gpu]
-        if any(factor.axis in TOOLKITS for factor in differing):
+        brings_its_build = TOOLKITS if on_gpu[row] else ("torch",)  # a CPU cell cannot ask for one
+        if any(factor.axis in brings_its_build for factor in differing):
             differing = _without_build(differing)
         for factor in differing:
             setting = factor.field.setting(factor.values[passing_row])

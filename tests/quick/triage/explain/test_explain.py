@@ -287,3 +287,14 @@ def test_cases_that_fail_alike_roll_up():
 def test_the_gpu_build_of_a_wheel_is_no_suspect_on_the_cpu(gpus, newer_build, axes):
     cells = [cell("old", torch="2.3.1+cu121", gpus=gpus), cell("new", torch=f"2.9.1+{newer_build}", gpus=gpus)]
     assert explain_planted(cells, lambda stack: stack["torch"].startswith("2.3")).axes == axes
+
+
+def test_advice_for_the_cpu_names_neither_a_build_nor_a_gpu_library():
+    def on_the_cpu(name, torch, version):
+        packages = {"nvidia-cublas-cu12": version, "sympy": version}
+        return cell(name, declared={"interpreter": name}, torch=torch, cublas=version, packages=packages)
+
+    cells = [on_the_cpu("old", "2.3.1+cu121", "1"), on_the_cpu("new", "2.9.1+cu128", "2")]
+    explanation = explain_planted(cells, lambda stack: stack["torch"].startswith("2.3"))
+    assert explanation.rule.endswith("these environments also differ in sympy")
+    assert explanation.workaround == "old fails; new passes, with torch 2.9.1"
