@@ -35,6 +35,7 @@ RUN build=cu$(echo "$CUDA" | cut -d. -f1,2 | tr -d .) \
     && case "$TORCH" in \
         latest) pip install --index-url "$TORCH_INDEX/$build" torch ;; \
         nightly) pip install --index-url "$TORCH_INDEX/nightly/$build" --pre torch ;; \
+        *.dev*) pip install --index-url "$TORCH_INDEX/nightly/$build" "torch==$TORCH" ;; \
         *[!0-9.]*) pip install --index-url "$TORCH_INDEX/$build" "torch==$TORCH" ;; \
         *) pip install --index-url "$TORCH_INDEX/$build" "torch==$TORCH.*" ;; \
     esac

@@ -12,6 +12,7 @@ import uuid
 
 import pytest
 from support.real_parts import program
+from support.simulated.index import StandInIndex
 from support.simulated.nvidia_downloads import add_transformer_engine_source, serving_nvidia_downloads
 from support.user_project import UserProject
 
@@ -64,9 +65,9 @@ ASKS_ROCBLAS = """
 """
 
 
-@pytest.fixture
-def new_tag():
-    """A function that returns a name for an image, which is removed after the test."""
+@contextlib.contextmanager
+def temporary_tags():
+    """Yield a function that returns a name for an image. Those images are removed at the end."""
     docker = program("docker")
     tags = []
 
@@ -76,6 +77,12 @@ def new_tag():
 
     yield make
     subprocess.run([docker, "image", "rm", "--force", *reversed(tags)], check=False)
+
+
+@pytest.fixture
+def new_tag():
+    with temporary_tags() as make:
+        yield make
 
 
 @pytest.fixture
@@ -108,28 +115,51 @@ def test_the_base_image_compiles_and_loads_old_libraries(project, new_tag):
     make_parent(parent, "bookworm", "python3,libpython3-dev,ca-certificates")  # as in python:3.11-slim-bookworm
     build(project, "base", image, BASE_IMAGE=parent)
 
-    project.write("matrix.yaml", f"timeout: 600\ninstall: [setuptools]\nmatrix: {{image: '{image}', torch: 2.3.1}}")
+    project.write("matrix.yaml", f"timeout: 600\nmatrix: {{image: '{image}', torch: 2.3.1}}")
     project.write("repro/compiles.py", COMPILES)
     project.write("repro/old_library.py", LOADS_AN_OLD_LIBRARY)
     assert project.run(expect=0).outcomes() == {"compiles.py": "pass", "old_library.py": "pass"}
 
 
-def test_the_cuda_image_has_torch_and_compiles_no_flash_attn(project, new_tag, tmp_path):
-    parent, image = new_tag(), new_tag()
-    add_transformer_engine_source(tmp_path / "simulated")
-    make_parent(parent, "bookworm", "ca-certificates", f"--customize-hook=copy-in {tmp_path / 'simulated'} /opt")
-    with serving_nvidia_downloads(tmp_path / "downloads", cuda="12-1") as url:
-        build(
-            project,
-            "cuda",
-            image,
-            BASE_IMAGE=parent,
-            CUDA_REPOSITORY=url,
-            TORCH_INDEX=url,
-            PYTHON=PYTHON,
-            TORCH="2.3.1",  # the default index's build is for CUDA 12.1
-            PACKAGES_TRANSFORMER_ENGINE="1.10.0",
-        )
+@pytest.fixture(scope="module")
+def cuda_arguments(tmp_path_factory):
+    """Build arguments that the tests share, so that they share the first steps too."""
+    folder = tmp_path_factory.mktemp("cuda")
+    add_transformer_engine_source(folder / "simulated")
+    with temporary_tags() as new_tag, serving_nvidia_downloads(folder / "downloads", cuda="12-1") as url:
+        parent = new_tag()
+        make_parent(parent, "bookworm", "ca-certificates", f"--customize-hook=copy-in {folder / 'simulated'} /opt")
+        yield {"BASE_IMAGE": parent, "CUDA_REPOSITORY": url, "TORCH_INDEX": url, "PYTHON": PYTHON}
+
+
+@pytest.mark.parametrize(
+    ("torch", "installed"),
+    [
+        ("latest", "2.10.0"),
+        ("nightly", "2.11.0.dev1"),
+        ("2.11.0.dev1", "2.11.0.dev1"),
+        ("2.1", "2.1.2"),
+        ("2.11.0rc1", "2.11.0rc1"),
+    ],
+)
+def test_the_cuda_image_takes_each_form_of_torch(project, new_tag, cuda_arguments, torch, installed):
+    image = new_tag()
+    with contextlib.closing(StandInIndex()) as index:
+        for version in ("2.1.2", "2.10.0", "2.11.0rc1"):
+            index.add_torch(version, tag="cu121")
+        index.add_torch("2.11.0.dev1", tag="cu121", channel="whl/nightly")
+        build(project, "cuda", image, **cuda_arguments | {"TORCH": torch, "TORCH_INDEX": f"{index.url}/whl"})
+
+    listing = subprocess.check_output(["docker", "run", "--rm", "--network=none", image, "pip", "freeze"], text=True)
+    assert f"torch=={installed}+cu121\n" in listing
+    assert ("numpy==1." in listing) == (torch == "2.1")
+    assert "transformer" not in listing
+
+
+def test_the_cuda_image_has_torch_and_compiles_no_flash_attn(project, new_tag, cuda_arguments):
+    image = new_tag()
+    # The default index's build of this torch is for CUDA 12.1.
+    build(project, "cuda", image, **cuda_arguments, TORCH="2.3.1", PACKAGES_TRANSFORMER_ENGINE="1.10.0")
 
     packages = "{transformer-engine: 1.10.0, flash-attn: 2.4.2}"
     project.write("matrix.yaml", f"matrix: {{image: '{image}', torch: 2.3.1, packages: {packages}}}")
