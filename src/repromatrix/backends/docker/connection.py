@@ -46,10 +46,14 @@ class ContainerConnection:
             # Depending on the transport, the SDK returns a socket or a file that wraps one.
             self._attachment: Any = client.api.attach_socket(self.id, streams)
             self.socket: socket.socket = getattr(self._attachment, "_sock", self._attachment)
+        except BaseException:
+            _remove(client, self.id)
+            raise
+        try:
             self.socket.settimeout(None)
             client.api.start(self.id)
         except BaseException:
-            _remove(client, self.id)
+            self.close()  # left to the garbage collector, the attachment prints a traceback on Python 3.13
             raise
 
     def send(self, data: bytes) -> None:
