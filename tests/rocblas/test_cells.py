@@ -254,7 +254,7 @@ def test_doctor_takes_an_integrated_gpu_for_no_card(machine_with):
     assert cell["observed"]["gpus"] == 0
 
 
-@pytest.mark.parametrize("isolation", ["fork", "fresh", "xdist"])
+@pytest.mark.parametrize("isolation", ["fork", "fresh", "session", "xdist"])
 def test_a_test_is_unharmed_by_an_earlier_fault_and_by_hip_started_at_collection(machine_with, release, isolation):
     machine = machine_with(RX_7900_XTX)
     machine.call("init", expect=0)
