@@ -41,7 +41,8 @@ def command(old: str | None, new: str | None, results: Path, output_format: str)
         print_document(diff_markdown.render(diff, before, after))
     else:
         click.echo("\n".join(diff_lines(diff, before, after)))
-    return ExitCode.FAILED if diff.regressed else ExitCode.OK
+    broken_cells = {change.cell for change in diff.broke}
+    return ExitCode.FAILED if broken_cells - after.allowed_to_fail else ExitCode.OK
 
 
 def _choose_runs(results: Path, old: str | None, new: str | None) -> tuple[Run, Run]:

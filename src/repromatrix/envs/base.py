@@ -57,6 +57,7 @@ class _Recipe:
     python_version: str
     torch: TorchOffer | None
     packages: dict[str, str]
+    requirements: Sequence[str]  # those of `install`
 
     @property
     def passed_over(self) -> str | None:
@@ -78,11 +79,13 @@ class _Choice(TypedDict):
 class Environments:
     """Finds or builds base environments. `offline` means that no index is asked for better than what is cached."""
 
-    def __init__(self, uv: Uv, settings: Settings, requirements: Sequence[str], *, offline: bool = False) -> None:
+    def __init__(
+        self, uv: Uv, settings: Settings, requirements_of: Callable[[Cell], Sequence[str]], *, offline: bool = False
+    ) -> None:
         self._uv = uv
         self._cache = uv.cache
         self._settings = settings
-        self._requirements = sorted(requirements)
+        self._requirements_of = requirements_of
         self.finder = TorchFinder(uv, settings.torch_index, offline=offline)
 
     def request_key(self, cell: Cell, python_version: str) -> str:
@@ -90,7 +93,7 @@ class Environments:
         torch = cell.get("torch")
         build = builds.build_tag(cell) if torch else None
         index = self._own_index(cell) if torch else None
-        return self._key("request", python_version, [torch, build, index, cell.packages])
+        return self._key("request", python_version, self._requirements_of(cell), [torch, build, index, cell.packages])
 
     def is_cached(self, cell: Cell, python_version: str) -> bool:
         return self._recall(cell, python_version) is not None
@@ -189,10 +192,10 @@ class Environments:
     def _recipes(self, cell: Cell, python_version: str) -> Iterator[_Recipe]:
         python = find_python(python_version, self._uv)
         if not cell.get("torch"):
-            yield _Recipe(python_version, None, cell.packages)
+            yield _Recipe(python_version, None, cell.packages, self._requirements_of(cell))
             return
         for offer in self.finder.offers(cell, python_version, python):
-            yield _Recipe(python_version, offer, cell.packages)
+            yield _Recipe(python_version, offer, cell.packages, self._requirements_of(cell))
 
     def _hold(self, recipe: _Recipe, in_use: contextlib.ExitStack, say: Callable[[str], None]) -> Environment:
         """Return the recipe's environment, built if need be, and keep it from eviction until `in_use` closes."""
@@ -221,11 +224,11 @@ class Environments:
 
         # An override beats torch's own pin, but installs nothing unless the package is also required.
         overrides = [torch_index.requirement(name, version) for name, version in recipe.packages.items()]
-        requirements = ["pytest", "pytest-xdist", *overrides, *self._requirements]
+        requirements = ["pytest", "pytest-xdist", *overrides, *recipe.requirements]
         install = Install("install the cell's packages", draft, requirements, overrides=overrides)
         minor = minor_of(recipe.python_version)
         asked = requirements_for(minor, overrides)
-        for requirement in requirements_for(minor, self._requirements):
+        for requirement in requirements_for(minor, recipe.requirements):
             if canonicalize_name(requirement.name) not in recipe.packages:
                 asked.append(requirement)
         if recipe.torch:
@@ -271,7 +274,7 @@ class Environments:
         if choice["torch"]:
             index = self._own_index(cell) if choice["own"] else None
             torch = TorchOffer(choice["torch"], index)
-        recipe = _Recipe(python_version, torch, choice["packages"])
+        recipe = _Recipe(python_version, torch, choice["packages"], self._requirements_of(cell))
         if not self._cache.has(self._entry_key(recipe)):
             return None
         return recipe
@@ -285,15 +288,15 @@ class Environments:
     def _entry_key(self, recipe: _Recipe) -> str:
         label = f"py{minor_of(recipe.python_version)}"
         if recipe.torch is None:
-            return self._key(label, recipe.python_version, [None, recipe.packages])
+            return self._key(label, recipe.python_version, recipe.requirements, [None, recipe.packages])
         version = recipe.torch.version
         beside_torch = [builds.undeclared_requirements(version), companions_of(version)]
         parts = [recipe.torch.index, recipe.packages, beside_torch]
-        return self._key(f"torch{version}-{label}", recipe.python_version, parts)
+        return self._key(f"torch{version}-{label}", recipe.python_version, recipe.requirements, parts)
 
-    def _key(self, label: str, python_version: str, parts: Sequence[object]) -> str:
+    def _key(self, label: str, python_version: str, requirements: Sequence[str], parts: Sequence[object]) -> str:
         host = [platform.machine(), self._uv.index_identity]
-        return key_of(label, minor_of(python_version), self._requirements, host, parts)
+        return key_of(label, minor_of(python_version), sorted(requirements), host, parts)
 
 
 def _is_floating(cell: Cell) -> bool:

@@ -22,6 +22,15 @@ class PythonSource(Enum):
 
 
 @dataclass(frozen=True)
+class BlockSettings:
+    """What a block sets for its own cells. The two lists follow those of the whole file."""
+
+    install: tuple[str, ...] = ()
+    pytest_args: tuple[str, ...] = ()
+    allow_failure: bool = False
+
+
+@dataclass(frozen=True)
 class Cell:
     """One stack to run on. `declared` holds normal forms, omits null axes, and always has `gpus` on a GPU cell."""
 
@@ -29,6 +38,7 @@ class Cell:
     declared: Mapping[str, str] = field(hash=False)
     unset: frozenset[str] = field(default=frozenset(), compare=False)  # variables declared null: never inherited
     named: bool = field(default=False, compare=False)  # its id is a `name` that the user chose
+    block: BlockSettings = field(default=BlockSettings(), compare=False)
 
     def get(self, axis: str) -> str | None:
         return self.declared.get(axis)

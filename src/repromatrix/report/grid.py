@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
+from repromatrix.errors import ExitCode
 from repromatrix.report.grouping import group
 from repromatrix.report.headings import ON_THE_CPU, UNCONFIRMED, Axes, in_words, observed_axes
 from repromatrix.report.marks import NOT_RUN, Mark, State, Total, roll_up, state_of, tally
@@ -82,6 +83,11 @@ class Grid:
         if self.run.finished is None or self.not_run or self.states[State.NOT_RUN]:
             return False
         return 0 < self.measured == self.planned
+
+    @property
+    def has_new_failures(self) -> bool:
+        """Whether there is a new failure or an error, even one that is allowed."""
+        return bool(self.errors or self.states[State.NEW] or self.states[State.ERROR])
 
     def column_of(self, result: Result) -> Column:
         return self._by_stack[result.cell, result.stack]
@@ -196,7 +202,10 @@ class Grid:
         phrases = [total.phrase for total in self.tally]
         if not self.measured:
             phrases.append("nothing was measured")
-        return f"{coverage}: {', '.join(phrases)}."
+        line = f"{coverage}: {', '.join(phrases)}."
+        if self.has_new_failures and self.run.exit_code() != ExitCode.FAILED:
+            line += " The failing cells have allow-failure."
+        return line
 
 
 @lru_cache(maxsize=1)  # the site asks for one repro on every stack in turn

@@ -68,11 +68,14 @@ class CellRecord:
     log: str | None = None
     named: bool = False  # its id is a `name` that the user chose; stored, but not published
     projects: list[str] = field(default_factory=list)  # those that `install` built, as "kornia 0.8.1"; likewise
+    allows_failure: bool = False  # its block has `allow-failure`
 
     @classmethod
     def of(cls, cell: Cell, status: Status, reason: Absence | str | None) -> CellRecord:
         """Return the record of a cell whose stack has not been observed."""
-        return cls(cell.id, dict(cell.declared), status, reason, named=cell.named)
+        return cls(
+            cell.id, dict(cell.declared), status, reason, named=cell.named, allows_failure=cell.block.allow_failure
+        )
 
     @property
     def selected(self) -> bool:
@@ -134,7 +137,7 @@ class Result:
 
     @property
     def is_new(self) -> bool:
-        """Whether it fails the run."""
+        """Whether it fails the run, unless its cell allows that."""
         if self.failed:
             return self.known is None
         return self.outcome == Outcome.ERROR
@@ -175,12 +178,21 @@ class Run:
         """Whether it is partial in its repros or tests, and not only in its cells."""
         return bool(self.header.left_out) or self.has_deselected
 
+    @property
+    def allowed_to_fail(self) -> set[str]:
+        """The ids of the cells that cannot fail the run."""
+        return {cell.id for cell in self.cells if cell.allows_failure}
+
     def exit_code(self, *, strict: bool = False) -> ExitCode:
-        if any(result.is_new for result in self.results):
+        allowed = self.allowed_to_fail
+        binding = [result for result in self.results if result.cell not in allowed]
+        if any(result.is_new for result in binding):
             return ExitCode.FAILED
-        if strict and any(result.is_missing for result in self.results):
+        if strict and any(result.is_missing for result in binding):
             return ExitCode.FAILED
         for cell in self.cells:
+            if cell.id in allowed:
+                continue
             if cell.status == Status.ERROR:
                 return ExitCode.FAILED
             if strict and cell.selected and cell.status == Status.NOT_RUN:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import threading
 from collections.abc import Sequence
+from dataclasses import replace
 
 from repromatrix.errors import Cancelled, CellError, CellUnavailable
 from repromatrix.matrix.cell import Cell
@@ -115,7 +116,8 @@ class Engine:
     def _run_or_record_why_not(self, cell: Cell, recorder: Recorder) -> None:
         """Whatever goes wrong in a cell costs only that cell."""
         try:
-            self._lifecycle.run(cell, self._planner.route(cell), recorder)
+            lifecycle = replace(self._lifecycle, inputs=self._lifecycle.inputs.for_cell(cell))
+            lifecycle.run(cell, self._planner.route(cell), recorder)
         except (CellUnavailable, CellError, OSError) as error:
             if self._cancelled.is_set():
                 raise Cancelled from error

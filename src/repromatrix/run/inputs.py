@@ -13,6 +13,7 @@ from pathlib import Path
 from repromatrix.envs.cache import cache_folder
 from repromatrix.envs.installs import Installs, read_installs
 from repromatrix.errors import InputError
+from repromatrix.matrix.cell import Cell
 from repromatrix.matrix.file.default import DEFAULT_MATRIX, existing_matrix
 from repromatrix.matrix.file.load import Matrix, load_matrix, load_settings, matrix_from_blocks
 from repromatrix.matrix.settings import Settings
@@ -37,6 +38,25 @@ class Inputs:
     left_out: Sequence[str] = ()  # the matrix file's repros that were not chosen, or only some of whose tests were
     selection: Selection = field(default_factory=Selection)
     own_pytest_args: Sequence[str] | None = None  # the matrix file's, if a flag or a variable has replaced them
+    # For each block's own `install`: that and the whole file's together.
+    block_installs: Mapping[tuple[str, ...], Installs] = field(default_factory=dict)
+
+    def for_cell(self, cell: Cell) -> Inputs:
+        """Return the inputs with what the cell's block adds."""
+        block = cell.block
+        if not block.install and not block.pytest_args:
+            return self
+        settings = replace(self.settings, pytest_args=self.settings.pytest_args + block.pytest_args)
+        own_pytest_args = None if self.own_pytest_args is None else [*self.own_pytest_args, *block.pytest_args]
+        return replace(
+            self,
+            matrix=replace(self.matrix, settings=settings),
+            installs=self.installs_for(cell),
+            own_pytest_args=own_pytest_args,
+        )
+
+    def installs_for(self, cell: Cell) -> Installs:
+        return self.block_installs.get(cell.block.install, self.installs)
 
     @property
     def settings(self) -> Settings:
@@ -74,6 +94,7 @@ def read_inputs(
 
     known_issues = load_known_issues(matrix.root / "known-issues.yaml")
     installs = _read_installs(matrix)
+    block_installs = _read_block_installs(matrix)
     selection = selection or Selection()
     own_settings = _own_settings(matrix, flags)
     chosen = _chosen_targets(matrix, repros, selection, has_tests_flag="tests" in flags, required=needs_repros)
@@ -88,7 +109,7 @@ def read_inputs(
     log.debug(
         "%s, and %s", count(len(_likely_repros(chosen)), "repro"), count(len(known_issues.entries), "known issue")
     )
-    return Inputs(matrix, known_issues, chosen, installs, left_out, selection, own_pytest_args)
+    return Inputs(matrix, known_issues, chosen, installs, left_out, selection, own_pytest_args, block_installs)
 
 
 def _read_matrix(file: Path | None, flags: Mapping[str, str], blocks: Sequence[Mapping[str, object]] | None) -> Matrix:
@@ -105,6 +126,17 @@ def _read_installs(matrix: Matrix) -> Installs:
         return read_installs(matrix.settings.install, matrix.root, [cache_folder(matrix.settings)])
     except InputError as error:
         raise _at_setting(error, matrix, "install") from None
+
+
+def _read_block_installs(matrix: Matrix) -> dict[tuple[str, ...], Installs]:
+    by_entries = {}
+    for entries in dict.fromkeys(cell.block.install for cell in matrix.cells if cell.block.install):
+        settings = replace(matrix.settings, install=matrix.settings.install + entries)
+        try:
+            by_entries[entries] = _read_installs(replace(matrix, settings=settings, lines={}))
+        except InputError as error:
+            raise InputError(error.cause, file=error.file or matrix.file, line=error.line) from None
+    return by_entries
 
 
 def _own_settings(matrix: Matrix, flags: Mapping[str, str]) -> Settings:

@@ -23,6 +23,8 @@ def make_tools(inputs: Inputs, cancelled: threading.Event, *, on_cluster: bool =
     """Connect to nothing and install nothing yet. `BackendContext` explains the two switches."""
     cache = Cache(cache_folder(inputs.settings), cancelled)
     uv = Uv(cache)
-    environments = Environments(uv, inputs.settings, inputs.installs.requirements, offline=offline)
+    environments = Environments(
+        uv, inputs.settings, lambda cell: inputs.installs_for(cell).requirements, offline=offline
+    )
     context = BackendContext(inputs.settings, inputs.root, cache, uv, on_cluster=on_cluster, offline=offline)
     return Tools(uv, environments, make_backends(context))

@@ -82,7 +82,7 @@ def build(variables, monkeypatch, tmp_path):
 
     def build(declared, install, torch_index=variables["REPROMATRIX_TORCH_INDEX"]):
         uv = Uv(Cache(tmp_path / "cache", threading.Event()))
-        environments = Environments(uv, Settings(torch_index=torch_index), install)
+        environments = Environments(uv, Settings(torch_index=torch_index), lambda cell: install)
         with environments.use(make_cell(declared), RUNNING, print) as environment:
             return installed_in(environment.folder), environment.warnings
 

@@ -1,8 +1,11 @@
 """Nothing is green over what was not run."""
 
-import pytest
-from support.made_up_runs import cell, not_run, result, run
+from dataclasses import replace
 
+import pytest
+from support.made_up_runs import cell, not_run, result, run, store
+
+from repromatrix.cli import invoke
 from repromatrix.errors import ExitCode
 from repromatrix.report.formats import markdown, terminal
 from repromatrix.report.grid import Grid
@@ -56,3 +59,19 @@ def test_the_closing_line_counts_an_empty_place(render):
 def test_strict_fails_on_a_result_that_was_selected_and_not_run(cause, code):
     assert INCOMPLETE[cause].exit_code(strict=True) == code
     assert INCOMPLETE[cause].exit_code() == ExitCode.OK
+
+
+def test_an_allowed_failure_is_not_green_but_fails_neither_run_nor_diff(tmp_path):
+    def stored(allows_failure, results):
+        return store(run([OLD, replace(NEW, allows_failure=allows_failure)], results), tmp_path)
+
+    failing = [*PASSES, result(NEW, "b.py", "fail")]
+    before = stored(False, COMPLETE)
+    allowed = stored(True, failing)
+    binding = stored(False, failing)
+
+    assert not has_green_badge(allowed)
+    assert not has_green_closing_line(allowed)
+    for made, code in ((allowed, ExitCode.OK), (binding, ExitCode.FAILED)):
+        assert made.exit_code() == code
+        assert invoke(["diff", str(before.folder), str(made.folder)]) == code

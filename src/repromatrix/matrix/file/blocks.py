@@ -10,8 +10,11 @@ from typing import NamedTuple
 from repromatrix.errors import InputError
 from repromatrix.matrix import names
 from repromatrix.matrix.axes.runtimes import TOOLKITS
+from repromatrix.matrix.cell import BlockSettings
 from repromatrix.matrix.conditions.parse import Condition, Term, parse_condition
+from repromatrix.matrix.file import read_settings
 from repromatrix.matrix.file.nodes import Node, Pair, repeated
+from repromatrix.matrix.file.setting_readers import BLOCK_READERS
 from repromatrix.matrix.ids import checked_name
 from repromatrix.matrix.settings import SETTING_NAMES
 from repromatrix.matrix.values import expand_range, normal_value
@@ -22,7 +25,7 @@ MAX_EXCLUDES = 1000
 
 NAME = "name"  # not an axis, but `include` treats it as one
 _RULE_KEYS = ("exclude", "include")
-OTHER_BLOCK_KEYS = (NAME, *_RULE_KEYS)
+OTHER_BLOCK_KEYS = (NAME, *_RULE_KEYS, *BLOCK_READERS)
 
 Row = dict[str, str | None]  # one value for each axis
 Values = list[str | None]
@@ -54,6 +57,7 @@ class Block:
     axes: dict[str, Values]
     exclude: list[Exclude]
     include: list[Include]
+    settings: BlockSettings
 
     @property
     def most_cells(self) -> int:
@@ -73,19 +77,20 @@ class Block:
 
 def read_block(node: Node) -> Block:
     axis_pairs = []
-    rules: dict[str, Node] = {}
+    others: dict[str, Node] = {}
     for pair in node.pairs("A block is a map of axes, such as 'torch: [2.5.1, 2.6.0]'."):
-        key = names.fold(pair.key)
-        if key not in _RULE_KEYS:
+        key = names.fold(pair.key).replace("_", "-")
+        if key not in _RULE_KEYS and key not in BLOCK_READERS:
             axis_pairs.append(pair)
-        elif rules.setdefault(key, pair.value) is not pair.value:
-            raise repeated(pair.key_node, rules[key])
+        elif others.setdefault(key, pair.value) is not pair.value:
+            raise repeated(pair.key_node, others[key])
     absent = Node(None)
     block = Block(
         node,
         axes=_read_axes(axis_pairs),
-        exclude=_read_excludes(rules.get("exclude", absent)),
-        include=[_read_include(row) for row in rules.get("include", absent).items()],
+        exclude=_read_excludes(others.get("exclude", absent)),
+        include=[_read_include(row) for row in others.get("include", absent).items()],
+        settings=read_settings.from_block({key: value for key, value in others.items() if key in BLOCK_READERS}),
     )
     _check_block(block)
     return block
@@ -172,6 +177,8 @@ def _read_axis_name(key: str) -> str:
     folded = names.fold(key)
     if folded == NAME:
         return NAME
+    if folded.replace("_", "-") in BLOCK_READERS:
+        raise InputError(f"{key!r} is for a whole block, not a row. Give this row a block of its own.")
     if folded.replace("_", "-") in SETTING_NAMES:
         raise InputError(f"{key!r} is a setting, not an axis. Move it to the top of the file, beside 'matrix'.")
     if folded in _RULE_KEYS:

@@ -74,6 +74,8 @@ def _cells(blocks: list[Block]) -> Iterator[_BlamedCell]:
             name = row.pop(NAME, None)
             with node:
                 cell = make_cell(row, name)
+            if block.settings != cell.block:
+                cell = replace(cell, block=block.settings)
             yield _BlamedCell(cell, node)
 
 
@@ -94,6 +96,11 @@ def _one_for_each_id(cells: Iterable[_BlamedCell]) -> list[Cell]:
             continue
         if identity(first.cell.declared) != identity(cell.declared):
             raise _name_clash(first, blamed)
+        if first.cell.block != cell.block:
+            raise blamed.node.error(
+                f"The cell {cell.id} is also on line {first.node.line}, with another install, pytest-args or "
+                "allow-failure. To run both, give one a 'name'."
+            )
         if not cell.unset <= first.cell.unset:
             joined = replace(first.cell, unset=first.cell.unset | cell.unset)
             by_id[cell.id] = _BlamedCell(joined, first.node)
@@ -111,7 +118,7 @@ def _name_clash(first: _BlamedCell, second: _BlamedCell) -> InputError:
 
 def _without_unnamed_twins(cells: list[Cell]) -> list[Cell]:
     """Drop each cell that the matrix also has under a name."""
-    named = {identity(cell.declared) for cell in cells if cell.named}
+    named = {(identity(cell.declared), cell.block) for cell in cells if cell.named}
     if not named:
         return cells
-    return [cell for cell in cells if cell.named or identity(cell.declared) not in named]
+    return [cell for cell in cells if cell.named or (identity(cell.declared), cell.block) not in named]

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from repromatrix.errors import CellUnavailable, InputError
+from repromatrix.matrix.cell import BlockSettings
 from repromatrix.matrix.file.given import Given
 from repromatrix.matrix.file.nodes import Node
-from repromatrix.matrix.file.setting_readers import READERS
+from repromatrix.matrix.file.setting_readers import BLOCK_READERS, READERS
 from repromatrix.matrix.settings import SETTING_NAMES, Settings
 
 log = logging.getLogger(__name__)
@@ -53,6 +54,15 @@ def from_file(
         values.setdefault("repros", ())
     fields = {name.replace("-", "_"): value for name, value in values.items()}
     return Settings(**fields)
+
+
+def from_block(nodes: Mapping[str, Node]) -> BlockSettings:
+    values: dict[str, Any] = {}
+    for name, node in nodes.items():
+        with node:
+            given = Given(name, node, folder=Path(), environ={}, in_file=True)  # none holds a variable or a lone path
+            values[name.replace("-", "_")] = BLOCK_READERS[name](given)
+    return BlockSettings(**values)
 
 
 def _from_variables(environ: Mapping[str, str]) -> dict[str, _Override]:

@@ -1,4 +1,7 @@
-"""How each setting is written. `READERS` has a function for each field of `Settings`."""
+"""How each setting is written.
+
+`READERS` has a function for each field of `Settings`, and `BLOCK_READERS` for each of `BlockSettings`.
+"""
 
 from __future__ import annotations
 
@@ -272,4 +275,9 @@ READERS: dict[str, Callable[[Given], object]] = {
     "history": _history,
     "runners": _runners,
     "simulated": _switch,
+}
+BLOCK_READERS: dict[str, Callable[[Given], object]] = {
+    "install": _install,
+    "pytest-args": _pytest_args,
+    "allow-failure": _switch,
 }

@@ -19,7 +19,7 @@ def document(run: Run) -> dict[str, object]:
         "simulated": header.simulated,
         "partial": header.partial,
         "known_issues": header.known_issues,
-        "cells": [_without(cell, "named", "projects") for cell in run.cells],
+        "cells": [_without(cell, "named", "projects", "allows_failure") for cell in run.cells],
         "results": [_without(result, "stamp") for result in run.results],
     }
 

@@ -84,7 +84,7 @@ def _closing_style(grid: Grid) -> str:
     """Return red for a failure, green for a complete success, and yellow for a run that is neither."""
     if grid.run.finished and grid.run.exit_code() == ExitCode.FAILED:
         state = State.NEW
-    elif grid.is_complete:
+    elif grid.is_complete and not grid.has_new_failures:
         state = State.PASS
     else:
         state = State.KNOWN

@@ -72,7 +72,7 @@ def _message(grid: Grid) -> str:
 def _colour(grid: Grid) -> Colour:
     if grid.run.exit_code() == ExitCode.FAILED:
         return Colour.RED
-    if grid.run.finished and grid.states[State.KNOWN]:
+    if grid.has_new_failures or (grid.run.finished and grid.states[State.KNOWN]):
         return Colour.AMBER
     if grid.is_complete and not grid.run.lacks_tests and set(grid.states) == {State.PASS}:
         return Colour.GREEN

@@ -43,7 +43,7 @@ class StartedCell:
 
 @dataclass(frozen=True)
 class Lifecycle:
-    """One of these serves all the cells of a run."""
+    """The cells of a run share all of this but `inputs`, to which a block may add."""
 
     inputs: Inputs
     provisioner: Provisioner

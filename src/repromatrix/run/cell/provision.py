@@ -78,7 +78,7 @@ class Provisioner:
                 layers = self._build_on_existing(cell, survey, provisioned, resources)
                 self._supply_pytest(survey, provisioned, resources)
 
-        layers.add_projects(self._inputs.installs.projects, say)
+        layers.add_projects(self._inputs.installs_for(cell).projects, say)
         provisioned.projects = layers.projects
         provisioned.site_folders = [*layers.site_folders, *provisioned.site_folders]
         self._add_inline_dependencies(layers, provisioned)
@@ -119,7 +119,7 @@ class Provisioner:
         self, cell: Cell, survey: Survey, provisioned: Provisioned, resources: contextlib.ExitStack
     ) -> Layers:
         """Lay the `install` setting's requirements over an environment that someone else built."""
-        wanted = list(self._inputs.installs.requirements)
+        wanted = list(self._inputs.installs_for(cell).requirements)
         pinned = list(cell.packages)
         is_bare_image = cell.python_source is PythonSource.IMAGE and "torch" not in survey["importable"]
         if is_bare_image:  # its `packages` are to be installed, not merely checked

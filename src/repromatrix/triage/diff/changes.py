@@ -55,10 +55,6 @@ class Diff:
     changed: list[Change] = field(default_factory=list)
     stack: list[StackChange] = field(default_factory=list)
 
-    @property
-    def regressed(self) -> bool:
-        return bool(self.broke)
-
     def by_kind(self) -> dict[ChangeKind, list[Change]]:
         """Return the list of changes of each kind, including the empty lists."""
         return {

@@ -202,4 +202,4 @@ def test_the_examples_in_the_manual_load(tmp_path):
     yaml_blocks = re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL)
     examples = [text for text in yaml_blocks if "matrix:" in text]
     cell_counts = [len(ids(tmp_path, example)) for example in examples]
-    assert cell_counts == [30, 3, 2]
+    assert cell_counts == [30, 3, 4, 2]

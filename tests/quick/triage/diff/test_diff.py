@@ -28,7 +28,6 @@ def kinds(diff):
 def check_change(before, after, expected_kinds):
     diff = diff_runs(run_with(OLD, before), run_with(NEW, after))
     assert kinds(diff) == expected_kinds
-    assert diff.regressed == (expected_kinds == ["broke"])
 
 
 @pytest.mark.parametrize("failure", FAILURES)
