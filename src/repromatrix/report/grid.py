@@ -12,6 +12,7 @@ from repromatrix.errors import ExitCode
 from repromatrix.report.grouping import group
 from repromatrix.report.headings import ON_THE_CPU, UNCONFIRMED, Axes, in_words, observed_axes
 from repromatrix.report.marks import NOT_RUN, Mark, State, Total, roll_up, state_of, tally
+from repromatrix.results.join import unnumbered
 from repromatrix.results.merge import rerun_arguments
 from repromatrix.results.records import CellRecord, Result, Run, Status
 from repromatrix.util.text import count, listed, natural
@@ -91,6 +92,10 @@ class Grid:
 
     def column_of(self, result: Result) -> Column:
         return self._by_stack[result.cell, result.stack]
+
+    def first_column_of(self, column: Column) -> Column:
+        """Return the column to which a merge added this one, for the answers on which hosts differ."""
+        return self._by_stack.get((column.cell.id, unnumbered(column.cell.stack)), column)
 
     @cached_property
     def shared(self) -> Axes:

@@ -28,9 +28,11 @@ class Support(TextEnum):
 
 def support_on(grid: Grid, column: Column) -> Support:
     """Skips and xfails do not count against a stack, since the tests themselves declare them."""
+    if column.cell.is_further_column and column.cell.status != Status.ERROR:
+        column = grid.first_column_of(column)  # which has every repro, and the worst of the hosts' answers
     results = column.results.values()
     states = Counter(state_of(result) for result in results if result.known != XFAIL)
-    lacks_files = len(column.by_file) < len(grid.files) and not column.cell.is_further_column
+    lacks_files = len(column.by_file) < len(grid.files)
 
     if states[State.NEW]:
         return Support.FAILS

@@ -82,10 +82,10 @@ def _gather(runs: list[Run]) -> dict[str, dict[str, _StackAnswers]]:
     for run in runs:
         for cell in run.cells:
             warnings = [warning for warning in cell.warnings if warning != DISAGREEMENT]
-            answers = by_cell[cell.id][_unnumbered(cell.stack)]
+            answers = by_cell[cell.id][unnumbered(cell.stack)]
             answers.cells.append(Answer(replace(cell, warnings=warnings), run))
         for result in run.results:
-            answers = by_cell[result.cell][_unnumbered(result.stack)]
+            answers = by_cell[result.cell][unnumbered(result.stack)]
             answers.by_repro[result.repro].append(Answer(result, run))
     return by_cell
 
@@ -211,7 +211,7 @@ def _numbered(stack: str, column: int) -> str:
     return f"{stack}{_COLUMN_MARK}{column + 1}"
 
 
-def _unnumbered(stack: str | None) -> str:
+def unnumbered(stack: str | None) -> str:
     if not stack:
         return ""
     return stack.partition(_COLUMN_MARK)[0]

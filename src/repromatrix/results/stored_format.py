@@ -7,6 +7,7 @@ earlier one about the same cell or result.
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -36,7 +37,15 @@ def read_folder(folder: Path) -> Run:
     except (OSError, KeyError, TypeError, ValueError, AttributeError) as error:
         raise InputError(f"this run is damaged: {error}", file=folder) from error
     run = Run(header, replay.cells(), replay.results(), replay.finished(), folder)
-    return replace(run, header=replace(header, partial=_is_partial(run, start)))
+    corrected = replace(header, partial=_is_partial(run, start), left_out=_left_out(run, start))
+    return replace(run, header=corrected)
+
+
+def _left_out(run: Run, start: JsonObject) -> list[str]:
+    """The first release said only that a run is partial. If that run has every cell, it lacks some repros."""
+    if "left_out" not in start and run.header.partial and all(cell.selected for cell in run.cells):
+        return [os.curdir]
+    return run.header.left_out
 
 
 def _is_partial(run: Run, start: JsonObject) -> bool:

@@ -1,11 +1,14 @@
+import json
 from dataclasses import replace
 
 import pytest
-from support.made_up_runs import broken, cell, not_run, result, run
+from support.made_up_runs import broken, cell, not_run, result, run, store
 
 from repromatrix.report.formats.support import render
 from repromatrix.report.grid import Grid
 from repromatrix.report.support import Support, as_ranges, support_on
+from repromatrix.results.merge import merge
+from repromatrix.results.store import read_run
 
 CPU = cell(torch="2.5.1+cu124")
 GPU = cell(torch="2.5.1+cu124", cuda="12.4")
@@ -63,3 +66,20 @@ def test_the_lines_say_what_is_supported_what_was_tested_and_what_did_not_run():
         "",
         "Tested ours 1.0, commit 1a2b3c4 on 2026-03-01 02:00 UTC. Nothing is claimed for any other release.",
     ]
+
+
+def test_a_stack_that_fails_on_one_of_two_hosts_is_not_supported(tmp_path):
+    store(run([CPU], [PASS]), tmp_path / "a")
+    store(run([CPU], [result(CPU, "a.py", "fail")]), tmp_path / "b")
+    grid = Grid(merge([tmp_path / "a", tmp_path / "b"], tmp_path / "merged").run)
+    assert [support_on(grid, column) for column in grid.columns] == [Support.FAILS, Support.FAILS]
+
+
+def test_the_first_releases_run_of_only_some_repros_is_not_fully_tested(tmp_path):
+    folder = store(run([CPU], [PASS], partial=True), tmp_path).folder
+    start = json.loads((folder / "run.json").read_text())
+    del start["left_out"]
+    (folder / "run.json").write_text(json.dumps(start))
+
+    grid = Grid(read_run(folder))
+    assert support_on(grid, grid.columns[0]) is Support.INCOMPLETE
