@@ -25,8 +25,16 @@ MOST_MATCH_PARTS = 4  # each further one makes a search that fails slower
 
 _SPECIAL_IN_A_PATTERN = re.compile(r"[\\.^$*+?{}\[\]|()]")  # re.escape would also escape every space
 _SPECIAL_IN_A_GLOB = re.compile(r"[*?[]")
-# What was masked, and so is not in the message that an entry is matched against; and what a pattern may not hold.
-_NOT_MATCHABLE = re.compile(r"\S*(?:\$\{|\*\*\*|<[\w-]+>|/)\S*|[^ -~]")
+# An entry is matched against the message as it was before masking.
+_NOT_MATCHABLE = re.compile(
+    r"""
+    \S* (?: \$\{ | \*\*\* | <[\w-]+> | / ) \S*     # a word with a mask or a path in it
+    | (?<=[\s'"(=]) [.~] (?![^\s'"),:])            # the project's folder, or the home folder
+    | (?<=[\s'"(=]) (?=[\w-]+\.[A-Za-z])           # where the project's folder stood, before a file's name
+    | [^ -~]                                       # what a pattern may not hold
+    """,
+    re.VERBOSE,
+)
 
 Where = dict[str, str]
 
@@ -133,8 +141,9 @@ def _as_glob(repro: str) -> str:
 
 def _new_id(repro: str, used_ids: set[str]) -> str:
     """Return an id made of a test's or a file's name, and add it to `used_ids`."""
-    file, _, test = repro.partition("[")[0].partition("::")
-    name = test.rpartition("::")[2] or PurePosixPath(file).stem
+    file, _, test = repro.partition("::")
+    function, _, _ = test.partition("[")
+    name = function.rpartition("::")[2] or PurePosixPath(file).stem
     stem = name.removeprefix("test_").replace("_", "-") or "failure"
     candidates = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
     issue_id = next(candidate for candidate in candidates if candidate not in used_ids)

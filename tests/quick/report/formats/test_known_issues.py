@@ -46,6 +46,8 @@ def test_the_entries_cover_only_the_stacks_that_failed(failing):
         ("AssertionError: 16 NaN values (of 20) [a|b]", "AssertionError: 3 NaN values (of 21) [a|b]"),
         ("OSError: <site-packages>/lib.so: undefined", "OSError: /opt/site/lib.so: undefined"),
         ("KeyError: '***' in ${HOME}/x # é\tno", "KeyError: 'secret' in /home/me/x # é\tno"),
+        ("ValueError: nothing in . or in '~'", "ValueError: nothing in /work/ours or in '/home/me'"),
+        ("OSError: No such file: 'data.txt'", "OSError: No such file: '/work/ours/data.txt'"),
         ("ValueError: " + "long " * 200, "ValueError: " + "long " * 300),
     ],
 )
@@ -65,3 +67,8 @@ def test_an_entry_covers_its_own_case_alone(case, neighbour):
 def test_errors_and_known_failures_get_no_entry():
     results = [result(OLD, "b.py", "error", "no module"), result(OLD, "c.py", "fail", "boom", known="a")]
     assert [entry.id for entry in issues_from(results).entries] == ["a"]
+
+
+def test_an_id_is_the_tests_name_even_if_its_path_has_brackets():
+    issues = issues_from([result(OLD, "s[1]/test_b.py::TestB::test_odd_size[x::y]", "fail", "boom")])
+    assert [entry.id for entry in issues.entries] == ["a", "odd-size"]
