@@ -16,6 +16,9 @@ from repromatrix.util.text import listed
 
 MOST_WORKAROUNDS = 5  # for one failure: each costs a pass over the cells
 
+_NO_NEWS = ("interpreter", "packages.torch")  # the first is a path, and the second repeats the axis `torch`
+_PARTS_OF_A_GPU_BUILD = ("packages.nvidia-", "packages.cuda-", "packages.triton", "torch_archs")
+
 
 @dataclass(frozen=True)
 class Fit:
@@ -70,7 +73,7 @@ def _other_differences(evidence: Evidence, split: Split, named: Sequence[Factor]
     if not environments_differ:
         return ""
 
-    unnamed = [factor for factor in evidence.details if factor not in named and factor.axis != "interpreter"]
+    unnamed = [factor for factor in evidence.details if factor not in named and factor.axis not in _NO_NEWS]
     if evidence.any_on_cpu(split.failing):
         unnamed = [factor for factor in unnamed if not _serves_only_gpus(factor)]
     names = [axis_name(rule.factors[0].axis) for rule in one_axis_rules(unnamed, split)]
@@ -80,4 +83,4 @@ def _other_differences(evidence: Evidence, split: Split, named: Sequence[Factor]
 
 
 def _serves_only_gpus(factor: Factor) -> bool:
-    return factor.field.on_gpu or factor.axis.startswith(("packages.nvidia-", "packages.cuda-"))
+    return factor.field.on_gpu or factor.axis.startswith(_PARTS_OF_A_GPU_BUILD)

@@ -291,8 +291,9 @@ def test_the_gpu_build_of_a_wheel_is_no_suspect_on_the_cpu(gpus, newer_build, ax
 
 def test_advice_for_the_cpu_names_neither_a_build_nor_a_gpu_library():
     def on_the_cpu(name, torch, version):
-        packages = {"nvidia-cublas-cu12": version, "sympy": version}
-        return cell(name, declared={"interpreter": name}, torch=torch, cublas=version, packages=packages)
+        packages = {"nvidia-cublas-cu12": version, "sympy": version, "torch": torch, "triton": version}
+        of_the_build = {"cublas": version, "torch_archs": [f"sm_{version}0"]}
+        return cell(name, declared={"interpreter": name}, torch=torch, packages=packages, **of_the_build)
 
     cells = [on_the_cpu("old", "2.3.1+cu121", "1"), on_the_cpu("new", "2.9.1+cu128", "2")]
     explanation = explain_planted(cells, lambda stack: stack["torch"].startswith("2.3"))
