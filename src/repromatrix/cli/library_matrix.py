@@ -6,7 +6,7 @@ import json
 
 from repromatrix.errors import InputError
 from repromatrix.matrix.axes.torch import LATEST
-from repromatrix.matrix.library import PYPROJECT, Library
+from repromatrix.matrix.library import Library
 from repromatrix.stack import builds
 from repromatrix.util.versions import parts, sort_key
 
@@ -28,15 +28,15 @@ matrix:
 def matrix_text(library: Library) -> str:
     pythons_by_torch = _admitted_versions(library)
     if not pythons_by_torch:
-        raise InputError("It admits no known release of torch on any Python. Check its bounds.", file=PYPROJECT)
+        raise InputError("the project admits no known release of torch on any Python. Check its bounds.")
     oldest, *_ = pythons_by_torch
     *_, newest = pythons_by_torch
     oldest_python = pythons_by_torch[oldest][0]
     newest_python = pythons_by_torch[newest][-1]
 
     blocks = [_block(oldest, oldest_python)]
-    if not _has_lower_bound(library):
-        blocks[0] += f"  # {PYPROJECT} sets no lower bound on torch: write yours"
+    if unbounded := _without_lower_bound(library):
+        blocks[0] += f"  # no lower bound on {' or '.join(unbounded)} was found: write yours"
     if library.admits(_A_FUTURE_RELEASE, newest_python):
         newest = LATEST
     if (newest, newest_python) != (oldest, oldest_python):
@@ -64,6 +64,11 @@ def _admitted_versions(library: Library) -> dict[str, list[str]]:
         return admitted
     floor = sort_key(OLDEST_UNLESS_DECLARED)
     return {torch: pythons for torch, pythons in admitted.items() if sort_key(torch) >= floor} or admitted
+
+
+def _without_lower_bound(library: Library) -> list[str]:
+    is_bounded = {"torch": _has_lower_bound(library), "Python": "0.1" not in library.pythons}
+    return [name for name in is_bounded if not is_bounded[name]]
 
 
 def _has_lower_bound(library: Library) -> bool:

@@ -1,14 +1,17 @@
-"""What a library's pyproject.toml says that a matrix needs: the versions it admits, and how it is tested."""
+"""What a library's own files say that a matrix needs: the versions it admits, and how it is tested."""
 
 from __future__ import annotations
 
+import ast
+import configparser
+import contextlib
 import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from packaging.requirements import Requirement
+from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
@@ -55,9 +58,11 @@ def read_library(folder: Path) -> Library:
     try:
         pyproject = tomllib.loads(file.read_text(encoding="utf-8-sig")) if file.is_file() else {}
         project = pyproject.get("project", {})
-        dependencies = map(Requirement, project.get("dependencies", []))
+        pythons = project.get("requires-python") or _setuptools_option(folder, "python_requires")
+        dependencies = [Requirement(text) for text in project.get("dependencies", [])]
+        dependencies = dependencies or _requirements_in(_setuptools_option(folder, "install_requires"))
         return Library(
-            pythons=SpecifierSet(project.get("requires-python", "")),
+            pythons=SpecifierSet(pythons),
             torch=[need for need in dependencies if canonicalize_name(need.name) == "torch"],
             tests=_test_paths(pyproject, folder),
             install=_test_installs(pyproject, folder),
@@ -66,6 +71,41 @@ def read_library(folder: Path) -> Library:
         raise InputError(f"This cannot be read: {error}", file=file) from None
     except (AttributeError, KeyError, TypeError, RecursionError) as error:
         raise InputError(f"A table or a list is not as the packaging standards have it: {error}", file=file) from None
+
+
+def _setuptools_option(folder: Path, name: str) -> str:
+    """Return an option that setup.py or setup.cfg spells out, with a line for each item, or else nothing."""
+    return _in_setup_py(folder / "setup.py", name) or _in_setup_cfg(folder / "setup.cfg", name)
+
+
+def _in_setup_py(file: Path, name: str) -> str:
+    """The file is never run, so what it computes is not found."""
+    try:
+        tree = ast.parse(file.read_bytes())
+    except (OSError, SyntaxError, ValueError):
+        return ""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.keyword) and node.arg == name:
+            items = node.value.elts if isinstance(node.value, ast.List | ast.Tuple) else [node.value]
+            return "\n".join(str(item.value) for item in items if isinstance(item, ast.Constant))
+    return ""
+
+
+def _in_setup_cfg(file: Path, name: str) -> str:
+    settings = configparser.ConfigParser(interpolation=None, inline_comment_prefixes="#")
+    try:
+        settings.read(file, encoding="utf-8-sig")
+    except (configparser.Error, UnicodeError):
+        return ""
+    return settings.get("options", name, fallback="")
+
+
+def _requirements_in(lines: str) -> list[Requirement]:
+    requirements = []
+    for line in lines.splitlines():
+        with contextlib.suppress(InvalidRequirement):  # a blank line, or "file: requirements.txt"
+            requirements.append(Requirement(line))
+    return requirements
 
 
 def _test_paths(pyproject: Table, folder: Path) -> list[str]:

@@ -96,3 +96,22 @@ def test_plain_init_in_a_library_points_to_the_flag(capsys):
     assert invoke(["init"]) == 0
     assert "init --library" in capsys.readouterr().out
     assert not Path("conftest.py").exists()
+
+
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        ("setup.py", 'setup(python_requires=">=3.11.0", install_requires=["numpy", other, "torch>=2.6.0"])'),
+        ("setup.cfg", "[options]\npython_requires = >=3.11\ninstall_requires =\n  numpy\n  torch>=2.6  # for x"),
+    ],
+)
+def test_bounds_that_setuptools_files_spell_out_are_read(file, text):
+    Path(file).write_text(text)
+    assert matrix_for("").cells[0].id == "torch2.6.0-py3.11-cpu"
+    assert "write yours" not in Path("matrix.yaml").read_text()
+
+
+def test_bounds_that_cannot_be_read_are_asked_for():
+    Path("setup.py").write_text("setup(python_requires=PYTHONS, install_requires=read('requirements.txt'))")
+    matrix_for("")
+    assert "no lower bound on torch or Python was found" in Path("matrix.yaml").read_text()
