@@ -27,7 +27,7 @@ def table_rows(grid: Grid, most: int) -> list[Row]:
     if len(by_file) <= most:
         return list(by_file.values())
 
-    notable = [file for file, row in by_file.items() if _fails_or_differs(row)]
+    notable = [file for file, row in by_file.items() if fails_or_differs(row.marks)]
     notable.sort(key=lambda file: _worst_severity(by_file[file]), reverse=True)
     spelt_out = {file: by_file[file] for file in notable[:most]}
     others = [file for file in by_file if file not in spelt_out]
@@ -63,8 +63,8 @@ def _file_row(grid: Grid, file: str) -> Row:
     return Row(file.removeprefix(grid.folder), [column.mark(file) for column in grid.columns])
 
 
-def _fails_or_differs(row: Row) -> bool:
-    states = {mark.state for mark in row.marks}
+def fails_or_differs(marks: Sequence[Mark]) -> bool:
+    states = {mark.state for mark in marks}
     return len(states) > 1 or not states.issubset(_UNREMARKABLE)
 
 

@@ -1,5 +1,6 @@
 """Chromium clicks through the site, from file URLs."""
 
+import itertools
 import re
 
 import pytest
@@ -279,6 +280,40 @@ def test_200_cells_on_a_phone_keep_their_headers(visit, tmp_path):
     last_row.locator("td a").last.click()
     expect(page.locator(":target dl")).to_be_in_viewport()
     assert page_width(page) == PHONE["width"]
+
+
+def large_suite():
+    """Of 60 files with 10 tests each, the last fails 8 on the new torch, and the first has a known failure."""
+    old, new = cell(torch="2.5.1"), cell(torch="2.9.1")
+    results = []
+    for file, case, on in itertools.product(range(60), range(10), (old, new)):
+        repro = f"tests/test_{file}.py::test_values[{case}]"
+        if (file, case) == (0, 0):
+            results.append(result(on, repro, "fail", known="xfail"))
+        else:
+            fails = file == 59 and case >= 2 and on is new
+            results.append(result(on, repro, "fail" if fails else "pass"))
+    return run([old, new], results)
+
+
+def test_a_large_suite_leads_with_what_fails_and_counts_every_test(visit, tmp_path):
+    site = publish(tmp_path, [large_suite()])
+    page = visit(site, viewport=PHONE)
+    failing = [f"tests/test_59.py::test_values[{case}]" for case in range(2, 7)]
+    assert repros_shown(page) == [*failing, "tests/test_59.py (3 other cases)", "tests/test_59.py (2 other cases)"]
+    expect(page.locator("#order")).to_contain_text("2 of 60 files")
+    expect(page.locator("td.new").first).to_be_in_viewport(ratio=0.9)
+    expect(page.locator("tr[data-repro]")).to_have_count(67)
+
+    page.locator("select[name=torch]").select_option("2.9.1")
+    expect(page.locator("#answer h2")).to_have_text("9 repros fail there")
+    expect(page.locator("#answer p")).to_contain_text("591 repros passed, 0 not tested")
+
+    page = visit(f"{site}?q=test_7.py::test_values[3]")
+    assert repros_shown(page) == ["tests/test_7.py (10 cases)"]
+    page.locator("tr.case th a:visible").click()
+    page.locator("tr.case td a").last.click()
+    expect(page.locator(":target")).to_contain_text("tests/test_7.py::test_values[9]")
 
 
 def test_markup_stays_text_on_every_page(visit, tmp_path):

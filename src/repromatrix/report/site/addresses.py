@@ -25,6 +25,10 @@ def repro_page(repro: str) -> str:
     return f"repros/{slug(repro)}.html"
 
 
+def file_page(file: str) -> str:
+    return f"repros/{slug(file)}-cases.html"
+
+
 def log_file(log: str) -> str:
     name = log.rpartition("/")[2].removesuffix(".log")
     return f"logs/{slug(name)}.txt"

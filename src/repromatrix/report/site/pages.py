@@ -73,6 +73,8 @@ class Pages:
         for stack in self.view.stacks:
             self._write_page("stack.html", f"stacks/{stack.slug}.html", stack=stack)
         for file in self.view.files:
+            if file.groups:
+                self._write_page("file.html", file.page, file=file)
             for case in file.cases:
                 self._write_page("repro.html", case.page, case=case)
         self._write_page("index.html", "index.html")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
 
@@ -12,11 +12,12 @@ from repromatrix.report.grid import Column, Grid
 from repromatrix.report.grouping import group
 from repromatrix.report.marks import Mark, State, Total, mark_of, severity_of, state_of, tally
 from repromatrix.report.notes import cell_warnings
-from repromatrix.report.site.addresses import repro_page, slug
+from repromatrix.report.site.addresses import file_page, repro_page, slug
 from repromatrix.report.site.history import History
+from repromatrix.report.site.listing import Alike, Case, Pattern, shorten
 from repromatrix.results.records import Result
 from repromatrix.triage.diff.changes import Change, Diff
-from repromatrix.triage.explain import Explanation, explain
+from repromatrix.triage.explain import explain
 from repromatrix.util.text import natural, one_line
 
 # The axes by which a reader can pick a stack: each one's label in the headings, and its title in the form.
@@ -76,21 +77,21 @@ class Stack:
 
 
 @dataclass(frozen=True)
-class Case:
-    repro: str
-    page: str
-    explanation: Explanation | None
-
-    @property
-    def name(self) -> str:
-        """The repro's id without its file."""
-        return self.repro.partition("::")[2] or self.repro
-
-
-@dataclass(frozen=True)
 class File:
     path: str
     cases: list[Case]
+    listed: list[Case]  # those that have a row of their own in the index
+    groups: list[Alike] = field(default_factory=list)  # the others, which have one on the file's page
+    worst: Pattern | None = None  # only in a large suite
+
+    @property
+    def page(self) -> str:
+        return file_page(self.path)
+
+    @property
+    def test_count(self) -> int:
+        """A result for the file as a whole, such as a skip, is not one more test."""
+        return sum(case.repro != self.path for case in self.cases)
 
     @property
     def rules(self) -> list[str]:
@@ -101,6 +102,9 @@ class File:
 
 class View:
     ROOMY_COLUMNS = 10  # past this, the table shows symbols without their words
+    MOST_REPROS = 500  # past this, or past MOST_FILES, a suite is large
+    MOST_FILES = 50
+    MOST_OPEN = 10  # files of a large suite that show their failing cases without a click
 
     def __init__(self, grid: Grid) -> None:
         self.grid = grid
@@ -121,6 +125,30 @@ class View:
                 self._changed_repros.add((change.cell, change.repro))
                 self._changed_files.add((change.cell, file))
 
+        repros = sum(len(file.cases) for file in self.files)
+        is_large = repros > self.MOST_REPROS or len(self.files) > self.MOST_FILES
+        if is_large:
+            self.files = [self._shortened(file) for file in self.files]
+            self.files.sort(key=_urgency, reverse=True)
+
+    def _shortened(self, file: File) -> File:
+        patterns = {case.repro: self._pattern_of(case) for case in file.cases}
+        listed, groups = shorten(patterns, file.cases)
+        worst = max(set(patterns.values()), key=lambda pattern: pattern.urgency)
+        return File(file.path, file.cases, listed, groups, worst)
+
+    def _pattern_of(self, case: Case) -> Pattern:
+        marks = [mark_of(stack.column.results.get(case.repro)) for stack in self.stacks]
+        changed = [(stack.column.cell.id, case.repro) in self._changed_repros for stack in self.stacks]
+        return Pattern(tuple(marks), tuple(changed))
+
+    @property
+    def notable_files(self) -> int:
+        return sum(file.worst.is_notable for file in self.files if file.worst)
+
+    def starts_open(self, file: File, place: int) -> bool:
+        return place < self.MOST_OPEN and file.worst is not None and file.worst.fails_the_run
+
     @property
     def has_changes(self) -> bool:
         return any(self.changes.values())
@@ -139,6 +167,10 @@ class View:
             address = f"{case.page}#{stack.slug}" if result else ""
             changed = (stack.column.cell.id, case.repro) in self._changed_repros
             yield mark_of(result), address, changed
+
+    def group_row(self, file: File, alike: Alike) -> Iterator[Place]:
+        for mark, changed in zip(alike.pattern.marks, alike.pattern.changed, strict=True):
+            yield mark, file.page, changed
 
     def file_row(self, file: File) -> Iterator[Place]:
         """Yield the file's roll-ups, each of which opens its worst case."""
@@ -205,8 +237,12 @@ def _files(grid: Grid) -> list[File]:
     files = []
     for path, repros in grid.files.items():
         cases = [Case(repro, repro_page(repro), explanations.get(repro)) for repro in repros]
-        files.append(File(path, cases))
+        files.append(File(path, cases, listed=cases))
     return files
+
+
+def _urgency(file: File) -> tuple[int, ...]:
+    return file.worst.urgency if file.worst else ()
 
 
 def _changes_by_title(diff: Diff) -> dict[str, list[Change]]:

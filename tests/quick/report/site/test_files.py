@@ -79,3 +79,22 @@ def test_the_site_of_a_run_that_measured_nothing_says_so(tmp_path):
     assert "unfinished" in index
     assert "0 of 1 cell measured" in index
     assert "no GPU" in index
+
+
+def test_the_site_of_a_run_that_left_tests_out_says_so(tmp_path):
+    write_site(run([CPU], [result(CPU, "a.py")], left_out=["b.py"]), tmp_path)
+    assert "some tests were left out" in (tmp_path / "index.html").read_text()
+
+
+def test_a_files_own_result_is_not_counted_as_a_case(tmp_path):
+    results = [result(CPU, "a.py", "skip"), result(GPU, "a.py::one"), result(GPU, "a.py::two")]
+    write_site(run([CPU, GPU], results), tmp_path)
+    assert "<small>2 cases</small>" in (tmp_path / "index.html").read_text()
+
+
+def test_a_large_suites_pages_keep_their_links_and_their_text(tmp_path):
+    results = [result(CPU, f'<b>{file}.py::test["<b>{case}]') for file in range(51) for case in range(2)]
+    write_site(run([CPU], results), tmp_path)
+    for page in (tmp_path / "index.html", next(tmp_path.glob("repros/*-cases.html"))):
+        assert not re.search(r"<b>\d", page.read_text())
+        assert_links_stay_inside(tmp_path, page)

@@ -17,6 +17,8 @@ const allColumns = [...stacks.keys()];
 const cellAt = (row, column) => row.cells[column + 1]; // the first cell holds the repro's name
 const cellsAt = (row, columns) => columns.map((column) => cellAt(row, column));
 const reproRows = (parent) => [...parent.querySelectorAll("tr[data-repro]")];
+// In a large suite, one row may stand for several cases of a file that have the same results.
+const reprosIn = (rows) => rows.reduce((total, row) => total + Number(row.dataset.count ?? 1), 0);
 
 const is = (cell, ...states) => states.some((state) => cell.classList.contains(state));
 const fails = (cell) => is(cell, "new", "known");
@@ -113,7 +115,7 @@ function failureItem(row, columns) {
 
 function failureList(failingRows, columns) {
   const items = failingRows.slice(0, MOST_LISTED).map((row) => failureItem(row, columns));
-  const leftOut = failingRows.length - items.length;
+  const leftOut = reprosIn(failingRows.slice(MOST_LISTED));
   if (leftOut) items.push(element("li", `And ${leftOut} more, in the table.`));
   return element("ul", ...items);
 }
@@ -145,10 +147,11 @@ function answerFor(columns) {
   if (tested.length === 0) return notTested(columns);
 
   const failing = tested.filter((row) => cellsAt(row, columns).some(fails));
-  const passed = count(tested.length - failing.length, "repro");
-  const untested = rows.length - tested.length;
+  const passed = count(reprosIn(tested) - reprosIn(failing), "repro");
+  const untested = reprosIn(rows) - reprosIn(tested);
   const tally = `On ${count(columns.length, "matching stack")}: ${passed} passed, ${untested} not tested.`;
-  const parts = [element("h2", headline(failing.length)), element("p", tally, whereAllPass(failing, columns))];
+  const heading = element("h2", headline(reprosIn(failing)));
+  const parts = [heading, element("p", tally, whereAllPass(failing, columns))];
   if (failing.length) parts.push(failureList(failing, columns));
   return parts;
 }
@@ -176,8 +179,15 @@ function showColumns(columns) {
   grid.classList.toggle("dense", columns.length > Number(grid.dataset.roomy));
 }
 
+function namesIn(row) {
+  const { repro, names } = row.dataset;
+  if (names === undefined) return [repro];
+  const file = repro.slice(0, repro.lastIndexOf(" ("));
+  return names.split("\n").map((name) => `${file}::${name}`);
+}
+
 function isWanted(row, columns, filters, search) {
-  if (!row.dataset.repro.toLowerCase().includes(search)) return false;
+  if (!namesIn(row).some((name) => name.toLowerCase().includes(search))) return false;
   return filters.every((filter) => FILTERS[filter](cellsAt(row, columns)));
 }
 
