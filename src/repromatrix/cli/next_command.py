@@ -27,7 +27,9 @@ def next_command(run: Run, options: RunOptions) -> str:
     elif has_known_failures:
         arguments = ["explain", *results]
     else:
-        arguments = ["report", "--format", "html", "-o", "site", *results]
+        is_passed_over = run.header.partial  # unless it is named, the site is made of the last whole run
+        name = [run.header.run] if is_passed_over else []
+        arguments = ["report", *name, "--format", "html", "-o", "site", *results]
     return shlex.join(["repromatrix", *arguments])
 
 

@@ -22,3 +22,8 @@ OPTIONS = RunOptions(Path("out"), rerun=["-m", "my gpu.yaml", "--timeout", "5"])
 )
 def test_the_next_command_follows_from_the_outcome(made, expected):
     assert next_command(made, OPTIONS) == f"repromatrix {expected}"
+
+
+def test_the_site_after_a_partial_run_is_of_that_run():
+    made = run([CPU], [result(CPU, "a.py")], partial=True)
+    assert next_command(made, OPTIONS).startswith(f"repromatrix report {made.header.run} --format html")
