@@ -58,8 +58,15 @@ def differential(session: nox.Session) -> None:
 
 @nox.session(default=False)
 def wheels(session: nox.Session) -> None:
-    """Bisect over real releases of torch, use their companions, and run a real suite. Takes half an hour and 40 GB."""
+    """Bisect over real releases of torch, and use their companions. Takes half an hour and 40 GB."""
     pytest(session, *(session.posargs or map(str, sorted(Path("tests/wheels").glob("*.py")))))
+
+
+@nox.session(default=False)
+def libraries(session: nox.Session) -> None:
+    """Compare three real libraries' suites with plain pytest, on two releases of torch. Needs a C++ compiler."""
+    session.install("pip", "setuptools", env={"UV_SYSTEM_CERTS": "1"})  # to download source packages
+    pytest(session, "--capture=no", "tests/libraries", *session.posargs)
 
 
 @nox.session(default=False)
