@@ -40,7 +40,7 @@ def prune(results: Path, keep: int) -> None:
 def _last_whole_folder(folders: list[Path]) -> Path | None:
     """Partial runs never push out the whole one, which the table and the site show."""
     try:
-        return store.last_whole(folders).folder
+        return store.last_whole(folders, quiet=True).folder
     except InputError:
         return None
 

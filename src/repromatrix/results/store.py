@@ -169,14 +169,15 @@ def find_run(results: Path, reference: str | None = None, *, prefer_whole: bool 
     raise InputError(f"'{reference}' is neither a run in {results} nor a folder.{did_you_mean(reference, ids)}")
 
 
-def last_whole(folders: Sequence[Path]) -> Run:
-    """Return the last of these runs that is not partial, or else the last."""
+def last_whole(folders: Sequence[Path], *, quiet: bool = False) -> Run:
+    """Return the last of these runs that is not partial, or else the last. Say so if that passes over any."""
     last = read_run(folders[-1])
     if not last.header.partial:
         return last
     for run in readable_runs(reversed(folders[:-1])):
         if not run.header.partial:
-            log.debug("run %s is partial, so %s is used", last.header.run, run.header.run)
+            if not quiet:
+                log.warning("repromatrix: run %s is partial, so %s is used.", last.header.run, run.header.run)
             return run
     return last
 
