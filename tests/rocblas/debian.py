@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from support.real_parts import missing, program
 
-MIRROR = "http://deb.debian.org/debian"
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 SYSTEM = ("base-files", "bubblewrap", "coreutils", "dash", "libc-bin", "python3", "rocminfo")
 FOR_THE_DRIVER = ("gcc", "libc6-dev", "libhsa-runtime-dev")
@@ -59,13 +58,23 @@ def _download(release, folder):
         (folder / name).mkdir(parents=True)
     (folder / "status").touch()  # nothing counts as installed
     (folder / "apt.conf").write_text(APT_SETTINGS.format(folder=folder))
-    sources = [f"deb [signed-by={KEYRING}] {MIRROR} {suite} main\n" for suite in release.suites]
+    mirror = _own_mirror()
+    sources = [f"deb [signed-by={KEYRING}] {mirror} {suite} main\n" for suite in release.suites]
     (folder / "sources.list").write_text("".join(sources))
 
     _apt(folder, "update", "--error-on=any")
     options = ["--download-only", "--yes", "--no-install-recommends", "--target-release", release.suites[0]]
     _apt(folder, "install", *options, release.package, *SYSTEM, *FOR_THE_DRIVER)
     return sorted(folder.glob("archives/*.deb"))
+
+
+def _own_mirror():
+    """Return the address from which this machine gets Debian."""
+    command = [program("apt-get"), "indextargets", "--format", "$(REPO_URI)", "Label: Debian"]
+    mirrors = subprocess.run(command, capture_output=True, text=True).stdout.split()
+    if not mirrors:
+        missing("apt knows no mirror of Debian: run `apt-get update` on a Debian machine")
+    return mirrors[0]
 
 
 def _apt(folder, *arguments):

@@ -3,12 +3,16 @@
 import contextlib
 import functools
 import hashlib
-import os
 import shutil
 import subprocess
+import tempfile
 import threading
 from http import HTTPStatus
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+from repromatrix.envs.cache import Cache
+from repromatrix.envs.uv import Uv
 
 TOOLKIT_PACKAGES = ("cuda-compiler", "cuda-libraries-dev", "cuda-nvml-dev", "cuda-nvtx")
 # It has the real one's requirements, and nothing to compile. Its label makes pip prefer it.
@@ -67,6 +71,12 @@ def _add_package(folder, name, files):
     return f"{control}Filename: {package.name}\nSize: {len(data)}\nSHA256: {hashlib.sha256(data).hexdigest()}\n"
 
 
+@functools.cache
+def _default_index():
+    with tempfile.TemporaryDirectory() as cache:
+        return Uv(Cache(Path(cache), threading.Event())).default_index().rstrip("/")
+
+
 class _Handler(SimpleHTTPRequestHandler):
     def __init__(self, index_folder, *arguments, **options):
         self._index_folder = index_folder
@@ -76,9 +86,8 @@ class _Handler(SimpleHTTPRequestHandler):
         if not self.path.startswith(self._index_folder):
             super().do_GET()
             return
-        default_index = os.environ.get("PIP_INDEX_URL", "https://pypi.org/simple").rstrip("/")
         self.send_response(HTTPStatus.FOUND)
-        self.send_header("Location", f"{default_index}/{self.path.removeprefix(self._index_folder)}")
+        self.send_header("Location", f"{_default_index()}/{self.path.removeprefix(self._index_folder)}")
         self.send_header("Content-Length", "0")
         self.end_headers()
 
