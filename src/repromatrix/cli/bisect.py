@@ -82,14 +82,14 @@ def command(
     """Find the version at which REPRO's outcome changes. Exits 5 if it finds none."""
     require_linux()
     from repromatrix.run.engine import Engine
-    from repromatrix.run.inputs import read_inputs
+    from repromatrix.run.inputs import read_inputs, with_oldest_settled
     from repromatrix.run.options import RunOptions
 
     question = read_question(torch, axis, bad)
     pattern = _read_pattern(match)
     flags = given(**settings)
     file = existing_matrix(matrix_file)
-    matrix_cells = load_matrix(file, flags).cells if file else []
+    matrix_cells = with_oldest_settled(load_matrix(file, flags)).cells if file else []
     held_axes = choose_held_axes(question, matrix_cells, selectors)
     log.debug("varying %s, and holding %s", question.axis, ", ".join(held_axes) or "no axis")
 

@@ -37,6 +37,10 @@ class LocalProject:
     extras: str  # "[a,b]", or nothing
     left_out: frozenset[Path]
 
+    @property
+    def extra_names(self) -> list[str]:
+        return _PACKAGE_NAME.findall(self.extras)
+
     @cached_property
     def fingerprints(self) -> dict[str, str]:
         """A digest of each file that a build could use, by its path in the project."""

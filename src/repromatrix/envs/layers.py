@@ -3,53 +3,43 @@
 from __future__ import annotations
 
 import contextlib
-import email
 import json
 import logging
-import re
 import shutil
-import sys
-import zipfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from repromatrix.envs.cache import key_of
 from repromatrix.envs.companions import Companions, drop_if_fallback_is_over, warnings_in
-from repromatrix.envs.installs import LocalProject
+from repromatrix.envs.installs import Installs, LocalProject
 from repromatrix.envs.packages import installed_in, requirements_for, site_folder
+from repromatrix.envs.project.metadata import (
+    REQUIRES_TORCH,
+    Metadata,
+    build_requirements,
+    is_compiled_against_torch,
+    read_metadata,
+)
+from repromatrix.envs.project.resolution import Resolution, plan_resolution
 from repromatrix.envs.pythons import find_python
 from repromatrix.envs.torch_index import TorchFinder
 from repromatrix.envs.uv import Install, Uv
 from repromatrix.errors import CellError
+from repromatrix.stack.builds import undeclared_requirements
 from repromatrix.stack.companions import companions_of
 from repromatrix.util.opens import noting_untouched
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
 
 log = logging.getLogger(__name__)
 
 _PREFIXES_OF_TORCHS_PARTS = ("triton", "pytorch-triton", "nvidia-", "rocm")
-_REQUIRES_TORCH = re.compile(r"torch(?![\w.-])")  # "torch>=2", but not "torchvision"
-_IMPORTS_TORCH = re.compile(rb"^\s*(import|from) torch\b", re.MULTILINE)
-_METADATA_FILE = re.compile(r"[^/]+\.dist-info/METADATA")
-_EXTRA = re.compile(r"[\w.-]+")  # each name in "[a, b]"
+_TEST_RUNNERS = ("pytest", "pytest-xdist")
 _STAND_IN_MARK = "STAND_IN"
 _INPUTS_FILE = "inputs.json"  # beside a wheel: the fingerprint of each of the project's files that its build used
-
-
-class _Metadata(NamedTuple):
-    """What a wheel says of itself. It is part of a cache key, as a list."""
-
-    name: str
-    dependencies: list[str]
 
 
 @dataclass
@@ -67,39 +57,58 @@ class Layers:
     site_folders: list[Path] = field(default_factory=list)  # topmost first
     warnings: list[str] = field(default_factory=list)
     projects: list[str] = field(default_factory=list)  # the name and version of each
+    resolved: dict[str, str] = field(default_factory=dict)  # the versions that the `resolution` axis chose
 
     def add_requirements(self, requirements: Sequence[str]) -> None:
         if requirements:
             self._push(self.build(requirements))
 
-    def add_projects(self, projects: Sequence[LocalProject], say: Callable[[str], None]) -> None:
-        """Add the projects, over a separate layer for their dependencies, which outlasts edits to their code."""
+    def add_projects(self, installs: Installs, say: Callable[[str], None], *, end: str | None = None) -> None:
+        """Add the projects, over a separate layer for their dependencies, which outlasts edits to their code.
+
+        `end` is the cell's `resolution`.
+        """
+        projects = installs.projects
         if not projects:
             return
         wheels = [self._wheel(project, say) for project in projects]
-        metadata = [_read_metadata(wheel) for wheel in wheels]
+        metadata = [read_metadata(wheel) for wheel in wheels]
         names = [about.name for about in metadata]
         extras = [project.extras for project in projects]
         requirements = []
         dependencies = []
-        for about, its_extras, wheel in zip(metadata, extras, wheels, strict=True):
-            requirements.append(f"{about.name}{its_extras} @ {wheel.as_uri()}")
-            chosen_extras = _EXTRA.findall(its_extras)
-            dependencies += requirements_for(self.python_version, about.dependencies, chosen_extras)
+        for about, project, wheel in zip(metadata, projects, wheels, strict=True):
+            requirements.append(f"{about.name}{project.extras} @ {wheel.as_uri()}")
+            dependencies += requirements_for(self.python_version, about.dependencies, project.extra_names)
+        resolution = self._plan_resolution(end, metadata, installs.requirements) if end else None
 
         def build_dependencies(draft: Path) -> None:
-            self._install(draft, requirements, what=", ".join(names), dependencies=dependencies)
+            self._install(draft, requirements, what=", ".join(names), dependencies=dependencies, resolution=resolution)
             self.uv.run("set the project aside", "pip", "uninstall", "--python", draft, *names)
 
         def build_projects(draft: Path) -> None:
             self.uv.make_environment(self._host_python(), draft)
             self.uv.install(Install("install the project", draft, requirements, ["--no-deps", "--compile-bytecode"]))
 
-        self._push(self._hold("dependencies", [metadata, extras], build_dependencies))
+        resolving = [resolution.end, resolution.limits] if resolution else []
+        self._push(self._hold("dependencies", [metadata, extras, *resolving], build_dependencies))
+        if resolution:
+            self.resolved = {name: version for name, version in self.packages.items() if name in resolution.names}
         identities = [_identity_of(wheel, project) for wheel, project in zip(wheels, projects, strict=True)]
         layer = self._hold("project", identities, build_projects)
         self._push(layer)
         self.projects = [f"{name} {version}" for name, version in installed_in(layer).items()]
+
+    def _plan_resolution(self, end: str, projects: Sequence[Metadata], installs: Sequence[str]) -> Resolution:
+        assert self.python, "only an environment of ours is resolved"
+        fixed = {*self.pinned, *_TEST_RUNNERS, *companions_of(self.packages.get("torch", ""))}
+        fixed.update(filter(_is_part_of_torch, self.packages))
+        fixed.update(canonicalize_name(project.name) for project in projects)
+        dependencies = [dependency for project in projects for dependency in project.dependencies]
+        site = site_folder(Path(self.python).parent.parent)
+        torch = self.packages.get("torch")
+        needed = [*installs, *undeclared_requirements(torch)] if torch else installs
+        return plan_resolution(end, dependencies, self.python_version, fixed=fixed, site=site, installs=needed)
 
     def build(self, requirements: Sequence[str]) -> Path:
         """Return a layer that meets `requirements`, without making it part of the cell."""
@@ -126,12 +135,19 @@ class Layers:
         return self.python or find_python(self.python_version, self.uv)
 
     def _install(
-        self, draft: Path, requirements: Sequence[str], what: str, dependencies: Sequence[Requirement] = ()
+        self,
+        draft: Path,
+        requirements: Sequence[str],
+        what: str,
+        dependencies: Sequence[Requirement] = (),
+        resolution: Resolution | None = None,
     ) -> None:
         """Install only what the packages below lack. Empty stand-ins for those make uv resolve against them."""
         self.uv.make_environment(self._host_python(), draft)
         site = site_folder(draft)
-        stand_ins = [_write_stand_in(site, name, version) for name, version in self.packages.items()]
+        chosen_anew = resolution.names if resolution else set()
+        kept = {name: version for name, version in self.packages.items() if name not in chosen_anew}
+        stand_ins = [_write_stand_in(site, name, version) for name, version in kept.items()]
 
         torch = self.packages.get("torch")
         doing = f"install {what} beside torch {torch}" if torch else f"install {what}"
@@ -143,17 +159,28 @@ class Layers:
             constraints=self._constraints(),
             torch_indexes=self.torch_indexes,
         )
-        if torch:
-            asked = [*requirements_for(self.python_version, requirements), *dependencies]
-            Companions(self.uv, self.finder, torch, self.python_version, asked).install(install, below=self.packages)
+        asked = [*requirements_for(self.python_version, requirements), *dependencies]
+        *preferred, last = resolution.attempts(install) if resolution else [install]
+        for attempt in preferred:
+            try:
+                self._carry_out(attempt, asked)
+                break
+            except CellError as error:
+                log.debug("%s", error)
         else:
-            self.uv.install(install)
+            self._carry_out(last, asked)
 
         for stand_in in stand_ins:
             if (stand_in / _STAND_IN_MARK).exists():  # uv may have put the real package in its place
                 shutil.rmtree(stand_in)
         if torch and "torch" in installed_in(draft):
             raise CellError(f"could not {doing}: it would replace the cell's torch")
+
+    def _carry_out(self, install: Install, asked: Sequence[Requirement]) -> None:
+        if torch := self.packages.get("torch"):
+            Companions(self.uv, self.finder, torch, self.python_version, asked).install(install, below=self.packages)
+        else:
+            self.uv.install(install)
 
     def _constraints(self) -> list[str]:
         """Return pins for the packages below that a layer must not replace."""
@@ -218,7 +245,7 @@ class Layers:
         name = to_build.name
         options = []
         environ = {}
-        if _is_compiled_against_torch(to_build):
+        if is_compiled_against_torch(to_build):
             # It needs the cell's own torch, and not one that an isolated build would fetch.
             if self.python is None:
                 raise CellError(f"{name} is compiled against torch, which is inside the image: install it there")
@@ -231,7 +258,7 @@ class Layers:
 
     def _path_with_build_tools(self, project_folder: Path) -> str:
         """Return a PYTHONPATH of the cell's layers, under one more with what the build needs besides torch."""
-        tools = [tool for tool in _build_requirements(project_folder) if not _REQUIRES_TORCH.match(tool)]
+        tools = [tool for tool in build_requirements(project_folder) if not REQUIRES_TORCH.match(tool)]
         layer = self.build(tools or ["setuptools"])
         folders = [site_folder(layer), *self.site_folders]
         return ":".join(map(str, folders))
@@ -250,33 +277,6 @@ def _is_part_of_torch(package: str) -> bool:
     if package.startswith("nvidia-ml-py"):  # only bindings to the driver
         return False
     return package == "torch" or package.startswith(_PREFIXES_OF_TORCHS_PARTS)
-
-
-def _is_compiled_against_torch(project_folder: Path) -> bool:
-    if any(_REQUIRES_TORCH.match(requirement) for requirement in _build_requirements(project_folder)):
-        return True
-    setup = project_folder / "setup.py"
-    return setup.is_file() and bool(_IMPORTS_TORCH.search(setup.read_bytes()))
-
-
-def _build_requirements(project_folder: Path) -> list[str]:
-    try:
-        pyproject = tomllib.loads((project_folder / "pyproject.toml").read_text("utf-8"))
-        return list(pyproject["build-system"]["requires"])
-    except (OSError, ValueError, KeyError):
-        return ["setuptools", "wheel"]
-
-
-def _read_metadata(wheel: Path) -> _Metadata:
-    try:
-        with zipfile.ZipFile(wheel) as archive:
-            for file in archive.namelist():
-                if _METADATA_FILE.fullmatch(file):
-                    headers = email.message_from_bytes(archive.read(file))
-                    return _Metadata(headers["Name"], headers.get_all("Requires-Dist", []))
-    except zipfile.BadZipFile as error:
-        raise CellError(f"{wheel.name} is not a wheel") from error
-    raise CellError(f"{wheel.name} is not a wheel")
 
 
 def _write_stand_in(site: Path, name: str, version: str) -> Path:

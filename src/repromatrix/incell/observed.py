@@ -58,3 +58,4 @@ class ObservedStack(TypedDict, total=False):
     modules: str  # the environment modules that were loaded
     env: dict[str, str]  # the variables that are part of the stack
     project: str | None  # a digest of the installed project's files
+    resolution: str  # only if the versions that it chose were seen in the cell

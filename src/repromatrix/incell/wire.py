@@ -90,6 +90,7 @@ class JobDefaults(TypedDict):
     memory: int  # bytes
     pytest_args: list[str]
     stops_at_failure: bool  # a job of many tests ends after the first that fails
+    artifacts: list[str]  # globs of the files to send back, if a job writes them
     spare_pytest: list[str]  # folders to add to sys.path when the cell has no pytest of its own
     checked_packages: list[str]  # a repro must import the very copy of these that was observed
     other_folders: list[str]  # outside the project: the repros' own folders, and the mounts
@@ -229,6 +230,14 @@ class Ruling(TypedDict):
     may_go_on: bool
 
 
+MOST_ARTIFACT_BYTES = 32 * 2**20  # in one report
+
+
+class Artifact(TypedDict):
+    path: str  # in the project
+    content: str | None  # in base64; None if it is too large, or unreadable
+
+
 class _ReportBase(TypedDict):
     job: int
     stopped: StopReason | None
@@ -257,6 +266,7 @@ class Report(_ReportBase, total=False):
     reads: list[tuple[Read, str]]  # what it depends on in the project; absent if that is not known
     unprotected: list[str]  # PROBE: files that are too large to copy, so that a repro could change the project's own
     why_unforkable: str  # FORK_TESTS: why a fork would not equal a new process
+    artifacts: list[Artifact]
     observation: Observation
     listing: Listing
     own_tests: OwnTests

@@ -39,12 +39,17 @@ class Library:
 
     def admits(self, torch: str, python: str) -> bool:
         """Whether it can be installed with these versions on Linux. `python` is a minor version, at a late patch."""
-        full_version = f"{python}.99"
-        if full_version not in self.pythons and python not in self.pythons:
+        if not admits_python(self.pythons, python):
             return False
+        full_version = f"{python}.99"
         markers = {"python_version": python, "python_full_version": full_version, "sys_platform": "linux", "extra": ""}
         applying = [need for need in self.torch if need.marker is None or need.marker.evaluate(markers)]
         return all(torch in need.specifier for need in applying)
+
+
+def admits_python(pythons: SpecifierSet, minor: str) -> bool:
+    """Whether it admits that minor's first patch or a late one."""
+    return minor in pythons or f"{minor}.99" in pythons
 
 
 def is_library(folder: Path) -> bool:

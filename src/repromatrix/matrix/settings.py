@@ -61,6 +61,7 @@ class Settings:
     timeout: float = 120  # seconds
     memory: int | None = None  # bytes
     pytest_args: tuple[str, ...] = ()
+    artifacts: tuple[str, ...] = ()  # globs
     torch_index: str | None = "https://download.pytorch.org/whl"  # None: the default package index alone
     pull: Pull = Pull.MISSING
     cache: Path | None = None  # None: the user's cache folder

@@ -4,18 +4,23 @@ from __future__ import annotations
 
 import logging
 import os
+import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from repromatrix.envs.cache import cache_folder
+from repromatrix.envs.cache import Cache, cache_folder
 from repromatrix.envs.installs import Installs, read_installs
+from repromatrix.envs.project.oldest import OldestTorch
+from repromatrix.envs.uv import Uv
 from repromatrix.errors import InputError
+from repromatrix.matrix.axes.torch import OLDEST
 from repromatrix.matrix.cell import Cell
 from repromatrix.matrix.file.default import DEFAULT_MATRIX, existing_matrix
 from repromatrix.matrix.file.load import Matrix, load_matrix, load_settings, matrix_from_blocks
+from repromatrix.matrix.library import is_library
 from repromatrix.matrix.settings import Settings
 from repromatrix.repros.discover import Target, discover, locate_suites
 from repromatrix.repros.repro import Repro
@@ -90,6 +95,7 @@ def read_inputs(
     """Read the matrix, the known issues and the repros. `blocks` and `repros` replace the file's own."""
     matrix = _read_matrix(matrix_file, flags, blocks)
     add_mask(Mask(secrets_of(matrix.settings, matrix.cells), {}).secrets)
+    matrix = with_oldest_settled(matrix)
     log.debug("%s from %s, in %s", count(len(matrix.cells), "cell"), matrix.file or "the command line", matrix.root)
 
     known_issues = load_known_issues(matrix.root / "known-issues.yaml")
@@ -119,6 +125,24 @@ def _read_matrix(file: Path | None, flags: Mapping[str, str], blocks: Sequence[M
     root = file.parent.resolve() if file else Path.cwd()
     matrix = matrix_from_blocks(blocks, root, flags)
     return replace(matrix, settings=load_settings(file, flags), file=file)
+
+
+def with_oldest_settled(matrix: Matrix) -> Matrix:
+    """Return the matrix with a release in each cell that has `torch: oldest`."""
+    blocks = {cell.block.install for cell in matrix.cells if cell.get("torch") == OLDEST}
+    if not blocks:
+        return matrix
+    uv = Uv(Cache(cache_folder(matrix.settings), threading.Event()))
+    installs_by_block = {(): _read_installs(matrix), **_read_block_installs(matrix)}
+    oldest = {}
+    for block in blocks:
+        installs = installs_by_block[block]
+        if not installs.projects and is_library(matrix.root):  # its tests may import it from where it lies
+            projects = read_installs(["."], matrix.root, [cache_folder(matrix.settings)]).projects
+            installs = replace(installs, projects=projects)
+        oldest[block] = OldestTorch(installs, uv)
+    cells = [oldest[cell.block.install].settle(cell) if cell.get("torch") == OLDEST else cell for cell in matrix.cells]
+    return replace(matrix, cells=cells)
 
 
 def _read_installs(matrix: Matrix) -> Installs:

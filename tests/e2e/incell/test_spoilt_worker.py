@@ -49,6 +49,7 @@ def setup_with_one_gpu(root):
         memory=2**32,
         pytest_args=[],
         stops_at_failure=False,
+        artifacts=[],
         spare_pytest=[],
         checked_packages=[],
         other_folders=[],

@@ -57,7 +57,7 @@ def test_declared_values_keep_the_order_that_ids_depend_on():
 def test_an_unknown_key_is_answered_with_the_list_of_axes():
     with pytest.raises(InputError) as raised:
         names.axis_name("zzz")
-    listed = "torch, python, cuda, rocm, driver, gpus, gpu, image, interpreter, modules, packages, env"
+    listed = "torch, python, cuda, rocm, driver, gpus, gpu, image, interpreter, modules, resolution, packages, env"
     assert str(raised.value).endswith(f"The axes are {listed}.")
 
 

@@ -13,6 +13,7 @@ from .. import processes
 from ..channel import ANSWER_PIPE, EVENTS_PIPE, NO, OUTPUT_PIPE, READ_BYTES, STDOUT, YES, EventKind, Reader, send
 from ..wire import JobKind, Report, Request, StopReason
 from ..workdir.pool import WorkingFolder
+from .artifacts import Artifacts
 from .attempt import Attempt
 from .case import Case
 from .reads import Reads
@@ -42,6 +43,7 @@ class Watch:
         self._output = self._open_pipe(OUTPUT_PIPE)
         self._answers = self._open_pipe(ANSWER_PIPE)
         self._reads = Reads(working_folder)
+        self._artifacts = Artifacts(job["mirror"] + job["root"], [] if job["lists_only"] else job["artifacts"])
         self._cases: dict[int, Case] = {}  # by process id
         self._has_had_cases = False
         self._collection_output = b""  # heads the log of each forked test
@@ -158,6 +160,8 @@ class Watch:
         if may_have_to_stop and self.job["kind"] == JobKind.SUITE:
             self._awaits_ruling = True
             report["wants_ruling"] = True
+        if case.forked_by:  # what it wrote is about to be undone
+            report["artifacts"] = self._artifacts.take()
         self._send(report)
         if case.forked_by:
             self._reads.back_to_mark()
@@ -220,7 +224,7 @@ class Watch:
         """Tell the host how the job ended."""
         self.read()
         self._report_interrupted_case()
-        self._send({**self.attempt.report(), "ended": True})
+        self._send({**self.attempt.report(), "ended": True, "artifacts": self._artifacts.take()})
 
     def _send(self, report: Report) -> None:
         report["forked"] = self.zygote is not None

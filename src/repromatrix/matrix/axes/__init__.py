@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from functools import lru_cache
 
-from repromatrix.matrix.axes import driver, env, gpus, packages, places, python, runtimes, torch
+from repromatrix.matrix.axes import driver, env, gpus, packages, places, python, resolution, runtimes, torch
 from repromatrix.matrix.axes.base import Axis, Family, UnknownAxis
 from repromatrix.matrix.axes.field import Field
 from repromatrix.matrix.axes.observed import OBSERVED
@@ -29,6 +29,7 @@ AXES: dict[str, Axis] = {
         places.Image(),
         places.Interpreter(),
         places.Modules(),
+        resolution.Resolution(),
         packages.Package(),
         env.Variable(),
     )

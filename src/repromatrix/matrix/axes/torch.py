@@ -16,11 +16,12 @@ from repromatrix.matrix.axes.spelling import DOTTED, LOCAL_LABEL, NUMBER, QUALIF
 from repromatrix.util.versions import MOVING, suffix
 
 LATEST, NIGHTLY = MOVING
+OLDEST = "oldest"  # a release takes its place once the project has been read
 STALE_NIGHTLY_DAYS = 7
 LAST_MINORS = {0: 4, 1: 13}  # of each finished major version
 
 _RELEASE = rf"{NUMBER}\.{NUMBER}(?:\.{NUMBER})?{QUALIFIER}"
-_VERSION = re.compile(rf"(?:{LATEST}|{NIGHTLY}|{_RELEASE}){LOCAL_LABEL}")
+_VERSION = re.compile(rf"(?:{OLDEST}|{LATEST}|{NIGHTLY}|{_RELEASE}){LOCAL_LABEL}")
 _STABLE = re.compile(r"^stable\b")
 _BUILD = re.compile(rf"cpu|cu[0-9]{{2,3}}|rocm{DOTTED}")
 _PRERELEASE = re.compile(r"\.?(a|b|rc|dev)")
@@ -41,15 +42,15 @@ class Torch(Axis):
         version = spelling.bare_version(text, "pytorch", "torch")
         version = _STABLE.sub(LATEST, version)
         if not _VERSION.fullmatch(version):
-            forms = "2.5.1, 2.5, 2.3..2.6, latest or nightly"
-            raise spelling.bad_value(self.name, text, forms, words=MOVING, has_ranges=True)
+            forms = "2.5.1, 2.5, 2.3..2.6, oldest, latest or nightly"
+            raise spelling.bad_value(self.name, text, forms, words=(OLDEST, *MOVING), has_ranges=True)
         return version
 
     def expand_range(self, text: str) -> list[str]:
         return spelling.minors_in(self.name, text, example="2.3..2.6", last_minors=LAST_MINORS)
 
     def id_word(self, value: str) -> Word:
-        if value in MOVING:
+        if value in (OLDEST, *MOVING):
             return Word(f"torch-{value}", is_exact=True)
         return Word(f"torch{spelling.slug(value)}", spelling.is_plain_version(value))
 

@@ -147,6 +147,19 @@ def _requirement(text: str) -> str:
     return text
 
 
+def _artifacts(given: Given) -> tuple[str, ...]:
+    return given.each(_glob_in_project)
+
+
+def _glob_in_project(text: str) -> str:
+    glob = Path(text)
+    if glob.is_absolute() or text.startswith("~") or ".." in glob.parts or not glob.parts:
+        raise InputError(f"The artifact {text!r} is not below the matrix file's folder. Write, say, coverage.xml.")
+    if any("**" in part and part != "**" for part in glob.parts):
+        raise InputError(f"In the artifact {text!r}, ** must stand between slashes, as in **/*.xml.")
+    return glob.as_posix()
+
+
 def _passenv(given: Given) -> tuple[str, ...]:
     names = itertools.chain.from_iterable(given.each(_variable_names))
     return tuple(dict.fromkeys(names))
@@ -268,6 +281,7 @@ READERS: dict[str, Callable[[Given], object]] = {
     "timeout": _timeout,
     "memory": _memory,
     "pytest-args": _pytest_args,
+    "artifacts": _artifacts,
     "torch-index": _torch_index,
     "pull": _pull,
     "cache": _cache,

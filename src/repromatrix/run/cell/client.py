@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from repromatrix.errors import CellError
-from repromatrix.incell.wire import JobKind, Listing, Observation, Outcome, Report, Request, Setup
+from repromatrix.incell.wire import Artifact, JobKind, Listing, Observation, Outcome, Report, Request, Setup
 from repromatrix.run.cell import verdicts
 from repromatrix.run.cell.link import Link
 from repromatrix.run.cell.verdicts import Verdict
@@ -64,6 +64,7 @@ class CellClient:
         self.gpus = self._defaults["gpus"]
         self.repros_at_once = 1 if self.gpus else slots.count
         self.unprotected: list[str] = []  # the project's files that a repro could change
+        self.on_artifacts: Callable[[Sequence[Artifact]], None] = lambda artifacts: None
 
     @property
     def idle_cores(self) -> int:
@@ -141,6 +142,7 @@ class CellClient:
             yield Ending.without_job(Verdict(Outcome.ERROR, self._why_gpu_is_wedged))
             return
         for report in self._link.stream(self._completed(request)):
+            self.on_artifacts(report.pop("artifacts", []))
             verdict = verdicts.judge(report, request["kind"], self._defaults["timeout"], self._defaults["memory"])
             verdict = replace(verdict, threads=verdict.threads or self._given_threads)
             if self._why_gpu_is_wedged:

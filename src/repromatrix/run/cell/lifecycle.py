@@ -10,10 +10,12 @@ from pathlib import Path
 
 from repromatrix.backends.local import env_modules
 from repromatrix.envs.cache import cache_folder, key_of
+from repromatrix.envs.project.resolution import are_in_use
 from repromatrix.incell.observed import ObservedStack
 from repromatrix.incell.wire import Role
 from repromatrix.matrix.cell import Cell
 from repromatrix.run.capacity import Capacity
+from repromatrix.run.cell.artifacts import ArtifactStore
 from repromatrix.run.cell.client import CellClient
 from repromatrix.run.cell.link import Link
 from repromatrix.run.cell.provision import Provisioned, Provisioner
@@ -108,6 +110,9 @@ class Lifecycle:
         observed["image"] = provisioned.runtime.image
         observed["env"] = stack_variables(self.inputs.settings, cell)
         observed["project"] = self._project_digest()
+        resolution = cell.get("resolution")
+        if resolution and are_in_use(provisioned.resolved, observed.get("packages", {})):
+            observed["resolution"] = resolution
         if cards := own_names(started.gpus, observed):
             observed["card"] = cards
         if cell.modules:
@@ -141,7 +146,13 @@ class Lifecycle:
         bench = Bench(
             started.client, started.provisioned, recorder, self.earlier, stamps, self.repeat, self.inputs.selection
         )
+        artifacts = ArtifactStore(self.run_folder, recorder)
+        started.client.on_artifacts = artifacts.add
         measure(bench, self.inputs)
+        if artifacts.kept:
+            recorder.say_once(f"artifacts are in {artifacts.folder.parent}")
+        elif self.inputs.settings.artifacts:
+            recorder.say("no artifact was kept")
 
 
 def lease_gpus(cell: Cell, route: Route, cancelled: threading.Event) -> contextlib.AbstractContextManager[list[Gpu]]:

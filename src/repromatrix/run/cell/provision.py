@@ -49,6 +49,7 @@ class Provisioned:
     has_xdist: bool = True
     warnings: list[str] = field(default_factory=list)
     projects: list[str] = field(default_factory=list)  # the name and version of each that `install` built
+    resolved: dict[str, str] = field(default_factory=dict)  # the versions that the `resolution` axis chose
     # By repro: the layer that holds its inline dependencies, or why they could not be installed.
     repro_layers: dict[str, Path] = field(default_factory=dict)
     repro_errors: dict[str, CellError] = field(default_factory=dict)
@@ -78,7 +79,11 @@ class Provisioner:
                 layers = self._build_on_existing(cell, survey, provisioned, resources)
                 self._supply_pytest(survey, provisioned, resources)
 
-        layers.add_projects(self._inputs.installs_for(cell).projects, say)
+        installs = self._inputs.installs_for(cell)
+        if cell.get("resolution") and not (installs.projects and provisioned.own_python):
+            raise CellError("'resolution' needs a project in 'install', and an environment that repromatrix builds")
+        layers.add_projects(installs, say, end=cell.get("resolution"))
+        provisioned.resolved = layers.resolved
         provisioned.projects = layers.projects
         provisioned.site_folders = [*layers.site_folders, *provisioned.site_folders]
         self._add_inline_dependencies(layers, provisioned)

@@ -47,6 +47,7 @@ def setup_for(
         memory=inputs.settings.memory or _default_memory_limit(),
         pytest_args=inputs.pytest_args,
         stops_at_failure=inputs.selection.stops_at_failure,
+        artifacts=list(inputs.settings.artifacts),
         spare_pytest=[str(folder) for folder in provisioned.spare_pytest],
         checked_packages=["torch", *cell.packages],
         other_folders=[*map(str, _outside_project(inputs)), *(mount.inside for mount in inputs.settings.mounts)],
