@@ -91,6 +91,7 @@ def slurm(session: nox.Session) -> None:
 def bench(session: nox.Session) -> None:
     """Run the benchmarks that need no GPU; `-- scale` runs that one."""
     install(session, "test")
+    session.install("pip", "setuptools", env={"UV_SYSTEM_CERTS": "1"})  # to download a source package
     session.run("python", "-m", "compileall", "-q", "src")  # as an installed copy would be
-    for name in session.posargs or ["scale", "large_file", "suite", "cpu_matrix", "new_cell"]:
+    for name in session.posargs or ["scale", "large_file", "suite", "real_suite", "cpu_matrix", "new_cell"]:
         session.run("python", f"benchmarks/{name}.py")
