@@ -17,7 +17,7 @@ from packaging.utils import canonicalize_name
 from repromatrix.envs.cache import key_of
 from repromatrix.envs.companions import Companions, drop_if_fallback_is_over, warnings_in
 from repromatrix.envs.installs import Installs, LocalProject
-from repromatrix.envs.packages import installed_in, requirements_for, site_folder
+from repromatrix.envs.packages import installed_from_an_index, installed_in, requirements_for, site_folder
 from repromatrix.envs.project.metadata import (
     REQUIRES_TORCH,
     Metadata,
@@ -25,7 +25,7 @@ from repromatrix.envs.project.metadata import (
     is_compiled_against_torch,
     read_metadata,
 )
-from repromatrix.envs.project.resolution import Resolution, plan_resolution
+from repromatrix.envs.project.resolution import DirectDependencies, direct_dependencies
 from repromatrix.envs.pythons import find_python
 from repromatrix.envs.torch_index import TorchFinder
 from repromatrix.envs.uv import Install, Uv
@@ -63,11 +63,8 @@ class Layers:
         if requirements:
             self._push(self.build(requirements))
 
-    def add_projects(self, installs: Installs, say: Callable[[str], None], *, end: str | None = None) -> None:
-        """Add the projects, over a separate layer for their dependencies, which outlasts edits to their code.
-
-        `end` is the cell's `resolution`.
-        """
+    def add_projects(self, installs: Installs, say: Callable[[str], None], *, resolution: str | None = None) -> None:
+        """Add the projects, over a separate layer for their dependencies, which outlasts edits to their code."""
         projects = installs.projects
         if not projects:
             return
@@ -80,35 +77,37 @@ class Layers:
         for about, project, wheel in zip(metadata, projects, wheels, strict=True):
             requirements.append(f"{about.name}{project.extras} @ {wheel.as_uri()}")
             dependencies += requirements_for(self.python_version, about.dependencies, project.extra_names)
-        resolution = self._plan_resolution(end, metadata, installs.requirements) if end else None
+        direct = self._direct(resolution, metadata, installs.requirements) if resolution else None
 
         def build_dependencies(draft: Path) -> None:
-            self._install(draft, requirements, what=", ".join(names), dependencies=dependencies, resolution=resolution)
+            self._install(draft, requirements, what=", ".join(names), dependencies=dependencies, direct=direct)
             self.uv.run("set the project aside", "pip", "uninstall", "--python", draft, *names)
 
         def build_projects(draft: Path) -> None:
             self.uv.make_environment(self._host_python(), draft)
             self.uv.install(Install("install the project", draft, requirements, ["--no-deps", "--compile-bytecode"]))
 
-        resolving = [resolution.end, resolution.limits] if resolution else []
+        resolving = [direct.strategy, sorted(direct.names), direct.limits] if direct else []
         self._push(self._hold("dependencies", [metadata, extras, *resolving], build_dependencies))
-        if resolution:
-            self.resolved = {name: version for name, version in self.packages.items() if name in resolution.names}
+        if direct:
+            self.resolved = {name: version for name, version in self.packages.items() if name in direct.names}
+            self.warnings += direct.warnings(self.resolved)
         identities = [_identity_of(wheel, project) for wheel, project in zip(wheels, projects, strict=True)]
         layer = self._hold("project", identities, build_projects)
         self._push(layer)
         self.projects = [f"{name} {version}" for name, version in installed_in(layer).items()]
 
-    def _plan_resolution(self, end: str, projects: Sequence[Metadata], installs: Sequence[str]) -> Resolution:
+    def _direct(self, strategy: str, projects: Sequence[Metadata], installs: Sequence[str]) -> DirectDependencies:
         assert self.python, "only an environment of ours is resolved"
+        base = Path(self.python).parent.parent
         fixed = {*self.pinned, *_TEST_RUNNERS, *companions_of(self.packages.get("torch", ""))}
+        fixed.update(installed_in(base).keys() - installed_from_an_index(base).keys())
         fixed.update(filter(_is_part_of_torch, self.packages))
         fixed.update(canonicalize_name(project.name) for project in projects)
         dependencies = [dependency for project in projects for dependency in project.dependencies]
-        site = site_folder(Path(self.python).parent.parent)
         torch = self.packages.get("torch")
         needed = [*installs, *undeclared_requirements(torch)] if torch else installs
-        return plan_resolution(end, dependencies, self.python_version, fixed=fixed, site=site, installs=needed)
+        return direct_dependencies(strategy, dependencies, self.python_version, fixed=fixed, base=base, installs=needed)
 
     def build(self, requirements: Sequence[str]) -> Path:
         """Return a layer that meets `requirements`, without making it part of the cell."""
@@ -140,12 +139,12 @@ class Layers:
         requirements: Sequence[str],
         what: str,
         dependencies: Sequence[Requirement] = (),
-        resolution: Resolution | None = None,
+        direct: DirectDependencies | None = None,
     ) -> None:
         """Install only what the packages below lack. Empty stand-ins for those make uv resolve against them."""
         self.uv.make_environment(self._host_python(), draft)
         site = site_folder(draft)
-        chosen_anew = resolution.names if resolution else set()
+        chosen_anew = direct.names if direct else set()
         kept = {name: version for name, version in self.packages.items() if name not in chosen_anew}
         stand_ins = [_write_stand_in(site, name, version) for name, version in kept.items()]
 
@@ -159,28 +158,19 @@ class Layers:
             constraints=self._constraints(),
             torch_indexes=self.torch_indexes,
         )
-        asked = [*requirements_for(self.python_version, requirements), *dependencies]
-        *preferred, last = resolution.attempts(install) if resolution else [install]
-        for attempt in preferred:
-            try:
-                self._carry_out(attempt, asked)
-                break
-            except CellError as error:
-                log.debug("%s", error)
+        if direct:
+            install = direct.resolving(install, self.uv)
+        if torch:
+            asked = [*requirements_for(self.python_version, requirements), *dependencies]
+            Companions(self.uv, self.finder, torch, self.python_version, asked).install(install, below=self.packages)
         else:
-            self._carry_out(last, asked)
+            self.uv.install(install)
 
         for stand_in in stand_ins:
             if (stand_in / _STAND_IN_MARK).exists():  # uv may have put the real package in its place
                 shutil.rmtree(stand_in)
         if torch and "torch" in installed_in(draft):
             raise CellError(f"could not {doing}: it would replace the cell's torch")
-
-    def _carry_out(self, install: Install, asked: Sequence[Requirement]) -> None:
-        if torch := self.packages.get("torch"):
-            Companions(self.uv, self.finder, torch, self.python_version, asked).install(install, below=self.packages)
-        else:
-            self.uv.install(install)
 
     def _constraints(self) -> list[str]:
         """Return pins for the packages below that a layer must not replace."""

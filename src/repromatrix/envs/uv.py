@@ -105,6 +105,17 @@ class Uv:
         _, _, version = pin.strip().rpartition("==")
         return version
 
+    def has_wheel(self, requirement: str, environment: Path) -> bool:
+        """Whether the default index can meet it for this environment's Python without building anything."""
+        doing = f"find {requirement}"
+        options = ["--no-deps", "--python", str(environment / "bin" / "python")]
+        try:
+            self._compile(doing, requirement, *options, "--only-binary=:all:")
+        except CellError:
+            self._compile(doing, requirement, *options)  # this raises if the trouble is with the index
+            return False
+        return True
+
     def default_index(self) -> str:
         """Return the URL of the index that the user's configuration of uv points to."""
         from_variables = self.environ.get("UV_DEFAULT_INDEX")

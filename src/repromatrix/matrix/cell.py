@@ -39,6 +39,7 @@ class Cell:
     unset: frozenset[str] = field(default=frozenset(), compare=False)  # variables declared null: never inherited
     named: bool = field(default=False, compare=False)  # its id is a `name` that the user chose
     block: BlockSettings = field(default=BlockSettings(), compare=False)
+    admitted_pythons: tuple[str, ...] = field(default=(), compare=False)  # to choose from; empty if any will do
 
     def get(self, axis: str) -> str | None:
         return self.declared.get(axis)

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from repromatrix.envs.cache import Cache, cache_folder
 from repromatrix.envs.installs import Installs, read_installs
+from repromatrix.envs.project.metadata import REQUIRES_TORCH
 from repromatrix.envs.project.oldest import OldestTorch
 from repromatrix.envs.uv import Uv
 from repromatrix.errors import InputError
@@ -129,18 +130,19 @@ def _read_matrix(file: Path | None, flags: Mapping[str, str], blocks: Sequence[M
 
 def with_oldest_settled(matrix: Matrix) -> Matrix:
     """Return the matrix with a release in each cell that has `torch: oldest`."""
-    blocks = {cell.block.install for cell in matrix.cells if cell.get("torch") == OLDEST}
-    if not blocks:
+    in_use = {cell.block.install for cell in matrix.cells if cell.get("torch") == OLDEST}
+    if not in_use:
         return matrix
     uv = Uv(Cache(cache_folder(matrix.settings), threading.Event()))
     installs_by_block = {(): _read_installs(matrix), **_read_block_installs(matrix)}
     oldest = {}
-    for block in blocks:
-        installs = installs_by_block[block]
-        if not installs.projects and is_library(matrix.root):  # its tests may import it from where it lies
+    for entries in in_use:
+        installs = installs_by_block[entries]
+        may_require_torch = installs.projects or any(map(REQUIRES_TORCH.match, installs.requirements))
+        if not may_require_torch and is_library(matrix.root):  # its tests may import it from where it lies
             projects = read_installs(["."], matrix.root, [cache_folder(matrix.settings)]).projects
             installs = replace(installs, projects=projects)
-        oldest[block] = OldestTorch(installs, uv)
+        oldest[entries] = OldestTorch(installs, uv)
     cells = [oldest[cell.block.install].settle(cell) if cell.get("torch") == OLDEST else cell for cell in matrix.cells]
     return replace(matrix, cells=cells)
 

@@ -221,7 +221,8 @@ class Planner:
             can_compile = builds.python_for_compile(cell.get("torch") or "", minor) == minor
             return can_compile, minor == RUNNING, versions.parts(minor)
 
-        candidates = sorted(supported, key=merit, reverse=True)
+        admitted = [minor for minor in supported if minor in cell.admitted_pythons]
+        candidates = sorted(admitted or supported, key=merit, reverse=True)
         for minor in candidates:
             if self._backend_has_python(backend_name, minor) and self._host_has_python(minor):
                 return minor
@@ -232,6 +233,8 @@ class Planner:
         if cell.get("python") or not self._may_download_python:
             return None
         suitable = builds.python_for_compile(cell.get("torch") or "", chosen)
+        if cell.admitted_pythons and suitable not in cell.admitted_pythons:
+            return None
         return None if suitable == chosen else suitable
 
 

@@ -113,7 +113,7 @@ class Recorder:
                 result = self.results.get(name)
                 if result and stamps[result.outcome] and name not in self._with_further_failures:
                     stamped.append(replace(result, stamp=stamps[result.outcome]))
-            with storing():
+            with _storing():
                 self._writer.add(*stamped)
 
     def give_up(self, reason: str) -> None:
@@ -173,17 +173,17 @@ class Recorder:
 
     def _store_cell(self, record: CellRecord) -> None:
         self.record = record
-        with storing():
+        with _storing():
             self._writer.add(self.stored_record())
 
     def _store_log(self, name: str, text: str) -> str:
-        with storing():
+        with _storing():
             return self._writer.add_log(self.record.id, name, self.mask.text(text))
 
     def _store_source(self, repro: Repro) -> None:
         if repro.source and repro.source not in self._stored_sources:
             self._stored_sources.add(repro.source)
-            with storing():
+            with _storing():
                 self._writer.add_source(repro.source, self.mask.secrets(repro.text))
 
     def _store_with_log(self, result: Result, log: str) -> None:
@@ -196,7 +196,7 @@ class Recorder:
         self._store([result])
 
     def _store(self, results: list[Result]) -> None:
-        with storing():
+        with _storing():
             self._writer.add(*results)
         for result in results:
             if result.pending:
@@ -214,7 +214,7 @@ def _gravity(result: Result) -> tuple[bool, ...]:
 
 
 @contextlib.contextmanager
-def storing() -> Iterator[None]:
+def _storing() -> Iterator[None]:
     """End the whole run if the results folder cannot be written. A plain OSError would end only the cell."""
     try:
         yield

@@ -93,6 +93,9 @@ def test_only_direct_dependencies_are_lowered_and_only_as_far_as_the_rest_allows
         assert not cell["unconfirmed"]
         versions[cell["observed"]["resolution"]] = [cell["observed"]["packages"][name] for name in names]
     assert versions == {"highest": list("3332233"), "lowest": list("2222233")}
+    [lowest] = [cell for cell in report.cells.values() if "lowest" in cell["id"]]
+    untested = [warning.split()[3] for warning in lowest["warnings"] if "was not tested" in warning]
+    assert untested == ["shared", "bounded"]
 
 
 def test_a_resolution_with_nothing_to_resolve_gives_no_result(project, index):
@@ -101,3 +104,42 @@ def test_a_resolution_with_nothing_to_resolve_gives_no_result(project, index):
     report = project.run(expect=1)
     assert "'resolution' needs a project in 'install'" in report.cell["reason"]
     assert not report.results
+
+
+def test_a_package_from_a_url_stays_and_an_extra_of_another_package_is_respected(project, index):
+    index.add_torch("2.5.1")
+    index.add("plugin", "1", requires=["direct>=2; extra == 'x'"])
+    for version in ("1", "2", "3"):
+        index.add("direct", version)
+        index.add("forked", version)
+    write_installable(project, "direct>=1 forked>=1")
+    install = [".", "plugin[x]", f"forked @ {index.url}/simple/forked/forked-3-py3-none-any.whl"]
+    project.write("matrix.yaml", json.dumps({"install": install, "matrix": {"torch": "2.5.1", "resolution": "lowest"}}))
+    packages = project.run("repro/imports.py", expect=0).cell["observed"]["packages"]
+    assert (packages["direct"], packages["forked"]) == ("2", "3")
+
+
+def test_the_oldest_torch_runs_on_a_python_with_which_it_is_admitted(project):
+    write_pyproject(project, "torch>=2.1; python_version < '3.9'", "torch>=2.4; python_version >= '3.9'")
+    project.write("matrix.yaml", "matrix: {torch: oldest}")
+    done = project.call("plan", "-v")
+    assert "Python 3.8" in done.stdout + done.stderr
+
+
+def test_an_installed_extra_raises_the_oldest_torch(project):
+    write_installable(project, "torch>=2.0 torch>=2.3;extra=='test'")
+    with (project.folder / "pyproject.toml").open("a") as file:
+        file.write("\n[project]\nname = 'mine'\nversion = '1.0'\ndependencies = ['torch>=2.0']")
+    project.write("matrix.yaml", "{install: ['.[test]'], matrix: {torch: oldest}}")
+    assert planned_torch(project) == {"torch-oldest-cpu": "2.3.0"}
+
+
+def test_a_project_that_is_not_installed_is_not_built_if_install_requires_torch(project):
+    project.write("setup.py", "raise SystemExit('not to be built')")
+    project.write("matrix.yaml", "{install: [torch>=2.2], matrix: {torch: oldest}}")
+    assert planned_torch(project) == {"torch-oldest-cpu": "2.2.0"}
+
+
+@pytest.mark.parametrize("options", [["--torch", "oldest..2.6"], ["--torch", "oldest", "--axis", "numpy=1..2"]])
+def test_bisect_asks_for_a_version_in_place_of_oldest(project, options):
+    assert "bisect does not take 'oldest'" in project.call("bisect", "repro/imports.py", *options, expect=2).stderr

@@ -48,12 +48,14 @@ class OldestTorch:
 
     def settle(self, cell: Cell) -> Cell:
         """Return the cell with a release in place of the word. It keeps its id."""
-        fitting = (torch for torch, python in self._admitted if self._fits(cell, torch, python))
-        # If none fits, the planner says what this one lacks, and the other cells still run.
-        oldest_admitted, _ = self._admitted[0]
-        torch = next(fitting, oldest_admitted)
-        log.debug("[%s] the oldest torch is %s", cell.id, torch)
-        return replace(cell, declared={**cell.declared, "torch": torch})
+        with_python = [(torch, python) for torch, python in self._admitted if self._suits_python(cell, python)]
+        with_build = [(torch, python) for torch, python in with_python if _has_build(cell, torch)]
+        # If none fits, the planner says what the nearest lacks, and the other cells still run.
+        pairs = with_build or with_python or self._admitted
+        oldest, _ = pairs[0]
+        pythons = tuple(python for torch, python in pairs if torch == oldest)
+        log.debug("[%s] the oldest torch is %s", cell.id, oldest)
+        return replace(cell, declared={**cell.declared, "torch": oldest}, admitted_pythons=pythons)
 
     def _admitted_pairs(self) -> list[tuple[str, str]]:
         """Return each release that is admitted with each Python that it has wheels for, oldest first."""
@@ -80,19 +82,22 @@ class OldestTorch:
     def _required_on(self, python: str) -> list[SpecifierSet]:
         return [specifier for bounds in self._bounds for specifier in bounds.on_torch(python)]
 
-    def _fits(self, cell: Cell, torch: str, python: str) -> bool:
-        if not all(builds.has_build(torch, toolkit, cell.get(toolkit)) for toolkit in builds.TOOLKIT_NAMES):
-            return False
+    def _suits_python(self, cell: Cell, python: str) -> bool:
         if declared := cell.get("python"):
             return minor_of(declared) == python
         return all(admits_python(bounds.pythons, python) for bounds in self._bounds)
+
+
+def _has_build(cell: Cell, torch: str) -> bool:
+    return all(builds.has_build(torch, toolkit, cell.get(toolkit)) for toolkit in builds.TOOLKIT_NAMES)
 
 
 def _bounds_of(project: LocalProject, uv: Uv) -> _Bounds:
     """Take what the project's files spell out, or else ask its build."""
     if project.path.is_dir():
         library = read_library(project.path)
-        if library.torch or is_compiled_against_torch(project.path):  # which cannot be built before it has a torch
+        is_spelt_out = library.torch and not project.extras
+        if is_spelt_out or is_compiled_against_torch(project.path):  # which cannot be built before it has a torch
             return _Bounds([str(need) for need in library.torch], [], library.pythons)
     try:
         metadata = _built_metadata(project, uv)

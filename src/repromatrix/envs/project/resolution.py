@@ -9,55 +9,95 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name, canonicalize_version
+from packaging.version import Version
 
-from repromatrix.envs.packages import requirements_for
-from repromatrix.envs.uv import Install
+from repromatrix.envs.packages import requirements_for, site_folder
+from repromatrix.envs.uv import Install, Uv
 from repromatrix.matrix.axes.resolution import LOWEST
+
+_LOWER_BOUNDS = (">=", "~=")
 
 
 @dataclass(frozen=True)
-class Resolution:
-    end: str  # the axis's value
-    direct: Sequence[Requirement]
+class DirectDependencies:
+    strategy: str  # the axis's value
+    requirements: Sequence[Requirement]
     limits: Sequence[str]  # what others require of these, which uv cannot see below a layer
 
     @property
     def names(self) -> set[str]:
-        return {canonicalize_name(requirement.name) for requirement in self.direct}
+        return {canonicalize_name(requirement.name) for requirement in self.requirements}
 
-    def attempts(self, install: Install) -> list[Install]:
-        """Return the install as it resolves to this end, in the ways to try it, best first."""
-        strategy = "lowest-direct" if self.end == LOWEST else "highest"
-        resolving = replace(
+    def resolving(self, install: Install, uv: Uv) -> Install:
+        """Return the install as it resolves these by the strategy."""
+        options = ["--resolution=highest"]
+        if self.strategy == LOWEST:
+            options = ["--resolution=lowest-direct"]
+            # A release from before the cell's Python has no wheel for it, and seldom compiles.
+            for need in self.requirements:
+                if not need.url and uv.has_wheel(f"{need.name}{need.specifier}", install.environment):
+                    options.append(f"--only-binary={need.name}")
+        return replace(
             install,
             # To uv, only what it is given itself is direct, not what a wheel requires.
-            requirements=[*install.requirements, *map(str, self.direct)],
+            requirements=[*install.requirements, *map(str, self.requirements)],
             constraints=[*install.constraints, *self.limits],
-            options=[*install.options, f"--resolution={strategy}"],
+            options=[*install.options, *options],
         )
-        if self.end != LOWEST:
-            return [resolving]
-        # A release from before the cell's Python has no wheel for it, and seldom compiles.
-        wheels_only = [f"--only-binary={name}" for name in sorted(self.names)]
-        return [replace(resolving, options=[*resolving.options, *wheels_only]), resolving]
+
+    def warnings(self, chosen: Mapping[str, str]) -> list[str]:
+        """Say what the axis leaves untested."""
+        if not self.requirements:
+            return [f"resolution {self.strategy} changes nothing: the project has no dependency that it may choose"]
+        if self.strategy != LOWEST:
+            return []
+        warnings = []
+        for need in self.requirements:
+            version = chosen.get(canonicalize_name(need.name))
+            bounds = [Version(bound.version) for bound in need.specifier if bound.operator in _LOWER_BOUNDS]
+            if version and bounds and Version(version) > max(bounds):
+                warnings.append(
+                    f"the lower bound {need.name} {max(bounds)} was not tested: "
+                    f"{version} is the lowest that suits this Python and the other packages"
+                )
+        return warnings
 
 
-def plan_resolution(
-    end: str, dependencies: Sequence[str], python: str, *, fixed: Collection[str], site: Path, installs: Sequence[str]
-) -> Resolution:
-    """`fixed` are packages that stay as they are. `site` is the environment below, and `installs` what it was asked."""
+def direct_dependencies(
+    strategy: str,
+    dependencies: Sequence[str],
+    python: str,
+    *,
+    fixed: Collection[str],
+    base: Path,
+    installs: Sequence[str],
+) -> DirectDependencies:
+    """`fixed` are packages that stay as they are. `base` is the environment below, and `installs` what it was asked."""
     direct = [need for need in requirements_for(python, dependencies) if canonicalize_name(need.name) not in fixed]
     names = {canonicalize_name(need.name) for need in direct}
-
-    of_others = list(installs)
-    for distribution in importlib.metadata.distributions(path=[str(site)]):
-        if canonicalize_name(distribution.name) not in names:
-            of_others += distribution.requires or ()
     limits = set()
-    for need in requirements_for(python, of_others):
+    for need in _required_by_others(names, base, installs, python):
         if canonicalize_name(need.name) in names and need.specifier:
             limits.add(f"{need.name}{need.specifier}")
-    return Resolution(end, direct, sorted(limits))
+    return DirectDependencies(strategy, direct, sorted(limits))
+
+
+def _required_by_others(names: Collection[str], base: Path, installs: Sequence[str], python: str) -> set[Requirement]:
+    """Return `installs`, and what the base's other packages require, with the extras that were asked of them."""
+    requires = {}
+    for distribution in importlib.metadata.distributions(path=[str(site_folder(base))]):
+        name = canonicalize_name(distribution.name)
+        if name not in names:
+            requires[name] = distribution.requires or []
+
+    required = set()
+    to_follow = requirements_for(python, [*installs, *requires])
+    while to_follow:
+        need = to_follow.pop()
+        if need not in required:
+            required.add(need)
+            to_follow += requirements_for(python, requires.get(canonicalize_name(need.name), []), list(need.extras))
+    return required
 
 
 def are_in_use(chosen: Mapping[str, str], observed: Mapping[str, str]) -> bool:

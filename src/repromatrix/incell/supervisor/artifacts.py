@@ -11,7 +11,7 @@ from ..wire import MOST_ARTIFACT_BYTES, Artifact
 
 class Artifacts:
     def __init__(self, copy: str, patterns: list[str]) -> None:
-        self._copy = Path(copy)
+        self._copy = Path(copy).resolve()
         self._patterns = patterns
         self._seen = self._stamps()
 
@@ -36,7 +36,7 @@ class Artifacts:
             for match in self._copy.glob(pattern):
                 for file in match.rglob("*") if match.is_dir() else [match]:
                     with contextlib.suppress(OSError):
-                        if file.is_file():
+                        if file.is_file() and self._copy in file.resolve().parents:  # a link may lead out
                             status = file.stat()
                             stamps[file] = (status.st_size, status.st_mtime_ns)
         return stamps

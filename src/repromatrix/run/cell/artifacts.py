@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from repromatrix.incell.wire import MOST_ARTIFACT_BYTES, Artifact
-from repromatrix.run.recorder import Recorder, storing
+from repromatrix.run.recorder import Recorder
 
-_TOO_LARGE = f"it is unreadable, or one process's artifacts are over {MOST_ARTIFACT_BYTES // 2**20} MiB"
+_TOO_LARGE = f"it is unreadable, or over the {MOST_ARTIFACT_BYTES // 2**20} MiB that one process may leave"
 
 
 class ArtifactStore:
@@ -39,15 +39,23 @@ class ArtifactStore:
         masked = mask.secrets(text)
         if masked != text and b"\0" in content:  # a change of length would corrupt it
             return "it is binary, and holds a secret"
-        with self._lock, storing():
+        try:
+            self._write(path, masked.encode(errors="surrogateescape"))
+        except OSError as error:
+            return error.strerror
+        if masked != text:
+            self._recorder.say(f"secrets were masked in the artifact {path}")
+        return None
+
+    def _write(self, path: Path, content: bytes) -> None:
+        with self._lock:
             file = _unused(self.folder / path)
             file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_bytes(masked.encode(errors="surrogateescape"))
+            file.write_bytes(content)
             self.kept += 1
-        return None
 
 
 def _unused(file: Path) -> Path:
     """Number the files of one name, as when a new process goes on after a crash. `coverage combine` finds these."""
-    numbered = (file.with_name(f"{file.name}.{number}") for number in itertools.count(2))
+    numbered = (file.with_name(f"{file.stem}.{number}{file.suffix}") for number in itertools.count(2))
     return next(candidate for candidate in itertools.chain([file], numbered) if not candidate.exists())

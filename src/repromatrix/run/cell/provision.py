@@ -82,7 +82,7 @@ class Provisioner:
         installs = self._inputs.installs_for(cell)
         if cell.get("resolution") and not (installs.projects and provisioned.own_python):
             raise CellError("'resolution' needs a project in 'install', and an environment that repromatrix builds")
-        layers.add_projects(installs, say, end=cell.get("resolution"))
+        layers.add_projects(installs, say, resolution=cell.get("resolution"))
         provisioned.resolved = layers.resolved
         provisioned.projects = layers.projects
         provisioned.site_folders = [*layers.site_folders, *provisioned.site_folders]

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from repromatrix.errors import InputError
 from repromatrix.matrix import names
-from repromatrix.matrix.axes.torch import split_build
+from repromatrix.matrix.axes.torch import OLDEST, split_build
 from repromatrix.matrix.values import normal_value
 from repromatrix.util.versions import sort_key, starts_with
 
@@ -33,6 +33,8 @@ class Question:
 
 def read_question(torch: str | None, axis: str | None, bad: str | None) -> Question:
     """Read the values of --torch, --axis and --bad."""
+    if OLDEST in f"{torch} {bad}".lower():
+        raise InputError(f"bisect does not take '{OLDEST}'. Write a version.")
     if axis:
         name, _, span = axis.partition("=")
         reader = _Reader(_axis_or_package(name.strip()))

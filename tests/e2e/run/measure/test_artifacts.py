@@ -20,6 +20,7 @@ TESTS = r"""
         with open("out/huge", "wb") as huge:
             huge.truncate(33 * 2**20)
         pathlib.Path("tests/.hidden").write_text("hidden")
+        pathlib.Path("out/link").symlink_to(os.__file__)
         pathlib.Path("unlisted.xml").write_text("unlisted")
 
     def test_crashes():
@@ -28,6 +29,8 @@ TESTS = r"""
 
     def test_goes_on():
         pathlib.Path("same.txt").write_text("after")
+        os.makedirs("out/key.log")  # a file of this name is already kept
+        pathlib.Path("out/key.log/inner").touch()
 """
 
 
@@ -46,9 +49,11 @@ def test_what_a_suite_wrote_is_kept_without_its_secrets(new_project, isolation):
         "out/deep/data.bin": b"\0\xff\r\n",
         "tests/.hidden": b"hidden",
         "same.txt": b"before",
-        "same.txt.2": b"after",
+        "same.2.txt": b"after",
     }
     assert "out/key.bin is not kept: it is binary, and holds a secret" in report.progress
+    assert "secrets were masked in the artifact out/key.log" in report.progress
+    assert "out/key.log/inner is not kept" in report.progress
     assert "out/huge is not kept" in report.progress
 
 
