@@ -33,7 +33,7 @@ def run_with(request):
     return run
 
 
-def test_repros_install_passenv_and_pytest_args(cold_project, index, run_with):
+def test_repros_install_passenv_and_pytest_args(cold_project, index, run_with, request):
     project = cold_project
     index.add_torch("2.5.1")
     index.add("helper", "1.0")
@@ -43,7 +43,11 @@ def test_repros_install_passenv_and_pytest_args(cold_project, index, run_with):
     project.write("checks/test_some.py", "def test_kept(): pass\ndef test_dropped(): assert False")
     settings = {"repros": "checks", "install": "helper", "passenv": "PASSED", "pytest-args": "-k 'not dropped'"}
     report = run_with(project, settings, PASSED="yes-please", WITHHELD="no-thanks")
-    assert report.outcomes() == {"installed.py": "pass", "variables.py": "pass", "test_kept": "pass"}
+    expected = {"installed.py": "pass", "variables.py": "pass", "test_kept": "pass"}
+    if request.node.callspec.params["run_with"] == "variable":  # the run is partial, and names what it left out
+        expected["test_dropped"] = "not-run"
+    assert report.outcomes() == expected
+    assert report.exit_code == 0
 
 
 @pytest.mark.parametrize("isolation", ["fork", "fresh", "xdist"])
