@@ -19,7 +19,7 @@ from packaging.specifiers import SpecifierSet
 
 sys.path.append(str(Path(__file__).parent))  # for the `_` files beside the repros, in any of pytest's import modes
 
-IN_A_CELL = "REPROMATRIX_CELL" in os.environ
+IN_A_CELL = "REPROMATRIX_CELL" in os.environ and "REPROMATRIX_SHELL" not in os.environ  # a shell has plain pytest
 AXES = ("torch", "python", "cuda", "rocm", "gpus")
 OPERATORS = (">=", "<")  # only these mean in a requirement what they do in a need
 NEEDS_COMMENT = re.compile(r"^#\s*repromatrix:\s*needs\s+(.*)", re.MULTILINE)

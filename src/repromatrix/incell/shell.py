@@ -26,6 +26,7 @@ def main(setup_file: str) -> None:
         environ = make_workspace(scratch, setup).environ
         prepend(environ, "PYTHONPATH", setup["jobs"]["spare_pytest"])
         environ["PS1"] = f"({environ['REPROMATRIX_CELL']}) $ "
+        environ["REPROMATRIX_SHELL"] = "1"  # tells repro/conftest.py that our pytest plugin is absent
         command = setup["program"] or _interactive_shell(environ["PATH"])
         status = _run(command, environ, setup["jobs"]["root"])
     sys.exit(status)

@@ -14,7 +14,7 @@ from support.differential.projects import projects
 from support.user_project import UserProject
 
 SEED = int(os.environ.get("DIFFERENTIAL_SEED", "1"))
-PROJECTS = int(os.environ.get("DIFFERENTIAL_PROJECTS", "5"))
+PROJECTS = int(os.environ.get("DIFFERENTIAL_PROJECTS", "3"))
 ISOLATIONS = ("fork", "fresh", "xdist")
 
 

@@ -48,7 +48,6 @@ def run_with_transformer_engine(folder, python, release, fault=""):
         options=["-p", "support.simulated.transformer_engine"],
         PYTHONPATH=f"{folder}:{TESTS}",
         REPROMATRIX_CELL="simulated",
-        REPROMATRIX_DEVICE="cpu",
         SIMULATED_FAULT=fault,
     )
 
@@ -67,3 +66,18 @@ def test_a_faulty_fused_kernel_fails_and_the_unfused_update_passes(torch_python,
     verdicts = run_with_transformer_engine(tmp_path, torch_python, release, fault)
     assert_all_say(verdicts_of(verdicts, "test_fused_training", "test_fused_kernel"), message)
     assert verdicts_of(verdicts, "test_unfused_training") == {PASS}
+
+
+def test_plain_pytest_in_a_cells_shell_has_needs_and_device(real_project, torch_python):
+    real_project.write("repro/conftest.py", (REPOSITORY / "repro/conftest.py").read_text())
+    real_project.write(
+        "repro/test_it.py",
+        """
+        import pytest
+        def test_device(device): assert device == "cpu"
+        @pytest.mark.needs("gpus>=2")
+        def test_two_gpus(): assert False
+        """,
+    )
+    done = real_project.call("shell", "cpu", "--interpreter", torch_python, "--", "python", "-m", "pytest", expect=0)
+    assert "1 passed, 1 skipped" in done.stdout

@@ -9,6 +9,7 @@ import sys
 from importlib.metadata import version
 from types import SimpleNamespace
 
+import pytest
 import torch
 
 MAJOR, MINOR, *_ = version("transformer_engine").split(".")
@@ -121,3 +122,9 @@ def add_modules():
 
 
 add_modules()
+
+
+@pytest.fixture
+def device():
+    """In a real cell, repromatrix's own plugin gives this."""
+    return "cpu"
