@@ -8,7 +8,7 @@ from repromatrix.errors import InputError
 from repromatrix.matrix.axes.torch import LATEST
 from repromatrix.matrix.library import Library
 from repromatrix.stack import builds
-from repromatrix.util.versions import parts, sort_key
+from repromatrix.util.versions import sort_key
 
 OLDEST_UNLESS_DECLARED = "2.0.1"  # for a library that sets no lower bound, which seldom means torch 1.4
 _A_FUTURE_RELEASE = "999.0"
@@ -57,8 +57,7 @@ def _admitted_versions(library: Library) -> dict[str, list[str]]:
     """Return the Pythons that the library admits with each release of torch. Both are oldest first."""
     admitted = {}
     for torch in builds.releases():
-        runnable = [python for python in builds.pythons_for(torch) or () if parts(python) >= builds.OLDEST_PYTHON]
-        if pythons := [python for python in runnable if library.admits(torch, python)]:
+        if pythons := [python for python in builds.runnable_pythons(torch) if library.admits(torch, python)]:
             admitted[torch] = sorted(pythons, key=sort_key)
     if _has_lower_bound(library):
         return admitted

@@ -101,7 +101,7 @@ class Layers:
         assert self.python, "only an environment of ours is resolved"
         base = Path(self.python).parent.parent
         fixed = {*self.pinned, *_TEST_RUNNERS, *companions_of(self.packages.get("torch", ""))}
-        fixed.update(installed_in(base).keys() - installed_from_an_index(base).keys())
+        fixed.update(self.packages.keys() - installed_from_an_index(base).keys())
         fixed.update(filter(_is_part_of_torch, self.packages))
         fixed.update(canonicalize_name(project.name) for project in projects)
         dependencies = [dependency for project in projects for dependency in project.dependencies]

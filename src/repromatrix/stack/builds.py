@@ -72,6 +72,11 @@ def pythons_for(torch: str) -> list[str] | None:
     return list(release["pythons"])
 
 
+def runnable_pythons(torch: str) -> list[str]:
+    """Return those of them that a cell can run."""
+    return [python for python in pythons_for(torch) or () if parts(python) >= OLDEST_PYTHON]
+
+
 def python_for_compile(torch: str, python: str) -> str:
     """Return this minor of Python, or an older one if this torch's `torch.compile` refuses to run on it."""
     newest = _facts()["newest_python_for_compile"].get(_minor(torch), python)
@@ -108,6 +113,11 @@ def has_build(torch: str, toolkit: str, version: str | None) -> bool:
         return True
     offered = builds_of(torch, toolkit) or []
     return _newest_matching(version, offered) is not None
+
+
+def has_build_for(cell: Cell, torch: str) -> bool:
+    """Whether the data lists this release with the cell's CUDA or ROCm, if it declares one."""
+    return all(has_build(torch, toolkit, cell.get(toolkit)) for toolkit in TOOLKIT_NAMES)
 
 
 def undeclared_requirements(torch: str) -> list[str]:

@@ -83,9 +83,7 @@ def _newest_release_for(cell: Cell, python: str) -> str | None:
     for release in reversed(builds.releases()):
         minors = builds.pythons_for(release) or ()
         has_python = any(starts_with(python, minor) for minor in minors)
-        if has_python and all(
-            builds.has_build(release, toolkit, cell.get(toolkit)) for toolkit in builds.TOOLKIT_NAMES
-        ):
+        if has_python and builds.has_build_for(cell, release):
             return release
     return None
 

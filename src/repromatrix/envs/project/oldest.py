@@ -23,7 +23,7 @@ from repromatrix.errors import CellError, InputError
 from repromatrix.matrix.cell import Cell
 from repromatrix.matrix.library import admits_python, read_library
 from repromatrix.stack import builds
-from repromatrix.util.versions import minor_of, parts
+from repromatrix.util.versions import minor_of
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ class OldestTorch:
     def settle(self, cell: Cell) -> Cell:
         """Return the cell with a release in place of the word. It keeps its id."""
         with_python = [(torch, python) for torch, python in self._admitted if self._suits_python(cell, python)]
-        with_build = [(torch, python) for torch, python in with_python if _has_build(cell, torch)]
+        with_build = [(torch, python) for torch, python in with_python if builds.has_build_for(cell, torch)]
         # If none fits, the planner says what the nearest lacks, and the other cells still run.
         pairs = with_build or with_python or self._admitted
         oldest, _ = pairs[0]
@@ -61,8 +61,7 @@ class OldestTorch:
         """Return each release that is admitted with each Python that it has wheels for, oldest first."""
         pairs = []
         for torch in builds.releases():
-            pythons = builds.pythons_for(torch) or ()
-            pairs += [(torch, python) for python in pythons if parts(python) >= builds.OLDEST_PYTHON]
+            pairs += [(torch, python) for python in builds.runnable_pythons(torch)]
         pythons_in_use = {python for _, python in pairs}
         required = {python: self._required_on(python) for python in pythons_in_use}
         if not any(required.values()):
@@ -86,10 +85,6 @@ class OldestTorch:
         if declared := cell.get("python"):
             return minor_of(declared) == python
         return all(admits_python(bounds.pythons, python) for bounds in self._bounds)
-
-
-def _has_build(cell: Cell, torch: str) -> bool:
-    return all(builds.has_build(torch, toolkit, cell.get(toolkit)) for toolkit in builds.TOOLKIT_NAMES)
 
 
 def _bounds_of(project: LocalProject, uv: Uv) -> _Bounds:
