@@ -91,6 +91,7 @@ class Layers:
         self._push(self._hold("dependencies", [metadata, extras, *resolving], build_dependencies))
         if direct:
             self.resolved = {name: version for name, version in self.packages.items() if name in direct.names}
+            self.pinned = [*self.pinned, *self.resolved]
             self.warnings += direct.warnings(self.resolved)
         identities = [_identity_of(wheel, project) for wheel, project in zip(wheels, projects, strict=True)]
         layer = self._hold("project", identities, build_projects)

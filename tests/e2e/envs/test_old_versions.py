@@ -119,6 +119,18 @@ def test_a_package_from_a_url_stays_and_an_extra_of_another_package_is_respected
     assert (packages["direct"], packages["forked"]) == ("2", "3")
 
 
+def test_a_scripts_own_dependencies_cannot_undo_the_resolution(project, index):
+    index.add_torch("2.5.1")
+    for version in ("1", "2"):
+        index.add("direct", version)
+    write_installable(project, "direct>=1")
+    project.write("matrix.yaml", "{install: [.], matrix: {torch: 2.5.1, resolution: [highest, lowest]}}")
+    project.write("repro/newer.py", '# /// script\n# dependencies = ["direct>=2"]\n# ///\nimport direct')
+    report = project.run("repro/newer.py", expect=1)
+    assert report.outcomes("torch2.5.1-cpu-highest") == {"newer.py": "pass"}
+    assert report.outcomes("torch2.5.1-cpu-lowest") == {"newer.py": "error"}
+
+
 def test_the_oldest_torch_runs_on_a_python_with_which_it_is_admitted(project):
     write_pyproject(project, "torch>=2.1; python_version < '3.9'", "torch>=2.4; python_version >= '3.9'")
     project.write("matrix.yaml", "matrix: {torch: oldest}")
