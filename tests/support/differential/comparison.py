@@ -5,7 +5,8 @@ from pathlib import PurePath
 from support.differential.oracle import Colour, file_of
 
 FAILING = {Colour.RED, Colour.FLAKY}  # Allowed: a test that passed only on a rerun fails the run.
-NO_TESTS = 5  # an exit status of pytest
+USAGE_ERROR, NO_TESTS = 4, 5  # exit statuses of pytest
+RUNNERS_FAILURES = ("FAILED (", "***Test Failed***")  # as unittest and doctest end
 COLOURS = {"pass": Colour.GREEN, "skip": Colour.SKIP, "flaky": Colour.FLAKY, "not-run": None}
 
 
@@ -113,7 +114,7 @@ def _of_scripts(truth, results):
 
 
 def _may_fail_anyway(script, result):
-    if script.python.uncollected or "FAILED (" in script.python.output:
+    if script.python.uncollected or any(words in script.python.output for words in RUNNERS_FAILURES):
         return True  # Allowed: it ignored a failure of the runner that it started.
     callable_tests = script.pytest.tests.keys() - script.pytest.uncallable
     only_defines = not script.has_main and result["repro"] not in map(file_of, callable_tests)

@@ -319,6 +319,7 @@ MAIN_BLOCKS = {
         sys.exit(not unittest.TextTestRunner().run(suite).wasSuccessful())
         """,
     "doctest.testmod": "import doctest; sys.exit(doctest.testmod().failed)",
+    "doctest.testmod, ignored": "import doctest; doctest.testmod()",
     "unittest.main": "unittest.main()",
     "unittest.main, ignored": "unittest.main(exit=False)",
     "unittest.main to the first failure": "unittest.main(failfast=True, buffer=True)",

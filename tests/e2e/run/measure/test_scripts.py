@@ -16,6 +16,7 @@ class T(unittest.TestCase):
     def test_good(self): pass
     def test_bad(self): self.fail()
 """
+FAILING_DOCTEST = "import doctest\ndef add():\n    '>>> 1 + 1\\n3'"
 TEST_OUTCOMES = {"test_good": "pass", "test_bad": "fail"}
 METHOD_OUTCOMES = {"T::test_good": "pass", "T::test_bad": "fail"}
 
@@ -118,6 +119,12 @@ HANDOVERS = {
             "unittest.main(exit=False)",
         ),
         {ITSELF: "fail", "T::test_a": "pass"},
+    ),
+    "doctest_fails.py": (with_main(FAILING_DOCTEST, "doctest.testmod()"), {ITSELF: "fail"}),
+    "doctest_passes.py": (with_main(FAILING_DOCTEST.replace("3", "2"), "doctest.testmod()"), {ITSELF: "pass"}),
+    "doctest_under_unittest.py": (
+        with_main(FAILING_DOCTEST, "import unittest", "unittest.TextTestRunner().run(doctest.DocTestSuite())"),
+        {"__main__.add": "fail"},
     ),
     "crashes_midway.py": (
         with_main(

@@ -1,4 +1,4 @@
-"""Notices when a script hands over to pytest or unittest, so that each of its tests gets a result."""
+"""Notices when a script hands over to pytest, unittest or doctest, so that no failure of a test goes unseen."""
 
 from __future__ import annotations
 
@@ -26,6 +26,7 @@ def watch_for_test_runners(job: Job, preloaded: Preloaded | None) -> None:
     patches: dict[str, Patch] = {
         "pytest": functools.partial(_patch_pytest, job),
         "unittest": functools.partial(_patch_unittest, job),
+        "doctest": functools.partial(_patch_doctest, job),
     }
     waiting = {}
     for name, patch in patches.items():
@@ -41,6 +42,12 @@ def _patch_unittest(job: Job, unittest: ModuleType) -> None:
     from .unittest_results import listen_to_results
 
     listen_to_results(job, unittest)
+
+
+def _patch_doctest(job: Job, doctest: ModuleType) -> None:
+    from .doctest_results import listen_to_doctests
+
+    listen_to_doctests(job, doctest)
 
 
 def _patch_pytest(job: Job, pytest: Any) -> None:
@@ -75,9 +82,15 @@ class _PatchOnImport:
             spec = importlib.util.find_spec(name)
         finally:
             self._is_searching = False
-        if spec and spec.submodule_search_locations:  # not a file of the user's that has the same name
+        if spec and not _is_users_file(spec):
             spec.loader = _PatchingLoader(spec.loader, self._patches[name])  # type: ignore[assignment]
         return spec
+
+
+def _is_users_file(spec: ModuleSpec) -> bool:
+    """Whether it only has a runner's name. The runners are packages, or in the standard library."""
+    is_standard = os.path.dirname(spec.origin or "") == os.path.dirname(os.__file__)
+    return not spec.submodule_search_locations and not is_standard
 
 
 class _PatchingLoader:
