@@ -2,7 +2,10 @@
 
 from pathlib import PurePath
 
+from support.differential.features import ALWAYS_TESTED
 from support.differential.oracle import Colour, file_of
+
+from repromatrix.run.measure.sessions import AFTER_UNCALLED_TESTS
 
 FAILING = {Colour.RED, Colour.FLAKY}  # Allowed: a test that passed only on a rerun fails the run.
 USAGE_ERROR, NO_TESTS = 4, 5  # exit statuses of pytest
@@ -12,6 +15,8 @@ COLOURS = {"pass": Colour.GREEN, "skip": Colour.SKIP, "flaky": Colour.FLAKY, "no
 
 def differences(truth, report, isolation):
     """Return a line for each difference."""
+    if truth.suite.status == USAGE_ERROR and not truth.suite.offered:
+        return list(_of_run_without_pytest(report))
     results = {result["repro"]: result for result in report.results if not _is_in_broken_folder(truth, result)}
     tests = {name: result for name, result in results.items() if "::" in name}
     others = {name: _colour(result) for name, result in results.items() if name not in tests}
@@ -54,6 +59,15 @@ def _colour(result):
 def _is_in_broken_folder(truth, result):
     """Whether pytest could not import a conftest above it, and so says nothing of it."""
     return any(str(folder) in truth.suite.uncollected for folder in PurePath(file_of(result["repro"])).parents)
+
+
+def _of_run_without_pytest(report):
+    """pytest refuses its configuration, and so says nothing of any file. A script may still run."""
+    if not report.exit_code:
+        yield "pytest cannot start, but the run is green"
+    for result in report.results:
+        if file_of(result["repro"]) == ALWAYS_TESTED and _colour(result) is not Colour.RED:
+            yield f"{result['repro']}: pytest cannot start, but got {result['outcome']}"
 
 
 def _of_tests(truth, results, isolation):
@@ -116,6 +130,8 @@ def _of_scripts(truth, results):
 def _may_fail_anyway(script, result):
     if script.python.uncollected or any(words in script.python.output for words in RUNNERS_FAILURES):
         return True  # Allowed: it ignored a failure of the runner that it started.
+    if result["message"].startswith(AFTER_UNCALLED_TESTS):
+        return bool(script.pytest.status)  # `pytest FILE` must fail too
     callable_tests = script.pytest.tests.keys() - script.pytest.uncallable
     only_defines = not script.has_main and result["repro"] not in map(file_of, callable_tests)
     return only_defines and result["message"].startswith("nothing would run")  # Allowed: nothing was measured.

@@ -9,9 +9,10 @@ SHARES_STATE = "sharing"  # in the name of a test whose outcome may depend on an
 
 IMPORTS = "import asyncio, atexit, os, pathlib, shutil, sys, threading, unittest, warnings\n\nimport pytest\n"
 
+ALWAYS_TESTED = "tests/test_always.py"  # so that every run measures something
 COMMON_FILES = {
     "data/input.txt": "input",
-    "tests/test_always.py": "def test_it(): pass\ndef check_it(): pass\n",  # so that every run measures something
+    ALWAYS_TESTED: "def test_it(): pass\ndef check_it(): pass\n",
 }
 
 # Beside each file that imports it.

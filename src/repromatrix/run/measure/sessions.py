@@ -25,6 +25,7 @@ from repromatrix.run.measure.files import File
 log = logging.getLogger(__name__)
 
 NOT_JUDGED = "the end of pytest's session was not judged"
+AFTER_UNCALLED_TESTS = "pytest ran the script's tests, and then failed"
 _END_A_PROCESS = (Outcome.CRASH, Outcome.TIMEOUT)
 
 
@@ -108,7 +109,8 @@ class Sessions:
                 suite.failure_of_a_part = failure
             self._doubt(suite)
         elif not failure.is_gate:  # a gate is for the suite, to which a script does not belong
-            self._bench.record(file.repro, file.id, failure)
+            message = f"{AFTER_UNCALLED_TESTS}: {failure.message}"
+            self._bench.record(file.repro, file.id, replace(failure, message=message))
 
     def judge(self) -> None:
         for suite in self._suites.values():

@@ -82,6 +82,17 @@ def test_a_gate_sees_the_import_of_a_file_that_gives_no_tests(report, results_in
     assert set(results_in(report, "gate_needs_an_import").values()) == {"pass", "not-run"}
 
 
+def test_a_session_that_fails_after_a_scripts_uncalled_test_is_not_told_as_the_scripts_own_failure(new_project):
+    files = {
+        "conftest.py": "def pytest_unconfigure(): raise RuntimeError('leaked')",
+        "script.py": "def test_a(): pass\nprint('loaded')",
+    }
+    report = new_project(files).run("script.py", expect=1)
+    assert report.outcomes() == {"test_a": "pass", "script.py": "fail"}
+    message = report.by_name("message")["script.py"]
+    assert message == "pytest ran the script's tests, and then failed: RuntimeError: leaked"
+
+
 def test_a_test_that_stops_pytest_does_not_hang_its_worker(new_project, results_in):
     project = new_project({"test_it.py": "import pytest\ndef test_a(): pytest.exit('stop')\ndef test_b(): pass"})
     outcomes = results_in(project.run("test_it.py", "--isolation", "xdist", expect=1), "test_it.py")
