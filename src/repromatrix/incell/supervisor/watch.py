@@ -46,6 +46,7 @@ class Watch:
         self._artifacts = Artifacts(job["mirror"] + job["root"], [] if job["lists_only"] else job["artifacts"])
         self._cases: dict[int, Case] = {}  # by process id
         self._has_had_cases = False
+        self._unlogged: list[bytes] = []  # output, until the events have shown whose it is
         self._collection_output = b""  # heads the log of each forked test
         self._may_go_on = True
         self._awaits_ruling = False
@@ -66,24 +67,34 @@ class Watch:
     # Listening.
 
     def read(self) -> None:
+        # Output first. A case says that it has started before it prints, so the events then show whose this is.
+        self._take_output()
         for event in self._events.take():
             self._handle(event)
             if "wants_answer" in event and not self._awaits_ruling:
                 self.answer(may_go_on=self._may_go_on)
-        self._read_output()
+        self._log_output()
 
     def answer(self, *, may_go_on: bool) -> None:
         self._awaits_ruling = False
         os.write(self._answers, YES if may_go_on else NO)
 
-    def _read_output(self) -> None:
-        case = self._lone_case()
+    def _take_output(self) -> None:
         with contextlib.suppress(BlockingIOError):
             for _ in range(READS_PER_TURN):
-                data = os.read(self._output, READ_BYTES)
-                self.attempt.log.add(data)
-                if case:
-                    case.attempt.log.add(data)
+                self._unlogged.append(os.read(self._output, READ_BYTES))
+
+    def _log_output(self) -> None:
+        output = b"".join(self._unlogged)
+        self._unlogged.clear()
+        self.attempt.log.add(output)
+        if case := self._lone_case():
+            case.attempt.log.add(output)
+
+    def _catch_up_on_output(self) -> None:
+        """Log all that the job has printed. It must be waiting for an answer, or this could be the next case's."""
+        self._take_output()
+        self._log_output()
 
     def _lone_case(self) -> Case | None:
         for case in self._cases.values():
@@ -133,7 +144,7 @@ class Watch:
 
     def _mark(self) -> None:
         """Remember the state that each forked test starts from."""
-        self._read_output()
+        self._catch_up_on_output()
         self._collection_output = self.attempt.log.text().encode()
         self._reads.mark()
         self.working_folder.mark()
@@ -146,7 +157,7 @@ class Watch:
         self._has_had_cases = True
 
     def _end_case(self, event: CaseEnded | CaseExited) -> None:
-        self._read_output()
+        self._catch_up_on_output()
         case = self._cases.pop(event["pid"], None)
         self.attempt.restart_clock()
         if case is None:  # an xdist worker that died between two tests

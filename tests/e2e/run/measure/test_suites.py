@@ -1,8 +1,11 @@
 """A suite runs as pytest runs it, in one process, and goes on in another after whatever ends that one."""
 
+import os
+import re
 import socket
 
 import pytest
+from support.user_project import REPROMATRIX
 
 MATRIX = "tests: [tests]\nmatrix: {torch: 2.5.1}"
 PASSES = "def test_a(): pass\ndef test_b(): pass"
@@ -80,6 +83,20 @@ def test_a_suite_gives_what_pytest_gives_and_runs_no_script(new_project):
     assert report.by_name("isolation")["test_met"] == "session"
     assert report.by_name("log")["test_met"] is None
     assert "its own words" in report.log("test_fails")
+
+
+def test_each_log_has_its_own_tests_output_when_all_share_one_core(new_project):
+    tests = """
+        import pytest
+        @pytest.mark.parametrize("n", range(200))
+        def test_it(n):
+            print(f"said {n}", flush=True)
+            pytest.fail("so that its log is kept", pytrace=False)
+    """
+    on_one_core = ["taskset", "--cpu-list", min(os.sched_getaffinity(0)), *REPROMATRIX]
+    report = new_project({"tests/test_it.py": tests}).run("--tests", "tests", program=on_one_core, expect=1)
+    said = [re.findall(r"said (\d+)", report.log(f"test_it[{n}]")) for n in range(200)]
+    assert said == [[str(n)] for n in range(200)]
 
 
 @pytest.mark.parametrize("isolation", ["session", "xdist"])
