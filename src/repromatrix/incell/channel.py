@@ -66,29 +66,32 @@ class EventKind(TextEnum):
     CASE_EXITED = "case-exited"  # its process is gone
 
 
-def send(descriptor: int, message: Event | Ready | Report | ZygoteRequest | ZygoteReply) -> None:
-    unsent = memoryview(_dumps(message).encode() + b"\n")
+def send(descriptor: int, *messages: Event | Ready | Report | ZygoteRequest | ZygoteReply) -> None:
+    """Send them in one write. Waking the reader costs more than the bytes."""
+    lines = "".join(_dumps(message) + "\n" for message in messages)
+    unsent = memoryview(lines.encode())
     while unsent:
         written = _write(descriptor, unsent)
         unsent = unsent[written:]
 
 
-def emit(job: Job, event: Event) -> None:
-    """Send an event to the supervisor."""
+def emit(job: Job, *events: Event) -> None:
+    """Send events to the supervisor."""
     # Opened by name each time, because a repro may close every descriptor.
     descriptor = _open(f"{job['folder']}/{EVENTS_PIPE}", os.O_WRONLY)
     try:
         _flock(descriptor, fcntl.LOCK_EX)
-        send(descriptor, event)
+        send(descriptor, *events)
     finally:
         _close(descriptor)
 
 
-def ask(job: Job, event: Event) -> bool:
-    """Send an event, and wait until the supervisor has dealt with it. Return whether the job may go on."""
+def ask(job: Job, *events: Event) -> bool:
+    """Send events, and wait until the supervisor has dealt with them. Return whether the job may go on."""
+    *earlier, last = events
     descriptor = _open(f"{job['folder']}/{ANSWER_PIPE}", os.O_RDONLY)
     try:
-        emit(job, {**event, "wants_answer": True})  # type: ignore[arg-type]
+        emit(job, *earlier, {**last, "wants_answer": True})  # type: ignore[arg-type]
         return _read(descriptor, 1) == YES
     finally:
         _close(descriptor)

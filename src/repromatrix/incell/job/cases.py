@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 from ..channel import EventKind, ask, emit
 from ..probe.gpu_use import uses_gpu
 from ..wire import Finding
-from .ending import conclude, gpu_fault, is_the_repro, overrule, report_ending
+from .ending import conclude, ending_event, gpu_fault, is_the_repro, overrule
 from .exceptions import is_unexpected_failure
 
 if TYPE_CHECKING:
@@ -67,11 +67,11 @@ class Cases:
             return
         fault = None if self.gpu_is_broken else gpu_fault(self._job)  # only the first test is to blame
         self.gpu_is_broken = self.gpu_is_broken or fault is not None
-        report_ending(self._job, self._gpu_activity() != self._activity_before, fault)
+        evidence = ending_event(self._job, self._gpu_activity() != self._activity_before, fault)
         event: CaseEnded = {"kind": EventKind.CASE_ENDED, "pid": getpid(), "log": log}
         if not self._shares_output:
-            emit(self._job, event)
-        elif not ask(self._job, event):  # waiting also keeps the next test's output out of this one's log
+            emit(self._job, evidence, event)
+        elif not ask(self._job, evidence, event):  # waiting also keeps the next test's output out of this one's log
             self.must_stop = True
 
     def _gpu_activity(self) -> _GpuActivity:

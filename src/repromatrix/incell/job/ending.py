@@ -13,7 +13,7 @@ from ..probe.gpu_use import uses_gpu
 from ..wire import Finding, Outcome
 
 if TYPE_CHECKING:
-    from ..messages import Job
+    from ..messages import Ending, Job
 
 _repros_process = 0  # a fork that the repro makes inherits the exit handler, but is not the repro
 
@@ -41,7 +41,7 @@ def conclude(job: Job, finding: Finding) -> None:
 def _at_exit(job: Job) -> None:
     if is_the_repro():
         used_gpu = bool(job["gpus"]) and uses_gpu(getpid())
-        report_ending(job, used_gpu, gpu_fault(job))
+        emit(job, ending_event(job, used_gpu, gpu_fault(job)))
 
 
 def gpu_fault(job: Job) -> str | None:
@@ -53,7 +53,7 @@ def gpu_fault(job: Job) -> str | None:
     return pending_gpu_fault()
 
 
-def report_ending(job: Job, used_gpu: bool, fault: str | None) -> None:
+def ending_event(job: Job, used_gpu: bool, fault: str | None) -> Ending:
     evidence: Finding | None = None
     wrong_copy = other_copy(job["copies"], job["mirror"])
     if wrong_copy:
@@ -61,10 +61,7 @@ def report_ending(job: Job, used_gpu: bool, fault: str | None) -> None:
     elif fault:
         evidence = {"outcome": Outcome.FAIL, "message": f"a GPU fault was pending as it ended: {fault}"}
     threads = _torch_threads()
-    emit(
-        job,
-        {"kind": EventKind.ENDING, "pid": getpid(), "used_gpu": used_gpu, "threads": threads, "evidence": evidence},
-    )
+    return {"kind": EventKind.ENDING, "pid": getpid(), "used_gpu": used_gpu, "threads": threads, "evidence": evidence}
 
 
 def overrule(job: Job, evidence: Finding) -> None:

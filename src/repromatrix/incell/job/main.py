@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import gc
 import os
 import sys
 import tempfile
@@ -60,6 +61,7 @@ def _abandon_fork(job: Job, reason: str) -> NoReturn:
 
 
 def _run_probe(job: Job) -> NoReturn:
+    gc.disable()  # imports make no garbage worth the collector's passes
     from ..probe.main import observe
 
     # Import torch first, so that no library that the probe loads counts as coming before it.

@@ -47,6 +47,7 @@ class Watch:
         self._cases: dict[int, Case] = {}  # by process id
         self._has_had_cases = False
         self._unlogged: list[bytes] = []  # output, until the events have shown whose it is
+        self._unsent: list[Report] = []
         self._collection_output = b""  # heads the log of each forked test
         self._may_go_on = True
         self._awaits_ruling = False
@@ -74,6 +75,7 @@ class Watch:
             if "wants_answer" in event and not self._awaits_ruling:
                 self.answer(may_go_on=self._may_go_on)
         self._log_output()
+        self._send_queued()  # after the answers, so that the next test need not wait for it
 
     def answer(self, *, may_go_on: bool) -> None:
         self._awaits_ruling = False
@@ -119,7 +121,7 @@ class Watch:
             self._end_case(event)
         elif event["kind"] == EventKind.COLLECTED and self.job["kind"] == JobKind.SUITE:
             self.attempt.note(event)
-            self._send(self.attempt.report())  # so that the host knows the tests, however this job ends
+            self._queue(self.attempt.report())  # so that the host knows the tests, however this job ends
         elif event["kind"] == EventKind.JOB_EXITED:
             self._end_job(event)
         else:
@@ -173,7 +175,7 @@ class Watch:
             report["wants_ruling"] = True
         if case.forked_by:  # what it wrote is about to be undone
             report["artifacts"] = self._artifacts.take()
-        self._send(report)
+        self._queue(report)
         if case.forked_by:
             self._reads.back_to_mark()
             self._may_go_on = self.working_folder.restore() and not may_have_to_stop
@@ -194,7 +196,7 @@ class Watch:
             case.attempt.exited(self.attempt.details.get("code", 0), 0)
             case.attempt.stopped = case.attempt.stopped or self.attempt.stopped
             self.attempt.stopped = case.attempt.stopped
-        self._send(case.finish())
+        self._queue(case.finish())
 
     # Limits.
 
@@ -235,9 +237,10 @@ class Watch:
         """Tell the host how the job ended."""
         self.read()
         self._report_interrupted_case()
-        self._send({**self.attempt.report(), "ended": True, "artifacts": self._artifacts.take()})
+        self._queue({**self.attempt.report(), "ended": True, "artifacts": self._artifacts.take()})
+        self._send_queued()
 
-    def _send(self, report: Report) -> None:
+    def _queue(self, report: Report) -> None:
         report["forked"] = self.zygote is not None
         report["refreshed"] = self.request.get("refreshed")
         # A suite's list is long, and only its last counts.
@@ -245,7 +248,12 @@ class Watch:
         reads = self._reads.so_far() if wants_reads else None
         if reads is not None:
             report["reads"] = reads
-        send(STDOUT, _with_real_paths(report, self.job["mirror"]))
+        self._unsent.append(report)
+
+    def _send_queued(self) -> None:
+        reports = [_with_real_paths(report, self.job["mirror"]) for report in self._unsent]
+        self._unsent.clear()
+        send(STDOUT, *reports)
 
     def close(self) -> None:
         for pipe in self.pipes:

@@ -93,7 +93,7 @@ class CaseReporter(Reporter):
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         super().pytest_runtest_logreport(report)
-        if report.longreprtext:
+        if report.longrepr:  # its text is slow to make, even when empty
             self._failures.append(f"{report.capstdout}{report.capstderr}{report.longreprtext}\n")
 
 
