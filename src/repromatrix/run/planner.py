@@ -120,9 +120,14 @@ class Planner:
         _require_variables(cell)
         self._require_an_index(cell)
 
-        obstacles = {name: self._obstacle(name, cell, gpus[: cell.gpus]) for name in self.backends_for(cell)}
-        placements = [self.place(cell, name) for name, obstacle in obstacles.items() if obstacle is None]
-        reasons = list(obstacles.values())
+        placements = []
+        reasons: list[str | None] = []
+        for name in self.backends_for(cell):
+            try:
+                placements.append(self._place_if_possible(cell, name, gpus[: cell.gpus]))
+                reasons.append(None)
+            except CellUnavailable as obstacle:
+                reasons.append(str(obstacle))
         if not placements:
             # An image's first backend is the usual one. For any other cell, the last needs the least.
             raise CellUnavailable(reasons[0] if cell.get("image") else reasons[-1])
@@ -177,15 +182,16 @@ class Planner:
 
     def disk_needed(self, cells: Sequence[Cell]) -> int:
         """Estimate the bytes that runnable cells will add to the cache. Those that share a torch share its files."""
-        torches = set()
-        environments = set()
+        by_environment = {}  # one cell stands for all that ask for the same
         for cell in cells:
-            if cell.python_source is not PythonSource.MANAGED or self.is_cached(cell):
-                continue
-            environments.add(self._environments.request_key(cell, cell.get("python") or RUNNING))
+            if cell.python_source is PythonSource.MANAGED:
+                by_environment[self._environments.request_key(cell, cell.get("python") or RUNNING)] = cell
+        uncached = [cell for cell in by_environment.values() if not self.is_cached(cell)]
+        torches = set()
+        for cell in uncached:
             if cell.get("torch"):
                 torches.add((cell.get("torch"), cell.get("python"), builds.build_tag(cell)))
-        return len(torches) * TORCH_BYTES + len(environments) * SMALL_ENVIRONMENT_BYTES
+        return len(torches) * TORCH_BYTES + len(uncached) * SMALL_ENVIRONMENT_BYTES
 
     def _require_an_index(self, cell: Cell) -> None:
         if self._settings.torch_index is not None or not builds.installs_torch(cell):
@@ -193,14 +199,15 @@ class Planner:
         if obstacle := torch_index.why_not_default_index(cell, cell.declared["torch"]):
             raise CellUnavailable(f"torch-index is none, and {obstacle}")
 
-    def _obstacle(self, backend_name: str, cell: Cell, gpus: Sequence[Gpu]) -> str | None:
+    def _place_if_possible(self, cell: Cell, backend_name: str, gpus: Sequence[Gpu]) -> Placement:
         if obstacle := self._backends[backend_name].obstacle(cell, gpus):
-            return obstacle
-        python = self._python_for(cell, backend_name)
+            raise CellUnavailable(obstacle)
+        placement = self.place(cell, backend_name)
+        python = placement.python_version
         # Environments are built on the host, whichever backend runs them.
         if python and not self._may_download_python and not self._host_has_python(python):
-            return f"needs Python {python}, which this host lacks and uv may not download"
-        return None
+            raise CellUnavailable(f"needs Python {python}, which this host lacks and uv may not download")
+        return placement
 
     def _python_for(self, cell: Cell, backend_name: str) -> str | None:
         """Return the declared Python, or else the best one that is installed. None if the cell brings its own."""
