@@ -23,6 +23,7 @@ def render(run: Run) -> str:
     blocks = [f"> **{notice}**" for notice in grid.notices]
     blocks.append("\n".join(_claims(verdicts)) or "No stack is known to be supported.")
     blocks.append(table(["Stack", "Verdict", "Tests"], _rows(grid, verdicts)))
+    blocks += _warnings(verdicts)
 
     subject = ", ".join(grid.subject)
     sentences = [f"Tested {subject} on" if subject else "Tested on", f"{moment(run.header.started)}."]
@@ -41,6 +42,14 @@ def _claims(verdicts: dict[Column, Support]) -> Iterator[str]:
             releases = [column.axes["torch"] for column in alike if column.axes.get("torch")]
             claim = f"torch {listed(as_ranges(releases), limit=None)} ({rest})" if releases else rest
             yield f"- **{lead}:** {escape(claim)}"
+
+
+def _warnings(verdicts: dict[Column, Support]) -> Iterator[str]:
+    """Yield what qualifies a claim, such as a lower bound that was not reached."""
+    for column, verdict in verdicts.items():
+        if verdict in LEADS:
+            for warning in column.cell.warnings:
+                yield escape(f"On {column.heading}: {warning}")
 
 
 def _without_torch(column: Column) -> str:

@@ -75,6 +75,12 @@ def test_a_stack_that_fails_on_one_of_two_hosts_is_not_supported(tmp_path):
     assert [support_on(grid, column) for column in grid.columns] == [Support.FAILS, Support.FAILS]
 
 
+def test_a_claim_comes_with_its_cells_warning():
+    warned = replace(CPU, warnings=["the lower bound numpy 1.17 was not tested"])
+    lines = render(run([warned], [result(warned, "a.py")])).splitlines()
+    assert "On torch 2.5.1, CPU, Python 3.11: the lower bound numpy 1.17 was not tested" in lines
+
+
 def test_the_first_releases_run_of_only_some_repros_is_not_fully_tested(tmp_path):
     folder = store(run([CPU], [PASS], partial=True), tmp_path).folder
     start = json.loads((folder / "run.json").read_text())
