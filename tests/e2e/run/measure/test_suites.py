@@ -3,6 +3,7 @@
 import os
 import re
 import socket
+import sys
 
 import pytest
 from support.user_project import REPROMATRIX
@@ -97,6 +98,17 @@ def test_each_log_has_its_own_tests_output_when_all_share_one_core(new_project):
     report = new_project({"tests/test_it.py": tests}).run("--tests", "tests", program=on_one_core, expect=1)
     said = [re.findall(r"said (\d+)", report.log(f"test_it[{n}]")) for n in range(200)]
     assert said == [[str(n)] for n in range(200)]
+
+
+@pytest.mark.parametrize(("jobs", "is_suggested"), [(1, False), (2, True)])
+def test_xdist_is_suggested_if_a_core_was_idle(new_project, jobs, is_suggested):
+    counts_every_suite_as_long = (
+        "from repromatrix.run.measure import suite; suite.SECONDS_WORTH_SPREADING = 0\n"
+        "from repromatrix.cli import main; main()"
+    )
+    project = new_project({"matrix.yaml": MATRIX, "tests/test_it.py": PASSES})
+    report = project.run("-j", jobs, program=[sys.executable, "-c", counts_every_suite_as_long], expect=0)
+    assert ("`--isolation xdist`" in report.progress) is is_suggested
 
 
 @pytest.mark.parametrize("isolation", ["session", "xdist"])
