@@ -11,10 +11,10 @@ from functools import cached_property, lru_cache
 from repromatrix.errors import ExitCode
 from repromatrix.report.grouping import group
 from repromatrix.report.headings import ON_THE_CPU, UNCONFIRMED, Axes, in_words, observed_axes
-from repromatrix.report.marks import NOT_RUN, Mark, State, Total, roll_up, state_of, tally
+from repromatrix.report.marks import NOT_RUN, Mark, State, Total, mark_of, roll_up, state_of, tally
 from repromatrix.results.join import unnumbered
 from repromatrix.results.merge import rerun_arguments
-from repromatrix.results.records import CellRecord, Result, Run, Status
+from repromatrix.results.records import CellRecord, Result, Run, Status, folders_of
 from repromatrix.util.text import count, listed, natural
 
 SIMULATED = "SIMULATED: this run stages a fault. It says nothing about any real stack."
@@ -36,7 +36,23 @@ class Column:
 
     def mark(self, file: str) -> Mark:
         """Return the mark for all of a file's cases."""
+        if file not in self.by_file and file in self.folders:
+            return roll_up([result for result in self.results.values() if file in folders_of(result.file)])
         return self._file_marks.get(file, NOT_RUN)
+
+    def mark_of_case(self, repro: str) -> Mark:
+        if repro not in self.results and repro in self.folders:
+            return self.mark(repro)
+        return mark_of(self.results.get(repro))
+
+    def lacks(self, file: str) -> bool:
+        """Whether it did not run. A suite's folder has a result of its own only where its session ended badly."""
+        return file not in self.by_file and file not in self.folders
+
+    @cached_property
+    def folders(self) -> set[str]:
+        """Every folder that holds one of its files."""
+        return {folder for file in self.by_file for folder in folders_of(file)}
 
     @cached_property
     def by_file(self) -> dict[str, list[Result]]:
@@ -74,8 +90,7 @@ class Grid:
         empty = 0
         for column in self.columns:
             if not column.cell.is_further_column:
-                files = {result.file for result in column.results.values()}
-                empty += len(self.files) - len(files)
+                empty += sum(map(column.lacks, self.files))
         return empty
 
     @property

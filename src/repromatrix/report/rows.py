@@ -92,5 +92,7 @@ def _cases_in(column: Column, files: Sequence[str]) -> list[Result]:
     """Return the files' results. A file that has none counts as one case that did not run."""
     cases = []
     for file in files:
-        cases += column.by_file.get(file) or [Result(column.cell.id, "", file, "", Outcome.NOT_RUN)]
+        if column.lacks(file):
+            cases.append(Result(column.cell.id, "", file, "", Outcome.NOT_RUN))
+        cases += column.by_file.get(file, [])
     return cases

@@ -32,7 +32,7 @@ def support_on(grid: Grid, column: Column) -> Support:
         column = grid.first_column_of(column)  # which has every repro, and the worst of the hosts' answers
     results = column.results.values()
     states = Counter(state_of(result) for result in results if result.known != XFAIL)
-    lacks_files = len(column.by_file) < len(grid.files)
+    lacks_files = any(map(column.lacks, grid.files))
 
     if states[State.NEW]:
         return Support.FAILS

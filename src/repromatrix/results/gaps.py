@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import replace
-from pathlib import PurePath
 
 from repromatrix.incell.wire import Outcome
-from repromatrix.results.records import Result, Run
+from repromatrix.results.records import Result, Run, folders_of
 
 LEFT_OUT = "left out of every merged run of this stack"
 
@@ -27,6 +26,8 @@ def _gaps(run: Run, everything: _ByFile) -> list[Result]:
     files = {(result.cell, result.stack, result.file) for result in run.results}
     repros = {(result.cell, result.stack, result.repro) for result in run.results}
     left_out = set(run.header.left_out)
+    if not left_out:  # then it ran each folder whole, and one with no result of its own ended well
+        files |= {(cell, stack, folder) for cell, stack, file in files for folder in folders_of(file)}
     gaps = []
     for cell in run.cells:
         if cell.stack is None or cell.is_further_column:
@@ -34,7 +35,7 @@ def _gaps(run: Run, everything: _ByFile) -> list[Result]:
         for file, cases in everything.items():
             if (cell.id, cell.stack, file) not in files:
                 missing = [file]
-            elif file in left_out or not left_out.isdisjoint(map(str, PurePath(file).parents)):
+            elif file in left_out or not left_out.isdisjoint(folders_of(file)):
                 missing = [case for case in cases if (cell.id, cell.stack, case) not in repros]
             else:
                 missing = []  # it ran the whole file, which may have other tests on other stacks

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from repromatrix.errors import CellError, CellUnavailable, ExitCode
 from repromatrix.incell.observed import ObservedStack
@@ -200,3 +200,8 @@ class Run:
         if any(result.measured for result in self.results):
             return ExitCode.OK
         return ExitCode.NOTHING_MEASURED
+
+
+def folders_of(file: str) -> list[str]:
+    """Return the ids of the folders above a result's file."""
+    return [str(folder) for folder in PurePath(file).parents]

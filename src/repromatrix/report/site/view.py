@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from repromatrix.report.grid import Column, Grid
 from repromatrix.report.grouping import group
-from repromatrix.report.marks import Mark, State, Total, mark_of, severity_of, state_of, tally
+from repromatrix.report.marks import Mark, State, Total, severity_of, state_of, tally
 from repromatrix.report.notes import cell_warnings
 from repromatrix.report.site.addresses import file_page, repro_page, slug
 from repromatrix.report.site.history import History
@@ -138,7 +138,7 @@ class View:
         return File(file.path, file.cases, listed, groups, worst)
 
     def _pattern_of(self, case: Case) -> Pattern:
-        marks = [mark_of(stack.column.results.get(case.repro)) for stack in self.stacks]
+        marks = [stack.column.mark_of_case(case.repro) for stack in self.stacks]
         changed = [(stack.column.cell.id, case.repro) in self._changed_repros for stack in self.stacks]
         return Pattern(tuple(marks), tuple(changed))
 
@@ -166,7 +166,7 @@ class View:
             result = stack.column.results.get(case.repro)
             address = f"{case.page}#{stack.slug}" if result else ""
             changed = (stack.column.cell.id, case.repro) in self._changed_repros
-            yield mark_of(result), address, changed
+            yield stack.column.mark_of_case(case.repro), address, changed
 
     def group_row(self, file: File, alike: Alike) -> Iterator[Place]:
         for mark, changed in zip(alike.pattern.marks, alike.pattern.changed, strict=True):

@@ -6,6 +6,7 @@ from support.made_up_runs import broken, cell, not_run, result, run, store
 
 from repromatrix.report.formats.support import render
 from repromatrix.report.grid import Grid
+from repromatrix.report.marks import State
 from repromatrix.report.support import Support, as_ranges, support_on
 from repromatrix.results.merge import merge
 from repromatrix.results.store import read_run
@@ -73,6 +74,21 @@ def test_a_stack_that_fails_on_one_of_two_hosts_is_not_supported(tmp_path):
     store(run([CPU], [result(CPU, "a.py", "fail")]), tmp_path / "b")
     grid = Grid(merge([tmp_path / "a", tmp_path / "b"], tmp_path / "merged").run)
     assert [support_on(grid, column) for column in grid.columns] == [Support.FAILS, Support.FAILS]
+
+
+@pytest.mark.parametrize("is_merged", [False, True])
+def test_a_suite_that_cannot_start_on_one_stack_takes_nothing_from_another(tmp_path, is_merged):
+    old = cell(torch="2.3.1")
+    passed, broke = result(CPU, "tests/test_a.py::test"), result(old, "tests", "fail")
+    made = run([CPU, old], [passed, broke])
+    if is_merged:
+        store(run([CPU], [passed]), tmp_path / "a")
+        store(run([old], [broke]), tmp_path / "b")
+        made = merge([tmp_path / "a", tmp_path / "b"], tmp_path / "merged").run
+    grid = Grid(made)
+    (working,) = (column for column in grid.columns if column.cell.id == CPU.id)
+    assert support_on(grid, working) is Support.SUPPORTED
+    assert working.mark("tests").state is working.mark_of_case("tests").state is State.PASS
 
 
 def test_a_claim_comes_with_its_cells_warning():
