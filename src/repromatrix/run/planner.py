@@ -116,6 +116,7 @@ class Planner:
         """Raise CellUnavailable if the cell cannot run here, or CellError if its GPU is here but unusable."""
         if no_build := self.published.why_no_build(cell):
             raise CellUnavailable(no_build)
+        _require_a_recent_python(cell)
         gpus = self.gpus_for(cell)
         _require_variables(cell)
         self._require_an_index(cell)
@@ -243,6 +244,12 @@ class Planner:
         if cell.admitted_pythons and suitable not in cell.admitted_pythons:
             return None
         return None if suitable == chosen else suitable
+
+
+def _require_a_recent_python(cell: Cell) -> None:
+    python = cell.get("python")
+    if python and versions.parts(python) < builds.OLDEST_PYTHON:
+        raise CellUnavailable(f"a cell needs Python 3.8 or newer, and this one asks for {python}")
 
 
 def _require_variables(cell: Cell) -> None:

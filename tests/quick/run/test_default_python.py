@@ -77,3 +77,13 @@ def test_a_python_that_cannot_be_downloaded_gives_way_to_the_installed_one(place
 
     assert prepared == (f"runtime {used}", used)
     assert bool(said) != can_download
+
+
+def test_a_python_that_is_too_old_for_a_cell_is_refused_in_the_plan(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "matrix.yaml").write_text("matrix: {python: 3.7}")
+    inputs = read_inputs(None, {}, blocks=None, needs_repros=False)
+    record = planner.Planner(inputs.settings, make_tools(inputs, threading.Event())).record(
+        make_cell({"python": "3.7"})
+    )
+    assert record.reason == "a cell needs Python 3.8 or newer, and this one asks for 3.7"
