@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from ..channel import EventKind, ask, emit
 from ..probe.gpu_use import uses_gpu
-from ..wire import Finding
+from ..wire import Finding, JobKind
 from .ending import conclude, ending_event, gpu_fault, is_the_repro, overrule
 from .exceptions import is_unexpected_failure
 
@@ -53,7 +53,10 @@ class Cases:
                 "output": output,
                 "forked_by": None,
             }
-            emit(self._job, event)
+            if self._job["kind"] == JobKind.SCRIPT:  # unittest sets classes up and tears them down between tests
+                ask(self._job, event)
+            else:
+                emit(self._job, event)
 
     def conclude(self, finding: Finding) -> None:
         if not self._job["ranks"]:

@@ -54,7 +54,7 @@ def finding_for(error: BaseException) -> Finding:
 def finding_for_exit(text: str) -> Finding:
     """Return the finding for `sys.exit("text")`."""
     first_line = text.strip().partition("\n")[0]
-    return {"outcome": Outcome.FAIL, "message": _shortened(f"exit status 1: {first_line}")}
+    return {"outcome": Outcome.FAIL, "message": shortened(f"exit status 1: {first_line}")}
 
 
 def gravest(findings: list[Finding]) -> Finding:
@@ -104,10 +104,10 @@ def _summary(error: BaseException, text: str, statement: str) -> str:
     if not line and isinstance(error, AssertionError):
         line = statement
     name = _class_name(error)
-    return _shortened(f"{name}: {line}" if line else name)
+    return shortened(f"{name}: {line}" if line else name)
 
 
-def _shortened(summary: str) -> str:
+def shortened(summary: str) -> str:
     if len(summary) <= LONGEST_MESSAGE:
         return summary
     return summary[: LONGEST_MESSAGE - len(_CUT)] + _CUT

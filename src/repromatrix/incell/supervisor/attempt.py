@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 STACK_DUMP_SECONDS = 0.3
 LONGEST_STRETCH = 5  # times the timeout, however busy the host
 STUCK_SECONDS = 20  # past this, a killed process is held by the kernel, as on a wedged GPU
+_GRAVITY = (Outcome.SKIP, Outcome.FAIL, Outcome.FLAKY, Outcome.CRASH, Outcome.ERROR)  # of evidence, the least first
 _WAY_OUT_OF_PROJECT = re.compile(r"(?<![\w./])(\.\./){3,}")  # the ../../../ of ../../../home/me/bug.py
 
 
@@ -123,9 +124,21 @@ class Attempt:
         self.used_gpu = self.used_gpu or event["used_gpu"]
         if event["threads"]:
             self.details["threads"] = event["threads"]
-        evidence = event["evidence"]
-        if evidence and ("evidence" not in self.details or evidence["outcome"] != Outcome.FAIL):
-            self.details["evidence"] = evidence
+        if event["evidence"]:
+            self._note_evidence(event["evidence"])
+
+    def _note_evidence(self, evidence: Finding) -> None:
+        """Keep the gravest, with the other failures' messages, so that a known issue cannot hide those."""
+        findings = [self.details.get("evidence", evidence), evidence]
+        shown = max(findings, key=lambda finding: _GRAVITY.index(finding["outcome"])).copy()
+        messages = []
+        for finding in findings:
+            if finding["outcome"] != Outcome.SKIP:
+                messages += [finding["message"], *finding.get("also", ())]
+        further = [message for message in dict.fromkeys(messages) if message != shown["message"]]
+        if further and not self._job["ranks"]:  # the other ranks mostly complain that they lost the first
+            shown["also"] = further
+        self.details["evidence"] = shown
 
     def exited(self, code: int, peak_memory: int) -> None:
         self.details["code"] = code

@@ -94,7 +94,7 @@ class Watch:
             case.attempt.log.add(output)
 
     def _catch_up_on_output(self) -> None:
-        """Log all that the job has printed. It must be waiting for an answer, or this could be the next case's."""
+        """Log all that the job has printed. Unless cases have their own outputs, the job must be waiting."""
         self._take_output()
         self._log_output()
 
@@ -152,6 +152,8 @@ class Watch:
         self.working_folder.mark()
 
     def _start_case(self, event: CaseStarted) -> None:
+        if "wants_answer" in event:  # it has not begun, so what came before is not its output
+            self._catch_up_on_output()
         is_collecting = self.job["kind"] == JobKind.SUITE and "collection" not in self.attempt.details
         case = Case(self.job, event, self._timeout if is_collecting else self.job["timeout"])
         case.attempt.log.add(self._collection_output)

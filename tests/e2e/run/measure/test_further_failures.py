@@ -20,6 +20,26 @@ HAS_A_TEST_BELOW_ITS_EXIT = """
     if __name__ == "__main__": sys.exit(0)
     def test_c(): raise ValueError("below")
 """
+TWO_DOCTESTS_FAIL = """
+    '''
+    >>> print("old bug")
+    >>> 1 + 1
+    3
+    '''
+    import doctest
+    doctest.testmod()
+"""
+TWO_CLASSES_END_BADLY = """
+    import unittest
+    class A(unittest.TestCase):
+        problem = "old bug"
+        def test_a(self): pass
+        @classmethod
+        def tearDownClass(cls): raise ValueError(cls.problem)
+    class B(A):
+        problem = "leak"
+    unittest.main()
+"""
 GATE_FOR_ONE_CELL = """
     import os
     def pytest_sessionfinish(session):
@@ -32,6 +52,8 @@ def test_a_scripts_further_failures_are_new(project):
     project.write("repro/after.py", FAILS_AFTER_ITS_TESTS)
     project.write("repro/gate.py", HAS_A_GATE)
     project.write("repro/below.py", HAS_A_TEST_BELOW_ITS_EXIT)
+    project.write("repro/doctests.py", TWO_DOCTESTS_FAIL)
+    project.write("repro/classes.py", TWO_CLASSES_END_BADLY)
 
     report = project.run("--torch", "2.5.1", expect=1)
 
@@ -40,6 +62,8 @@ def test_a_scripts_further_failures_are_new(project):
         "repro/after.py": "exit status 1: wrong checksum",
         "repro/gate.py": "a plugin or a hook failed pytest's session",
         "repro/below.py::test_c": "ValueError: below",
+        "repro/doctests.py": "doctest `1 + 1`: got 2",
+        "repro/classes.py": "ValueError: leak",
     }
 
 

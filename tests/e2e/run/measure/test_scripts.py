@@ -122,6 +122,25 @@ HANDOVERS = {
     ),
     "doctest_fails.py": (with_main(FAILING_DOCTEST, "doctest.testmod()"), {ITSELF: "fail"}),
     "doctest_passes.py": (with_main(FAILING_DOCTEST.replace("3", "2"), "doctest.testmod()"), {ITSELF: "pass"}),
+    "doctest_lacks_a_package.py": (
+        with_main(FAILING_DOCTEST.replace("1 + 1", "import absent"), "doctest.testmod()"),
+        {ITSELF: "error"},
+    ),
+    "doctest_needs_a_gpu.py": (
+        """
+        '''
+        >>> raise RuntimeError("Found no NVIDIA driver on your system")
+        >>> never_defined
+        '''
+        import doctest
+        doctest.testmod()
+        """,
+        {ITSELF: "skip"},
+    ),
+    "doctest_by_runpy.py": (
+        "import runpy, sys\nsys.argv.append('--help')\nrunpy.run_module('doctest', run_name='__main__')",
+        {ITSELF: "pass"},
+    ),
     "doctest_under_unittest.py": (
         with_main(FAILING_DOCTEST, "import unittest", "unittest.TextTestRunner().run(doctest.DocTestSuite())"),
         {"__main__.add": "fail"},
@@ -194,6 +213,26 @@ def test_a_script_has_the_results_that_python_gives(report, results_in, name):
 
 def test_the_folder_has_no_result_of_its_own(report):
     assert "repro" not in [result["repro"] for result in report.results]
+
+
+@pytest.mark.parametrize("package", ["doctest", "unittest"])
+def test_a_users_package_may_have_a_runners_name(new_project, package):
+    files = {f"{package}/__init__.py": "IS_OURS = True", "script.py": f"import {package}\nassert {package}.IS_OURS"}
+    assert new_project(files).run("script.py").outcomes() == {"script.py": "pass"}
+
+
+def test_what_a_class_prints_as_it_ends_is_in_no_later_tests_log(new_project):
+    script = """
+        import unittest
+        class Base:
+            def test_it(self): self.fail()
+            @classmethod
+            def tearDownClass(cls): print("torn down", flush=True)
+        globals().update({f"T{n}": type(f"T{n}", (Base, unittest.TestCase), {}) for n in range(50)})
+        unittest.main()
+    """
+    report = new_project({"script.py": script}).run("script.py")
+    assert [n for n in range(50) if "torn down" in report.log(f"T{n}::test_it")] == []
 
 
 def test_a_failed_test_fails_the_run_though_its_script_exits_with_0(new_project):

@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any, Callable
 
 from ...channel import STDERR
+from ...zygote.origins import STANDARD_LIBRARY
 from ..cases import Cases
 from ..stack_dumps import enable_stack_dumps
 
@@ -82,21 +83,25 @@ class _PatchOnImport:
             spec = importlib.util.find_spec(name)
         finally:
             self._is_searching = False
-        if spec and not _is_users_file(spec):
+        if spec and _is_the_runner(spec):
             spec.loader = _PatchingLoader(spec.loader, self._patches[name])  # type: ignore[assignment]
         return spec
 
 
-def _is_users_file(spec: ModuleSpec) -> bool:
-    """Whether it only has a runner's name. The runners are packages, or in the standard library."""
-    is_standard = os.path.dirname(spec.origin or "") == os.path.dirname(os.__file__)
-    return not spec.submodule_search_locations and not is_standard
+def _is_the_runner(spec: ModuleSpec) -> bool:
+    """Whether it is the real one, and not a module of the user's that has the same name."""
+    if spec.name == "pytest":
+        return bool(spec.submodule_search_locations)
+    return (spec.origin or "").startswith(STANDARD_LIBRARY)
 
 
 class _PatchingLoader:
     def __init__(self, loader: Any, patch: Patch) -> None:
         self._loader = loader
         self._patch = patch
+
+    def __getattr__(self, name: str) -> Any:  # runpy asks a loader for the module's code
+        return getattr(self._loader, name)
 
     def create_module(self, spec: ModuleSpec) -> None:
         return None
