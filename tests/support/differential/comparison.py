@@ -1,14 +1,16 @@
 """Where a run differs from plain python and pytest. A difference that is let through is marked "Allowed"."""
 
+import re
 from pathlib import PurePath
 
-from support.differential.features import ALWAYS_TESTED
+from support.differential.features import ALWAYS_TESTED, UNCALLABLE
 from support.differential.oracle import Colour, file_of
 
 from repromatrix.run.measure.sessions import AFTER_UNCALLED_TESTS
 
 FAILING = {Colour.RED, Colour.FLAKY}  # Allowed: a test that passed only on a rerun fails the run.
 USAGE_ERROR, NO_TESTS = 4, 5  # exit statuses of pytest
+ENDS_IN_A_SKIP = re.compile(r"^Skipped: .*\n\Z", re.MULTILINE)
 RUNNERS_FAILURES = ("FAILED (", "***Test Failed***")  # as unittest and doctest end
 COLOURS = {"pass": Colour.GREEN, "skip": Colour.SKIP, "flaky": Colour.FLAKY, "not-run": None}
 
@@ -33,6 +35,12 @@ def differences_of_suite(truth, report):
     """Return a line for each difference from one session of plain pytest."""
     colours = {result["repro"]: _colour(result) for result in report.results}
     found = []
+    # Allowed: pytest stops at a class that it cannot collect, and a suite goes on with the rest of that file.
+    with_failures = {file_of(name) for name, colour in colours.items() if "::" in name and colour is Colour.RED}
+    with_a_broken_class = (with_failures & truth.suite.uncollected.keys()) - colours.keys()
+    colours = {name: colour for name, colour in colours.items() if file_of(name) not in with_a_broken_class}
+    colours.update(dict.fromkeys(with_a_broken_class, Colour.RED))
+
     for test in sorted({*truth.suite.tests, *(name for name in colours if "::" in name)}):
         expected = truth.suite.tests.get(test) or truth.suite.uncollected.get(test)
         # Allowed: after a crash, a test no longer sees the state of those before it.
@@ -95,7 +103,8 @@ def _expected_tests(truth, isolation):
             if file_of(test) != file:
                 continue
             expected[test] = colours(test, colour)  # Allowed: a test that the script leaves uncalled still runs.
-            if test in script.called or test in script.pytest.uncallable:
+            is_skipped_helper = colour is Colour.SKIP and UNCALLABLE in test  # pytest never looked for its fixtures
+            if test in script.called or test in script.pytest.uncallable or is_skipped_helper:
                 expected[test].add(None)  # the script's own result stands for it, or it is only a helper
         for test, colour in script.python.tests.items():
             # What a script hands to xdist's workers is out of sight, and so runs again as if it were uncalled.
@@ -113,7 +122,10 @@ def _is_blamed_for_the_exit(truth, test, result):
 def _is_out_of_reach(truth, test, colour):
     """Whether a script that pytest cannot import left it uncalled. Such a test must not be green."""
     script = truth.scripts.get(file_of(test))
-    return script is not None and file_of(test) in script.pytest.uncollected and colour is not Colour.GREEN
+    if script is None or file_of(test) not in script.pytest.uncollected:
+        return False
+    was_run_by_unittest = "::Case" in test and "\nRan " in script.python.output
+    return colour is not Colour.GREEN or was_run_by_unittest
 
 
 def _of_scripts(truth, results):
@@ -121,6 +133,8 @@ def _of_scripts(truth, results):
         failing = [name for name in results if file_of(name) == file and _colour(results[name]) in FAILING]
         if script.pytest.uncollected.get(file) is Colour.SKIP:  # Allowed: it skips itself, so nothing was measured.
             continue
+        if ENDS_IN_A_SKIP.search(script.python.output) and _colour(results[file]) is Colour.SKIP:
+            continue  # Allowed: the same, from a test that it calls.
         if script.python.status and not failing:
             yield f"{file}: python exits with {script.python.status}, but no result fails"
         if not script.python.status and file in failing and not _may_fail_anyway(script, results[file]):

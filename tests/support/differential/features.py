@@ -6,6 +6,7 @@ In any text, `$ok` becomes True or False, and `$n` a number that no other part o
 from dataclasses import dataclass, field
 
 SHARES_STATE = "sharing"  # in the name of a test whose outcome may depend on an earlier test
+UNCALLABLE = "uncallable"  # in the name of a test that takes what is no fixture
 
 IMPORTS = "import asyncio, atexit, os, pathlib, shutil, sys, threading, unittest, warnings\n\nimport pytest\n"
 
@@ -79,7 +80,7 @@ TESTS = {
         """,
     "default argument": "def test_$n(ok=$ok): assert ok",
     "returns a value": "def test_$n(): return $ok",
-    "takes what is no fixture": "def test_$n(model, loader): assert $ok",
+    "takes what is no fixture": "def test_${n}_uncallable(model, loader): assert $ok",
     "async": "async def test_$n(): assert $ok",
     "skipped": """
         @pytest.mark.skipif($ok, reason="not here")
