@@ -33,14 +33,8 @@ def differences(truth, report, isolation):
 
 def differences_of_suite(truth, report):
     """Return a line for each difference from one session of plain pytest."""
-    colours = {result["repro"]: _colour(result) for result in report.results}
+    colours = _colours_of_suite(truth, report)
     found = []
-    # Allowed: pytest stops at a class that it cannot collect, and a suite goes on with the rest of that file.
-    with_failures = {file_of(name) for name, colour in colours.items() if "::" in name and colour is Colour.RED}
-    with_a_broken_class = (with_failures & truth.suite.uncollected.keys()) - colours.keys()
-    colours = {name: colour for name, colour in colours.items() if file_of(name) not in with_a_broken_class}
-    colours.update(dict.fromkeys(with_a_broken_class, Colour.RED))
-
     for test in sorted({*truth.suite.tests, *(name for name in colours if "::" in name)}):
         expected = truth.suite.tests.get(test) or truth.suite.uncollected.get(test)
         # Allowed: after a crash, a test no longer sees the state of those before it.
@@ -56,6 +50,18 @@ def differences_of_suite(truth, report):
     if has_failure != is_red:
         found.append(f"pytest exits with {truth.suite.status}, but the results are {colours}")
     return found
+
+
+def _colours_of_suite(truth, report):
+    """The oracle stops at a file of which a part cannot be collected. A suite goes on, and need only fail there."""
+    colours = {}
+    for result in report.results:
+        file = file_of(result["repro"])
+        if truth.suite.uncollected.get(file) is not Colour.RED:
+            colours[result["repro"]] = _colour(result)
+        elif _colour(result) is Colour.RED:
+            colours[file] = Colour.RED
+    return colours
 
 
 def _colour(result):
