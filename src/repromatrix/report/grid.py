@@ -28,6 +28,7 @@ class Column:
 
     cell: CellRecord
     axes: Axes
+    ran_whole: bool
     results: dict[str, Result] = field(default_factory=dict)  # by repro
 
     @cached_property
@@ -36,23 +37,28 @@ class Column:
 
     def mark(self, file: str) -> Mark:
         """Return the mark for all of a file's cases."""
-        if file not in self.by_file and file in self.folders:
-            return roll_up([result for result in self.results.values() if file in folders_of(result.file)])
+        if file not in self.by_file and file in self._by_folder:
+            return roll_up(self._by_folder[file])
         return self._file_marks.get(file, NOT_RUN)
 
     def mark_of_case(self, repro: str) -> Mark:
-        if repro not in self.results and repro in self.folders:
+        if repro not in self.results and repro in self._by_folder:
             return self.mark(repro)
         return mark_of(self.results.get(repro))
 
     def lacks(self, file: str) -> bool:
         """Whether it did not run. A suite's folder has a result of its own only where its session ended badly."""
-        return file not in self.by_file and file not in self.folders
+        return file not in self.by_file and file not in self._by_folder
 
     @cached_property
-    def folders(self) -> set[str]:
-        """Every folder that holds one of its files."""
-        return {folder for file in self.by_file for folder in folders_of(file)}
+    def _by_folder(self) -> dict[str, list[Result]]:
+        """The results below each folder. Unless all of it ran, they do not show that its session ends well."""
+        by_folder: dict[str, list[Result]] = {}
+        if self.ran_whole:
+            for file, cases in self.by_file.items():
+                for folder in folders_of(file):
+                    by_folder.setdefault(folder, []).extend(cases)
+        return by_folder
 
     @cached_property
     def by_file(self) -> dict[str, list[Result]]:
@@ -242,7 +248,11 @@ def _empty_columns(run: Run) -> list[Column]:
         if cell.status == Status.RAN or (cell.id, cell.stack) in with_results:
             cells.append(cell)
     headings = observed_axes(cells)
-    return [Column(cell, axes) for cell, axes in zip(cells, headings, strict=True)]
+    whole_stacks = run.whole_stacks
+    return [
+        Column(cell, axes, ran_whole=(cell.id, cell.stack) in whole_stacks)
+        for cell, axes in zip(cells, headings, strict=True)
+    ]
 
 
 def _repros_by_file(results: list[Result]) -> dict[str, list[str]]:

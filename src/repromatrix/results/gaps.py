@@ -26,8 +26,10 @@ def _gaps(run: Run, everything: _ByFile) -> list[Result]:
     files = {(result.cell, result.stack, result.file) for result in run.results}
     repros = {(result.cell, result.stack, result.repro) for result in run.results}
     left_out = set(run.header.left_out)
-    if not left_out:  # then it ran each folder whole, and one with no result of its own ended well
-        files |= {(cell, stack, folder) for cell, stack, file in files for folder in folders_of(file)}
+    whole_stacks = run.whole_stacks
+    for cell_id, stack, file in list(files):
+        if (cell_id, stack) in whole_stacks:  # there, a folder with no result of its own ended well
+            files.update((cell_id, stack, folder) for folder in folders_of(file))
     gaps = []
     for cell in run.cells:
         if cell.stack is None or cell.is_further_column:

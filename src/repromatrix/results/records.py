@@ -179,6 +179,13 @@ class Run:
         return bool(self.header.left_out) or self.has_deselected
 
     @property
+    def whole_stacks(self) -> set[tuple[str, str | None]]:
+        """The cell and stack of each that ran every test, and so saw how its suites ended."""
+        if self.finished is None or self.lacks_tests:
+            return set()
+        return {(cell.id, cell.stack) for cell in self.cells if cell.status == Status.RAN}
+
+    @property
     def allowed_to_fail(self) -> set[str]:
         """The ids of the cells that cannot fail the run."""
         return {cell.id for cell in self.cells if cell.allows_failure}

@@ -9,6 +9,7 @@ from repromatrix.report.grid import Grid
 from repromatrix.report.marks import State
 from repromatrix.report.support import Support, as_ranges, support_on
 from repromatrix.results.merge import merge
+from repromatrix.results.records import Status
 from repromatrix.results.store import read_run
 
 CPU = cell(torch="2.5.1+cu124")
@@ -89,6 +90,24 @@ def test_a_suite_that_cannot_start_on_one_stack_takes_nothing_from_another(tmp_p
     (working,) = (column for column in grid.columns if column.cell.id == CPU.id)
     assert support_on(grid, working) is Support.SUPPORTED
     assert working.mark("tests").state is working.mark_of_case("tests").state is State.PASS
+
+
+@pytest.mark.parametrize("is_merged", [False, True])
+@pytest.mark.parametrize(
+    ("status", "header"),
+    [(Status.RAN, {"finished": False}), (Status.RAN, {"left_out": ["tests"]}), (Status.ERROR, {})],
+    ids=["unfinished", "partial", "cell error"],
+)
+def test_a_suites_end_is_no_pass_on_a_stack_that_did_not_reach_it(tmp_path, status, header, is_merged):
+    cut_short, old = replace(CPU, status=status), cell(torch="2.3.1")
+    passed, crashed = result(cut_short, "tests/test_a.py::test"), result(old, "tests", "crash")
+    made = run([cut_short, old], [passed, crashed], **header)
+    if is_merged:
+        store(run([cut_short], [passed], **header), tmp_path / "a")
+        store(run([old], [crashed]), tmp_path / "b")
+        made = merge([tmp_path / "a", tmp_path / "b"], tmp_path / "merged").run
+    (column,) = (column for column in Grid(made).columns if column.cell.id == CPU.id)
+    assert column.mark("tests").state is column.mark_of_case("tests").state is State.NOT_RUN
 
 
 def test_a_claim_comes_with_its_cells_warning():
