@@ -7,11 +7,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
-from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 from repromatrix.errors import InputError
-from repromatrix.results.records import XFAIL, Absence, Run, Status
+from repromatrix.results.records import XFAIL, Absence, Run, Status, folders_of
 
 if TYPE_CHECKING:
     from _pytest.mark.expression import Expression
@@ -112,7 +111,7 @@ def with_holders(name: str) -> Iterator[str]:
     while "::" in name:
         name = name.rpartition("::")[0]
         yield name
-    yield from map(str, PurePath(name).parents)
+    yield from folders_of(name)
     yield EVERYTHING
 
 

@@ -70,11 +70,11 @@ class Cases:
             return
         fault = None if self.gpu_is_broken else gpu_fault(self._job)  # only the first test is to blame
         self.gpu_is_broken = self.gpu_is_broken or fault is not None
-        evidence = ending_event(self._job, self._gpu_activity() != self._activity_before, fault)
+        ending = ending_event(self._job, self._gpu_activity() != self._activity_before, fault)
         event: CaseEnded = {"kind": EventKind.CASE_ENDED, "pid": getpid(), "log": log}
         if not self._shares_output:
-            emit(self._job, evidence, event)
-        elif not ask(self._job, evidence, event):  # waiting also keeps the next test's output out of this one's log
+            emit(self._job, ending, event)
+        elif not ask(self._job, ending, event):  # waiting also keeps the next test's output out of this one's log
             self.must_stop = True
 
     def _gpu_activity(self) -> _GpuActivity:
