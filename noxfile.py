@@ -1,9 +1,9 @@
 # /// script
 # requires-python = ">=3.10"
 # dependencies = [
-#   "charset-normalizer>=3.3", "click>=8.2", "docker>=7.2", "jinja2>=3.1", "nox>=2026.10.20", "nvidia-ml-py>=12.535",
-#   "packaging>=24", "pytest>=8.3", "pytest-xdist>=3.6", "pyyaml>=6", "requests>=2.31", "rich>=13",
-#   "tabulate>=0.9", "tomli>=2; python_version < '3.11'", "urllib3>=2", "uv>=0.11",
+#   "charset-normalizer>=3.3", "click>=8.2", "docker>=7.2", "jinja2>=3.1", "nox>=2026.10.20", "numpy>=1.24",
+#   "nvidia-ml-py>=12.535", "packaging>=24", "pytest>=8.3", "pytest-xdist>=3.6", "pyyaml>=6", "requests>=2.31",
+#   "rich>=13", "safetensors>=0.4", "tabulate>=0.9", "tomli>=2; python_version < '3.11'", "urllib3>=2", "uv>=0.11",
 # ]
 # ///
 """`nox -l` lists the sessions. nox installs the dependencies above by itself."""

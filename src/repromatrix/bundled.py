@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parent
+OPERATORS = "operators"  # the suite that `doctor --full` adds. `init` does not write it.
 
 
 def bundled_root() -> Path:

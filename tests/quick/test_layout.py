@@ -102,7 +102,7 @@ def test_what_runs_in_a_cell_imports_nothing_from_above_its_folder():
 
 
 def test_what_runs_in_a_cell_has_the_grammar_of_python_3_8():
-    files = [*SOURCE.glob("incell/**/*.py"), *REPOSITORY.glob("repro/*.py")]
+    files = [*SOURCE.glob("incell/**/*.py"), *REPOSITORY.glob("repro/*.py"), *REPOSITORY.glob("operators/*.py")]
     for file in files:
         ast.parse(file.read_bytes(), file.name, feature_version=(3, 8))
 

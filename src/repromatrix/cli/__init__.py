@@ -26,6 +26,7 @@ COMMANDS = {
     "report": "Print a run in any format, or write the site.",
     "explain": "Say which axis separates failing cells from passing ones.",
     "diff": "Say what broke or was fixed between two runs.",
+    "compare": "Compare a repro's output, values, time or memory across the cells.",
     "bisect": "Find the version at which an outcome changes.",
     "import": "Turn a pasted environment report into a matrix.",
     "doctor": "Check this machine, and print Markdown for a bug report.",

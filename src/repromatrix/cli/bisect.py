@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,7 +14,9 @@ from typing import TYPE_CHECKING
 import click
 
 from repromatrix.backends import backend_choices
+from repromatrix.cli.comparing import compare_pair
 from repromatrix.cli.options import (
+    by_option,
     format_option,
     given,
     matrix_option,
@@ -23,6 +25,7 @@ from repromatrix.cli.options import (
     results_option,
 )
 from repromatrix.errors import ExitCode, InputError
+from repromatrix.incell.wire import By
 from repromatrix.matrix.cell import Cell
 from repromatrix.matrix.file.default import existing_matrix
 from repromatrix.matrix.file.load import load_matrix
@@ -30,8 +33,10 @@ from repromatrix.matrix.normalise import make_cell
 from repromatrix.matrix.settings import Isolation
 from repromatrix.matrix.words import setting
 from repromatrix.results.records import RunKind
+from repromatrix.triage.bisect import differences_text
 from repromatrix.triage.bisect.bisection import Bisection
 from repromatrix.triage.bisect.candidates import values_to_search
+from repromatrix.triage.bisect.differences import Differences, DifferenceSearch, Pair
 from repromatrix.triage.bisect.held import HeldAxes, cell_at, choose_held_axes
 from repromatrix.triage.bisect.question import Question, read_question
 from repromatrix.triage.bisect.search import Search
@@ -42,7 +47,6 @@ from repromatrix.util.text import count, listed, plain
 
 if TYPE_CHECKING:
     from repromatrix.run.engine import Engine
-    from repromatrix.run.inputs import Inputs
 
 log = logging.getLogger(__name__)
 
@@ -56,6 +60,7 @@ _BACKEND_HELP = listed(backend_choices(), "or", limit=None) + "."
 @click.option("--axis", metavar="NAME=A..B", help="Search a package or another axis. NAME=A,B,C lists the values.")
 @click.option("--bad", metavar="VERSION", help="A version that fails: search outward from it for both edges.")
 @click.option("--match", metavar="REGEX", help="Only a failure with this in its message is the bug.")
+@by_option(help="Find where this changes, as `compare` sees it, in place of the outcome.")
 @click.option("--cells", "selectors", multiple=True, metavar="ID|CONDITION", help="What to hold, such as cuda=12.4.")
 @click.option("--repeat", type=click.IntRange(min=1), default=1, metavar="N", help="Run the repro N times on each.")
 @click.option("--backend", metavar="NAME", help=_BACKEND_HELP)
@@ -71,6 +76,7 @@ def command(
     axis: str | None,
     bad: str | None,
     match: str | None,
+    by: By | None,
     selectors: tuple[str, ...],
     repeat: int,
     jobs: int | None,
@@ -85,6 +91,10 @@ def command(
     from repromatrix.run.inputs import read_inputs, with_oldest_settled
     from repromatrix.run.options import RunOptions
 
+    if by and (bad or match or jobs or settings["isolation"]):
+        raise InputError(
+            "--by compares two ends, one fresh process at a time. Drop --bad, --match, --isolation and -j."
+        )
     question = read_question(torch, axis, bad)
     pattern = _read_pattern(match)
     flags = given(**settings)
@@ -101,27 +111,49 @@ def command(
         candidates = values_to_search(question, held_axes, offered)
         click.echo(_announcement(question.axis, candidates.values, held_axes), err=True)
         cells = {value: cell_at(question, held_axes, value) for value in candidates.values}
+        if by:
+            compare = partial(compare_pair, inputs.to_compare(by), results, cells, repeat if repeat > 1 else None)
+            found = _search_for_differences(question.axis, cells, compare, engine)
+            text = differences_text.paragraph(found, repro, question.axis, by)
+            _print(text, found.as_json(), output_format, simulated=inputs.settings.simulated)
+            return ExitCode.OK if found.changes else ExitCode.NOTHING_MEASURED
         search = _make_search(question.axis, cells, pattern, engine)
         bisection = _run_search(search, candidates.bad)
 
     if bisection.boundaries:
         click.echo("Confirming, with one fresh process at a time.", err=True)
-        with Engine(_in_fresh_processes(inputs), replace(options, jobs=1)) as engine:
+        with Engine(inputs.isolated_by(Isolation.FRESH), replace(options, jobs=1)) as engine:
             bisection = search.confirm(bisection, partial(_run_trial, question.axis, cells, pattern, engine))
 
     text = paragraph(bisection, repro, question.axis)
-    simulated = inputs.settings.simulated
-    if output_format == "json":
-        print_json({**bisection.as_json(), "paragraph": text, "simulated": simulated})
-    elif simulated:
-        click.echo(f"SIMULATED: {text}")
-    else:
-        click.echo(text)
-
+    _print(text, bisection.as_json(), output_format, simulated=inputs.settings.simulated)
     if bisection.boundaries:
         return ExitCode.OK
     click.echo(_advice(bisection, question), err=True)
     return ExitCode.NOTHING_MEASURED
+
+
+def _print(text: str, document: Mapping[str, object], output_format: str, *, simulated: bool) -> None:
+    if output_format == "json":
+        print_json({**document, "paragraph": text, "simulated": simulated})
+    else:
+        click.echo(f"SIMULATED: {text}" if simulated else text)
+
+
+def _search_for_differences(
+    axis: str, cells: Mapping[str, Cell], compare: Callable[[str, str], Pair], engine: Engine
+) -> Differences:
+    def compare_aloud(before: str, after: str) -> Pair:
+        pair = compare(before, after)
+        engine.progress.say(f"{setting(axis, after)} against {before}: {pair.judgement.verdict}")
+        return pair
+
+    return DifferenceSearch(
+        list(cells),
+        compare_aloud,
+        is_cached=lambda value: engine.is_cached(cells[value]),
+        unavailable=_without_a_build(cells, engine),
+    ).run()
 
 
 def _read_pattern(match: str | None) -> Pattern | None:
@@ -169,11 +201,6 @@ def _run_trial(axis: str, cells: Mapping[str, Cell], pattern: Pattern | None, en
     trial = Trial(value, record, results)
     engine.progress.say(_progress_line(axis, trial, pattern))
     return trial
-
-
-def _in_fresh_processes(inputs: Inputs) -> Inputs:
-    settings = replace(inputs.settings, isolation=Isolation.FRESH)
-    return replace(inputs, matrix=replace(inputs.matrix, settings=settings))
 
 
 def _without_a_build(cells: Mapping[str, Cell], engine: Engine) -> dict[str, str]:

@@ -10,12 +10,13 @@ from pathlib import Path
 
 import click
 
-from repromatrix.bundled import bundled_root
+from repromatrix.bundled import OPERATORS, bundled_root
 from repromatrix.cli.options import format_option, given, hold_until_exit, print_json, results_option
 from repromatrix.errors import InputError
 from repromatrix.matrix.file.load import matrix_from_blocks
 from repromatrix.matrix.normalise import make_cell
-from repromatrix.report.formats import doctor, json_
+from repromatrix.report import doctor
+from repromatrix.report.formats import json_
 from repromatrix.repros.discover import discover
 from repromatrix.results.known_issues import load_known_issues
 from repromatrix.results.records import Run, RunKind
@@ -28,17 +29,21 @@ from repromatrix.stack.torch_vendor import gpus_for_interpreter
 
 @click.command("doctor")
 @click.option("--interpreter", metavar="PATH", help="The Python or environment to check.  [default: this one]")
+@click.option("--full", is_flag=True, help="Also check torch's operators on each GPU: about two minutes a card.")
 @click.option("--timeout", metavar="SECONDS", help="For one repro.")
 @results_option
 @format_option("markdown", "json")
-def command(interpreter: str | None, timeout: str | None, results: Path, output_format: str) -> int:
+def command(interpreter: str | None, full: bool, timeout: str | None, results: Path, output_format: str) -> int:
     """Check this machine and interpreter, run the bundled repros on it, and print Markdown for a bug report."""
     if sys.platform != "linux":
         raise InputError("doctor runs on Linux, WSL2 included. Here, use `python -m torch.utils.collect_env`.")
     python = _find_python(interpreter) if interpreter else sys.executable
     host = detect_host()
-    inputs = _bundled_inputs(python, given(timeout=timeout or None))
-    run = _examine(inputs, python, host, results)
+    gpus = gpus_for_interpreter(python, host)
+    inputs = _bundled_inputs(python, given(timeout=timeout or None), with_operators=full and gpus > 0)
+    run = _examine(inputs, python, gpus, results)
+    if full and not gpus:
+        click.echo("repromatrix: this Python has no GPU, so no operator was checked.", err=True)
     if output_format == "json":
         _print_as_json(run, host)
     else:
@@ -56,17 +61,17 @@ def _find_python(interpreter: str) -> str:
     return str(Path(program).absolute())  # not resolved: a virtual environment's Python is a link
 
 
-def _bundled_inputs(python: str, flags: dict[str, str]) -> Inputs:
+def _bundled_inputs(python: str, flags: dict[str, str], *, with_operators: bool) -> Inputs:
     root = bundled_root()
+    suites = [OPERATORS] if with_operators else []
     return Inputs(
         matrix=matrix_from_blocks([{"interpreter": python}], root, flags),
         known_issues=load_known_issues(root / "known-issues.yaml"),
-        targets=discover(["repro"], root, root),
+        targets=discover(["repro", *suites], root, root, [root / suite for suite in suites]),
     )
 
 
-def _examine(inputs: Inputs, python: str, host: Host, results: Path) -> Run:
-    gpus = gpus_for_interpreter(python, host)
+def _examine(inputs: Inputs, python: str, gpus: int, results: Path) -> Run:
     with Engine(inputs, RunOptions(results, RunKind.DOCTOR)) as engine:
         hold_until_exit(engine.read().folder)
         record, _ = engine.run_cell(make_cell({"interpreter": python, "gpus": str(gpus)}, "doctor"))

@@ -14,7 +14,9 @@ from repromatrix.matrix.cell import Cell
 from repromatrix.matrix.conditions.select import select_cells
 from repromatrix.results.records import FORMAT, Run
 from repromatrix.results.store import find_run
+from repromatrix.triage.compare.stored import own_comparisons
 from repromatrix.triage.explain import Explanation, explain, roll_up
+from repromatrix.triage.explain.differences import explain_differences
 from repromatrix.util.text import count, plain
 
 log = logging.getLogger(__name__)
@@ -34,12 +36,14 @@ log = logging.getLogger(__name__)
 def command(reference: str | None, selectors: tuple[str, ...], results: Path, output_format: str) -> ExitCode:
     """For each failing repro, the smallest rule that separates failing from passing cells.
 
+    After `compare`, it does the same for the cells that differ.
+
     RUN is a run's id or folder, or a results folder. The default is the last run.
     """
     run = find_run(results, reference)
     log.debug("explaining run %s", run.header.run)
     wanted_cells = _selected_ids(run, selectors) if selectors else None
-    explanations = explain(run, wanted_cells)
+    explanations = [*explain(run, wanted_cells), *explain_differences(run, own_comparisons(run), wanted_cells)]
 
     if output_format == "json":
         repros = [explanation.as_json() for explanation in explanations]

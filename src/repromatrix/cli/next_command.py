@@ -9,12 +9,13 @@ from pathlib import Path
 
 from repromatrix.results.records import XFAIL, Run, Status
 from repromatrix.run.options import RunOptions
+from repromatrix.triage.compare.hint import repro_with_other_numbers
 
 _OPTIONS_OF_PLAN = ("-m", "--torch", "--interpreter", "--backend")
 
 
 def next_command(run: Run, options: RunOptions) -> str:
-    results = [] if options.results == Path("results") else ["--results", str(options.results)]
+    results = _results_argument(options)
     errors = [cell.id for cell in run.cells if cell.status == Status.ERROR]
     has_known_failures = any(result.failed and result.known != XFAIL for result in run.results)
 
@@ -31,6 +32,19 @@ def next_command(run: Run, options: RunOptions) -> str:
         name = [run.header.run] if is_passed_over else []
         arguments = ["report", *name, "--format", "html", "-o", "site", *results]
     return shlex.join(["repromatrix", *arguments])
+
+
+def compare_hint(run: Run, options: RunOptions) -> str | None:
+    """Return a line about a repro whose passes printed different numbers, if there is one."""
+    repro = repro_with_other_numbers(run)
+    if repro is None:
+        return None
+    arguments = ["compare", repro, *_those_of_plan(options.rerun), *_results_argument(options)]
+    return f"Passing cells printed different numbers. See if they differ: {shlex.join(['repromatrix', *arguments])}"
+
+
+def _results_argument(options: RunOptions) -> list[str]:
+    return [] if options.results == Path("results") else ["--results", str(options.results)]
 
 
 def _those_of_plan(arguments: Sequence[str]) -> list[str]:

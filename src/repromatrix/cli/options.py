@@ -9,6 +9,7 @@ import platform
 import shutil
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,6 +18,7 @@ import click
 from repromatrix import __version__
 from repromatrix.backends import backend_choices
 from repromatrix.errors import InputError
+from repromatrix.incell.wire import By
 from repromatrix.util import log as verbose_log
 
 log = logging.getLogger(__name__)
@@ -82,6 +84,28 @@ backend_option = click.option("--backend", metavar="|".join(backend_choices()), 
 def format_option(*formats: str) -> Callable[[Command], Command]:
     """Return a --format option whose default is the first format."""
     return click.option("--format", "output_format", type=click.Choice(formats), default=formats[0], show_default=True)
+
+
+def by_option(*, default: By | None = None, help: str) -> Callable[[Command], Command]:
+    return click.option(
+        "--by",
+        type=click.Choice([by.value for by in By]),
+        default=default and default.value,
+        show_default=True,
+        callback=lambda context, parameter, value: value and By(value),
+        help=help,
+    )
+
+
+def rerun_arguments(
+    matrix_file: Path | None, torches: Sequence[str], interpreters: Sequence[str], flags: Mapping[str, str]
+) -> list[str]:
+    """Return the arguments that give the same cells and settings again."""
+    pairs = [("-m", str(matrix_file))] if matrix_file else []
+    pairs += [("--torch", torch) for torch in torches]
+    pairs += [("--interpreter", interpreter) for interpreter in interpreters]
+    pairs += [(f"--{name.replace('_', '-')}", value) for name, value in flags.items()]
+    return list(chain.from_iterable(pairs))
 
 
 def given(**flags: object) -> dict[str, str]:

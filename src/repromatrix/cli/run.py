@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, pairwise
 from pathlib import Path
@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from repromatrix.cli.next_command import next_command
+from repromatrix.cli.next_command import compare_hint, next_command
 from repromatrix.cli.options import (
     backend_option,
     blocks_for,
@@ -24,6 +24,7 @@ from repromatrix.cli.options import (
     matrix_option,
     print_document,
     require_linux,
+    rerun_arguments,
     results_option,
     torch_option,
 )
@@ -122,7 +123,7 @@ def command(
         repeat=repeat,
         jobs=jobs,
         resume=resume,
-        rerun=_rerun_arguments(matrix_file, torches, interpreters, flags, repeat),
+        rerun=rerun_arguments(matrix_file, torches, interpreters, flags | given(repeat=repeat if repeat > 1 else None)),
         run_id=slurm_job or shared_run,
     )
 
@@ -179,23 +180,6 @@ def _try_its_arguments(last_run: Run) -> str:
     return f"Try `{command}`."
 
 
-def _rerun_arguments(
-    matrix_file: Path | None,
-    torches: Sequence[str],
-    interpreters: Sequence[str],
-    flags: Mapping[str, str],
-    repeat: int,
-) -> list[str]:
-    """Return the arguments that give the same cells and settings again."""
-    pairs = [("-m", str(matrix_file))] if matrix_file else []
-    pairs += [("--torch", torch) for torch in torches]
-    pairs += [("--interpreter", interpreter) for interpreter in interpreters]
-    pairs += [(f"--{name.replace('_', '-')}", value) for name, value in flags.items()]
-    if repeat > 1:
-        pairs.append(("--repeat", str(repeat)))
-    return list(chain.from_iterable(pairs))
-
-
 def _job_arguments(options: RunOptions, selection: Selection, repros: Sequence[str]) -> list[str]:
     arguments = [*options.rerun, *selection.as_flags(), f"--results={options.results}"]
     if options.resume:
@@ -236,4 +220,6 @@ def _print(run: Run, options: RunOptions, output_format: str) -> None:
         return
     # The stored arguments are masked. The real ones make commands that can be pasted.
     header = replace(run.header, rerun=list(options.rerun))
-    terminal.print_run(replace(run, header=header), options.results, next_command(run, options))
+    terminal.print_run(
+        replace(run, header=header), options.results, next_command(run, options), compare_hint(run, options)
+    )

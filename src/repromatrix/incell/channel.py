@@ -53,6 +53,8 @@ class EventKind(TextEnum):
     SELECTED = "selected"  # pytest found the requested tests
     CONCLUDED = "concluded"  # the repro has a finding
     OWN_TESTS_SEEN = "own-tests-seen"  # a script ended, with tests in it
+    RECORDED = "recorded"  # a test gave a value to `record_property`
+    WORKED = "worked"  # the repro's own work has been measured
     ENDING = "ending"  # what the repro's process shows as it ends
     SESSION_FAILED = "session-failed"
     PYTEST_RETURNED = "pytest-returned"
@@ -110,11 +112,14 @@ class Reader(Generic[Message]):
         os.set_blocking(descriptor, False)
         self.descriptor = descriptor
         self.closed = False
-        self._partial_line = b""
+        self._partial_line = bytearray()  # one message may be megabytes long
 
     def take(self) -> list[Message]:
-        data = self._partial_line + self._read_available()
-        *lines, self._partial_line = data.split(b"\n")
+        data = self._read_available()
+        self._partial_line += data
+        if b"\n" not in data:
+            return []
+        *lines, self._partial_line = self._partial_line.split(b"\n")
         messages = []
         for line in lines:
             try:

@@ -8,7 +8,20 @@ from __future__ import annotations
 from typing import Literal, TypedDict, Union, final
 
 from .channel import EventKind
-from .wire import Collection, Finding, JobDefaults, JobKind, Listing, Naming, Observation, OwnTests, Read, Setup
+from .wire import (
+    Collection,
+    Finding,
+    JobDefaults,
+    JobKind,
+    Listing,
+    Naming,
+    Observation,
+    OwnTests,
+    Read,
+    Setup,
+    Value,
+    Work,
+)
 
 
 @final
@@ -139,6 +152,18 @@ class OwnTestsSeen(TypedDict):
     own_tests: OwnTests
 
 
+class Recorded(TypedDict):
+    kind: Literal[EventKind.RECORDED]
+    pid: int
+    name: str
+    value: Value
+
+
+class Worked(TypedDict):
+    kind: Literal[EventKind.WORKED]
+    work: Work
+
+
 class Ending(TypedDict):
     kind: Literal[EventKind.ENDING]
     pid: int
@@ -207,6 +232,8 @@ Event = Union[
     Selected,
     Concluded,
     OwnTestsSeen,
+    Recorded,
+    Worked,
     Ending,
     SessionFailed,
     PytestReturned,

@@ -59,6 +59,18 @@ class JobKind(TextEnum):
     SUITE = "suite"  # collect and run many files in one process, with a report on each file and each test
 
 
+class By(TextEnum):
+    """What `compare` compares."""
+
+    OUTPUT = "output"
+    VALUES = "values"
+    TIME = "time"
+    MEMORY = "memory"
+
+
+MEASURED_BY = (By.TIME, By.MEMORY)  # these measure the repro's work
+
+
 class Read(TextEnum):
     """A way in which a repro depends on the project's files."""
 
@@ -95,6 +107,7 @@ class JobDefaults(TypedDict):
     checked_packages: list[str]  # a repro must import the very copy of these that was observed
     other_folders: list[str]  # outside the project: the repros' own folders, and the mounts
     chosen_variables: list[str]  # the user set these, so a job gets no TMPDIR or HOME of its own if it is among them
+    compared_by: By | None  # under `compare`
 
 
 class Setup(TypedDict):
@@ -238,6 +251,28 @@ class Artifact(TypedDict):
     content: str | None  # in base64; None if it is too large, or unreadable
 
 
+MOST_VALUE_BYTES = 16 * 2**20  # from one test
+
+
+class Value(TypedDict, total=False):
+    """What a test gave to `record_property`. It has either `why_not` or all the rest."""
+
+    dtype: str  # as torch or numpy names it
+    stored_as: str  # the dtype of `data`, which numpy has
+    shape: list[int]
+    data: str  # in base64
+    why_not: str
+
+
+class Work(TypedDict):
+    """What a repro's own work took."""
+
+    seconds: float
+    host_bytes: int  # at its peak
+    gpu_bytes: int  # likewise, in torch's allocator
+    has_children: bool  # their memory is not counted, and their imports are
+
+
 class _ReportBase(TypedDict):
     job: int
     stopped: StopReason | None
@@ -267,6 +302,8 @@ class Report(_ReportBase, total=False):
     unprotected: list[str]  # PROBE: files that are too large to copy, so that a repro could change the project's own
     why_unforkable: str  # FORK_TESTS: why a fork would not equal a new process
     artifacts: list[Artifact]
+    values: dict[str, Value]  # by name
+    work: Work
     observation: Observation
     listing: Listing
     own_tests: OwnTests

@@ -13,6 +13,7 @@ from repromatrix.results import store
 from repromatrix.results.gaps import with_gaps_marked
 from repromatrix.results.join import Answer, Joined, Record, join
 from repromatrix.results.records import Absence, CellRecord, Header, Result, Run, RunKind, Status
+from repromatrix.results.samples import copy_samples, questions
 from repromatrix.util.files import write_atomically
 
 log = logging.getLogger(__name__)
@@ -114,6 +115,10 @@ def _write(results: Path, runs: list[Run], joined: Joined, on_start: Callable[[P
     on_start(writer.folder)
     _copy_sources(writer, joined.results)
     _write_reruns(writer, header, joined.cells)
+    for run in runs:
+        copy_samples(run, writer.folder)
+    asked = [question for run in runs for question in questions.read_questions(run.folder)]
+    questions.add_questions(writer.folder, questions.joined(asked))
 
     cells = [_copy_log(writer, answer, answer.record.id, "cell") for answer in joined.cells]
     writer.add(*cells)

@@ -164,9 +164,16 @@ def find_run(results: Path, reference: str | None = None, *, prefer_whole: bool 
         if is_run_folder(folder):
             return read_run(folder)
     if Path(reference).is_dir():
+        doctors = [folder for folder in run_folders(Path(reference), sides=True) if _is_a_doctors(folder)]
+        if doctors and not run_folders(Path(reference)):  # as after `doctor --results before`
+            return read_run(doctors[-1])
         return _last_run(Path(reference), prefer_whole=prefer_whole)
     ids = [folder.name for folder in run_folders(results)]
     raise InputError(f"'{reference}' is neither a run in {results} nor a folder.{did_you_mean(reference, ids)}")
+
+
+def _is_a_doctors(folder: Path) -> bool:
+    return stored_format.read_kind(folder) is RunKind.DOCTOR
 
 
 def last_whole(folders: Sequence[Path], *, quiet: bool = False) -> Run:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from repromatrix.errors import Cancelled, CellError, CellUnavailable
 from repromatrix.matrix.cell import Cell
@@ -13,12 +15,16 @@ from repromatrix.results.records import CellRecord, Result, Run
 from repromatrix.run.capacity import Capacity
 from repromatrix.run.cell.lifecycle import Lifecycle
 from repromatrix.run.cell.provision import Provisioner
+from repromatrix.run.cell.rounds import OpenCell
 from repromatrix.run.inputs import Inputs
+from repromatrix.run.measure.measurement import measure
 from repromatrix.run.options import RunOptions
 from repromatrix.run.planner import Planner
 from repromatrix.run.recorder import Recorder
 from repromatrix.run.recording import Recording
 from repromatrix.run.tools import make_tools
+from repromatrix.stack.host import Gpu
+from repromatrix.stack.host.leases import lease
 from repromatrix.util.threads import start_workers, termination_as_interrupt
 
 log = logging.getLogger(__name__)
@@ -67,6 +73,25 @@ class Engine:
         (recorder,) = self._run_all([cell])
         return recorder.stored_record(), list(recorder.results.values())
 
+    def runnable_cells(self) -> list[Cell]:
+        return self._recording.runnable_cells()
+
+    @contextlib.contextmanager
+    def opened(self, cells: Sequence[Cell]) -> Iterator[list[OpenCell]]:
+        """Start all these cells and keep them open. They share their GPUs, so only one may be at work at a time."""
+        open_cells = {cell.id: OpenCell(self._recording.rounds_recorder_for(cell)) for cell in cells}
+        with termination_as_interrupt(), contextlib.ExitStack() as resources:
+            resources.enter_context(self._lease_gpus_of(cells))
+            own_resources = {cell.id: resources.enter_context(contextlib.ExitStack()) for cell in cells}
+            try:
+                self._for_each(cells, lambda cell: self._open(cell, open_cells[cell.id], own_resources[cell.id]))
+                yield list(open_cells.values())
+            except BaseException:
+                self._cancelled.set()
+                raise
+        for open_cell in open_cells.values():
+            self.progress.cell_ended(open_cell.recorder.stored_record())
+
     def is_cached(self, cell: Cell) -> bool:
         return self._planner.is_cached(cell)
 
@@ -79,19 +104,18 @@ class Engine:
 
     def _run_all(self, cells: Sequence[Cell]) -> list[Recorder]:
         recorders: list[Recorder] = []
-
-        def run(cell: Cell) -> None:
-            recorders.append(self._run_one(cell))
-
         with termination_as_interrupt():
-            workers = start_workers(run, cells, self._cells_at_once(cells))
-            try:
-                workers.join()
-            except KeyboardInterrupt:
-                self._cancelled.set()
-                workers.wind_down()
-                raise
+            self._for_each(cells, lambda cell: recorders.append(self._run_one(cell)))
         return recorders
+
+    def _for_each(self, cells: Sequence[Cell], work: Callable[[Cell], None]) -> None:
+        workers = start_workers(work, cells, self._cells_at_once(cells))
+        try:
+            workers.join()
+        except KeyboardInterrupt:
+            self._cancelled.set()
+            workers.wind_down()
+            raise
 
     def _cells_at_once(self, cells: Sequence[Cell]) -> int:
         """Return enough to keep every core, installer and GPU busy."""
@@ -104,7 +128,8 @@ class Engine:
         recorder = self._recording.recorder_for(cell)
         self.progress.cell_started(cell.id)
         try:
-            self._run_or_record_why_not(cell, recorder)
+            with self._recording_why_not(recorder):
+                self._lifecycle_of(cell).run(cell, self._planner.route(cell), recorder)
         except Cancelled:
             return recorder
         except BaseException:
@@ -113,11 +138,29 @@ class Engine:
         self.progress.cell_ended(recorder.stored_record())
         return recorder
 
-    def _run_or_record_why_not(self, cell: Cell, recorder: Recorder) -> None:
+    def _open(self, cell: Cell, open_cell: OpenCell, resources: contextlib.ExitStack) -> None:
+        self.progress.cell_started(cell.id)
+        lifecycle = replace(self._lifecycle_of(cell), has_leased_gpus=True)
+        with self._recording_why_not(open_cell.recorder):
+            if bench := lifecycle.open(cell, self._planner.route(cell), open_cell.recorder, resources):
+                open_cell.measure = partial(measure, bench, lifecycle.inputs)
+
+    def _lease_gpus_of(self, cells: Sequence[Cell]) -> contextlib.AbstractContextManager[object]:
+        """Take them all at once. To wait for one while holding another could deadlock."""
+        gpus: list[Gpu] = []
+        for cell in cells:
+            with contextlib.suppress(CellUnavailable, CellError):  # opening the cell will record it
+                gpus += [gpu for gpu in self._planner.gpus_for(cell)[: cell.gpus] if gpu not in gpus]
+        return lease(gpus, len(gpus), self._cancelled)
+
+    def _lifecycle_of(self, cell: Cell) -> Lifecycle:
+        return replace(self._lifecycle, inputs=self._lifecycle.inputs.for_cell(cell))
+
+    @contextlib.contextmanager
+    def _recording_why_not(self, recorder: Recorder) -> Iterator[None]:
         """Whatever goes wrong in a cell costs only that cell."""
         try:
-            lifecycle = replace(self._lifecycle, inputs=self._lifecycle.inputs.for_cell(cell))
-            lifecycle.run(cell, self._planner.route(cell), recorder)
+            yield
         except (CellUnavailable, CellError, OSError) as error:
             if self._cancelled.is_set():
                 raise Cancelled from error

@@ -17,12 +17,13 @@ from repromatrix.envs.project.metadata import REQUIRES_TORCH
 from repromatrix.envs.project.oldest import OldestTorch
 from repromatrix.envs.uv import Uv
 from repromatrix.errors import InputError
+from repromatrix.incell.wire import By
 from repromatrix.matrix.axes.torch import OLDEST
 from repromatrix.matrix.cell import Cell
 from repromatrix.matrix.file.default import DEFAULT_MATRIX, existing_matrix
 from repromatrix.matrix.file.load import Matrix, load_matrix, load_settings, matrix_from_blocks
 from repromatrix.matrix.library import is_library
-from repromatrix.matrix.settings import Settings
+from repromatrix.matrix.settings import Isolation, Settings
 from repromatrix.repros.discover import Target, discover, locate_suites
 from repromatrix.repros.repro import Repro
 from repromatrix.results.known_issues import KnownIssues, load_known_issues
@@ -46,6 +47,15 @@ class Inputs:
     own_pytest_args: Sequence[str] | None = None  # the matrix file's, if a flag or a variable has replaced them
     # For each block's own `install`: that and the whole file's together.
     block_installs: Mapping[tuple[str, ...], Installs] = field(default_factory=dict)
+    compared_by: By | None = None  # under `compare`
+
+    def isolated_by(self, isolation: Isolation) -> Inputs:
+        settings = replace(self.settings, isolation=isolation)
+        return replace(self, matrix=replace(self.matrix, settings=settings))
+
+    def to_compare(self, by: By) -> Inputs:
+        """Each sample is a new interpreter. Forks share a hash seed and an address layout, and so hide what varies."""
+        return replace(self.isolated_by(Isolation.FRESH), compared_by=by)
 
     def for_cell(self, cell: Cell) -> Inputs:
         """Return the inputs with what the cell's block adds."""

@@ -24,10 +24,11 @@ class Progress:
     def __init__(self) -> None:
         self._lock = threading.RLock()
         self._active_cells: list[str] = []
-        self._outcomes: defaultdict[str, Counter[Outcome]] = defaultdict(Counter)  # by cell
+        self._outcomes: defaultdict[str, dict[str, Outcome]] = defaultdict(dict)  # by cell, and then by repro
         self._new_failures: Counter[str] = Counter()  # by cell
         self._pending: set[tuple[str, str]] = set()  # (cell, repro)
         self._said_once: set[str] = set()
+        self._stage = ""
         self._last_line_at = time.monotonic()
         self._closed = threading.Event()
         self._live_line = _make_live_line()
@@ -51,6 +52,12 @@ class Progress:
                 self._said_once.add(text)
                 self.say(text)
 
+    def stage(self, text: str) -> None:
+        """Show this in place of the count of repros."""
+        with self._lock:
+            self._stage = text
+            self._refresh()
+
     def cell_started(self, cell: str) -> None:
         with self._lock:
             self._active_cells.append(cell)
@@ -69,7 +76,7 @@ class Progress:
     def cell_ended(self, record: CellRecord) -> None:
         with self._lock:
             self._active_cells.remove(record.id)
-            outcomes = self._outcomes.pop(record.id, Counter())
+            outcomes = Counter(self._outcomes.pop(record.id, {}).values())
             if record.reason:
                 self.say(f"{record.status.replace('-', ' ')}: {record.reason}", record.id)
             else:
@@ -83,17 +90,21 @@ class Progress:
             self._refresh()
 
     def _count(self, result: Result) -> None:
-        self._outcomes[result.cell][result.outcome] += 1
-        if result.is_new:
+        outcomes = self._outcomes[result.cell]
+        is_news = outcomes.get(result.repro) != result.outcome
+        outcomes[result.repro] = result.outcome
+        if result.is_new and is_news:
             self._new_failures[result.cell] += 1
             if self._new_failures[result.cell] <= MOST_FAILURES:
                 self.say(f"{result.outcome}: {result.repro}", result.cell)
 
     def _summary(self) -> str:
         cells = ", ".join(self._active_cells)
+        done = sum(len(self._outcomes[cell]) for cell in self._active_cells)
+        if self._stage:
+            return f"{cells}: {self._stage}"
         if not self._pending:
             return f"{cells}: setting up"
-        done = sum(self._outcomes[cell].total() for cell in self._active_cells)
         return f"{cells}: {done} done, {len(self._pending)} to go"
 
     def _refresh(self) -> None:

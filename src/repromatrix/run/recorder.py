@@ -10,19 +10,22 @@ from operator import attrgetter
 
 from repromatrix.errors import CellError, CellUnavailable, UserError
 from repromatrix.incell.observed import ObservedStack
-from repromatrix.incell.wire import Outcome
+from repromatrix.incell.wire import Outcome, Value
 from repromatrix.matrix.axes.base import Check
 from repromatrix.matrix.cell import Cell
 from repromatrix.repros.repro import Repro
 from repromatrix.results.known_issues import KnownIssues
 from repromatrix.results.masking import Mask
 from repromatrix.results.records import XFAIL, Absence, CellRecord, Result, Status
+from repromatrix.results.samples import Sample, write_sample
 from repromatrix.results.store import RunWriter
 from repromatrix.results.stored_names import stored_names
 from repromatrix.run.cell.verdicts import Verdict
 from repromatrix.run.masks import masked
 from repromatrix.run.progress import Progress
 from repromatrix.stack import observed as observed_stack
+
+MOST_VALUE_BYTES_IN_A_CELL = 256 * 2**20
 
 
 class Recorder:
@@ -35,7 +38,8 @@ class Recorder:
         self.results: dict[str, Result] = {}  # by stored name
         self.has_new_failure = False
         self._pending: dict[str, Result] = {}  # by stored name
-        self._with_further_failures: set[str] = set()  # only one message of each is stored
+        self._not_resumable: set[str] = set()
+        self._room_for_values = MOST_VALUE_BYTES_IN_A_CELL
         self._stored_names: dict[str, str] = {}  # by test id
         self._stored_sources: set[str] = set()
         self._lock = threading.Lock()
@@ -98,11 +102,13 @@ class Recorder:
         log = verdict.log
         if not log and result.is_new and verdict.runs:
             log = verdict.message
-        if verdict.also:
-            stamp = None  # only one of its messages is stored, so it could not be judged by other known issues
-            self._with_further_failures.add(result.repro)
+        # Only one message is stored, so further failures could not be judged again. Samples belong to their own run.
+        if verdict.also or verdict.samples:
+            stamp = None
+            self._not_resumable.add(result.repro)
         with self._lock:
             self._store_source(repro)
+            self._store_samples(result, verdict.samples)
             self._store_with_log(replace(result, stamp=stamp), log)
 
     def add_stamps(self, names: Sequence[str], stamps: Mapping[Outcome, str | None]) -> None:
@@ -111,7 +117,7 @@ class Recorder:
         with self._lock:
             for name in map(self.stored_name, names):
                 result = self.results.get(name)
-                if result and stamps[result.outcome] and name not in self._with_further_failures:
+                if result and stamps[result.outcome] and name not in self._not_resumable:
                     stamped.append(replace(result, stamp=stamps[result.outcome]))
             with _storing():
                 self._writer.add(*stamped)
@@ -185,6 +191,23 @@ class Recorder:
             self._stored_sources.add(repro.source)
             with _storing():
                 self._writer.add_source(repro.source, self.mask.secrets(repro.text))
+
+    def _store_samples(self, result: Result, samples: Sequence[Sample]) -> None:
+        for sample in samples:
+            output = sample.output and self.mask.text(sample.output)
+            names = stored_names(self.mask, [f"::{name}" for name in sample.values])
+            values = {names[f"::{name}"][2:]: self._storable(value) for name, value in sample.values.items()}
+            with _storing():
+                write_sample(self._writer.folder, result, replace(sample, output=output, values=values))
+
+    def _storable(self, value: Value) -> Value:
+        if "why_not" in value:
+            return {"why_not": self.mask.text(value["why_not"])}
+        size = len(value["data"]) * 3 // 4  # it is in base64
+        if size > self._room_for_values:
+            return {"why_not": f"a cell may record {MOST_VALUE_BYTES_IN_A_CELL // 2**20} MiB in one run"}
+        self._room_for_values -= size
+        return value
 
     def _store_with_log(self, result: Result, log: str) -> None:
         # A launcher may run a test that also runs by itself, and a session is named for a file that may be a script.

@@ -6,11 +6,13 @@ import logging
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 from repromatrix.matrix.cell import Cell
 from repromatrix.results import store
 from repromatrix.results.records import Absence, CellRecord, Header, Run, RunKind, Status
 from repromatrix.results.retention import prune
+from repromatrix.run.cell.rounds import RoundsRecorder
 from repromatrix.run.inputs import Inputs
 from repromatrix.run.masks import mask_for, masked, masked_arguments
 from repromatrix.run.options import RunOptions
@@ -20,6 +22,8 @@ from repromatrix.run.resume import EarlierResults, earlier_results
 from repromatrix.util.checkout import commit_of
 
 log = logging.getLogger(__name__)
+
+AnyRecorder = TypeVar("AnyRecorder", bound=Recorder)
 
 
 class Recording:
@@ -63,8 +67,14 @@ class Recording:
         return [cell for cell in self._cells if self._planned[cell.id].pending]
 
     def recorder_for(self, cell: Cell) -> Recorder:
+        return self._recorder(Recorder, cell)
+
+    def rounds_recorder_for(self, cell: Cell) -> RoundsRecorder:
+        return self._recorder(RoundsRecorder, cell)
+
+    def _recorder(self, kind: type[AnyRecorder], cell: Cell) -> AnyRecorder:
         mask = mask_for(self._inputs, cell)
-        return Recorder(cell, self._writer, self.progress, self._inputs.known_issues, mask)
+        return kind(cell, self._writer, self.progress, self._inputs.known_issues, mask)
 
     def _new_header(self) -> Header:
         options = self._options

@@ -53,6 +53,7 @@ def setup_with_one_gpu(root):
         spare_pytest=[],
         checked_packages=[],
         other_folders=[],
+        compared_by=None,
         chosen_variables=[],
     )
     return Setup(site_folders=[], own_python=False, environ={}, unset=[], fork=False, left_out=[], jobs=defaults)

@@ -43,6 +43,7 @@ def test_a_script_in_a_new_interpreter_waits_for_no_slow_import(tmp_path):
         "copies": {},
         "naming": DEFAULT_NAMING,
         "wants_pytest": False,
+        "compared_by": None,
     }
     job_file.write_text(json.dumps(job))
 

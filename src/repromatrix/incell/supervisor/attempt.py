@@ -13,7 +13,7 @@ from .. import processes
 from ..channel import EventKind
 from ..job.stack_dumps import STACK_SIGNAL
 from ..probe.gpu_use import uses_gpu
-from ..wire import Collection, Finding, Listing, Observation, Outcome, OwnTests, Report, StopReason
+from ..wire import Collection, Finding, Listing, Observation, Outcome, OwnTests, Report, StopReason, Value, Work
 from .capped_log import CappedLog
 from .ports import any_lingers, fixed_listening_ports
 
@@ -45,6 +45,8 @@ class Details(TypedDict, total=False):
     collection: Collection
     selected: int
     pytest_status: int
+    values: dict[str, Value]
+    work: Work
 
 
 class Attempt:
@@ -117,8 +119,22 @@ class Attempt:
             details.setdefault("pytest_status", event["status"])
         elif event["kind"] == EventKind.UNFORKABLE:
             details["why_unforkable"] = event["reason"]
+        elif event["kind"] == EventKind.RECORDED:
+            details.setdefault("values", {})[event["name"]] = event["value"]
+        elif event["kind"] == EventKind.WORKED:
+            self._note_work(event["work"])
         elif event["kind"] == EventKind.ENDING:
             self._note_ending(event)
+
+    def _note_work(self, work: Work) -> None:
+        """Of several ranks, the slowest and the largest count."""
+        earlier = self.details.get("work", work)
+        self.details["work"] = {
+            "seconds": max(earlier["seconds"], work["seconds"]),
+            "host_bytes": max(earlier["host_bytes"], work["host_bytes"]),
+            "gpu_bytes": max(earlier["gpu_bytes"], work["gpu_bytes"]),
+            "has_children": earlier["has_children"] or work["has_children"],
+        }
 
     def _note_ending(self, event: Ending) -> None:
         self.used_gpu = self.used_gpu or event["used_gpu"]

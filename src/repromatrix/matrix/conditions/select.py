@@ -13,6 +13,7 @@ from repromatrix.matrix.axes.spelling import CPU
 from repromatrix.matrix.cell import Cell
 from repromatrix.matrix.conditions.parse import Condition, parse_condition
 from repromatrix.util import versions
+from repromatrix.util.text import listed
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +40,19 @@ def select_cells(cells: Sequence[Cell], selectors: Sequence[str]) -> list[Cell]:
         except InputError as error:
             raise InputError(f"--cells {selector!r}: {error.cause}") from None
     return [cell for cell in cells if cell.id in chosen]
+
+
+def one_cell(cells: Sequence[Cell], wanted: str, flag: str) -> Cell:
+    """Return the cell that a flag names by its id, its torch version or a condition."""
+    is_an_id = any(cell.id == wanted for cell in cells)
+    selector = f"torch={wanted}" if _BARE_VERSION.fullmatch(wanted) and not is_an_id else wanted
+    try:
+        chosen = select_cells(cells, [selector])
+    except InputError as error:
+        raise InputError(error.cause.replace(f"--cells {selector!r}", f"{flag} {wanted!r}", 1)) from None
+    if len(chosen) > 1:
+        raise InputError(f"{flag} {wanted!r} fits {listed([cell.id for cell in chosen])}. Give one of these ids.")
+    return chosen[0]
 
 
 def _words(selector: str) -> list[str]:

@@ -10,8 +10,9 @@ from repromatrix.triage.diff.changes import Diff
 MOST_LINES = 50  # for one cell; GitHub drops a summary of over 1 MiB
 
 
-def render(diff: Diff, before: Run, after: Run) -> str:
-    blocks = [f"## {escape(text.summary(diff, after))}", f"{escape(text.title(before, after))}."]
+def render(diff: Diff, before: Run, after: Run, answer: str | None = None) -> str:
+    """`answer` is the yes or no of --strict."""
+    blocks = [f"## {escape(answer or text.summary(diff, after))}", f"{escape(text.title(before, after))}."]
     for cell_id, lines in text.lines_by_cell(diff).items():
         items = [f"- {escape(line)}" for line in lines[:MOST_LINES]]
         if len(lines) > MOST_LINES:

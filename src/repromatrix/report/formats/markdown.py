@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-import html
 from collections.abc import Iterator
 
-from repromatrix.report.formats.markdown_text import escape, join_blocks, link, table
+from repromatrix.report.formats.comparisons import markdown_blocks
+from repromatrix.report.formats.markdown_text import escape, join_blocks, link, preformatted, table
 from repromatrix.report.grid import UNCONFIRMED_KEY, Grid
 from repromatrix.report.headings import declared_in_words, in_words
 from repromatrix.report.marks import LEGEND, Mark, State
 from repromatrix.report.notes import Note, Section, sections
 from repromatrix.report.rows import Row, key_to, table_rows
 from repromatrix.results.records import Run
-from repromatrix.util.text import count, moment, printable
+from repromatrix.triage.compare.stored import comparisons_around
+from repromatrix.util.text import count, moment
 
 MOST_ROWS = 100  # past this, files are rolled up by folder
 MOST_COLUMNS = 8  # past this, the longer side of the table runs down the page
@@ -31,6 +32,7 @@ def render(run: Run) -> str:
     loud_first = sorted(sections(grid), key=lambda section: not section.loud)
     for section in loud_first:
         blocks += _section(section)
+    blocks += markdown_blocks(comparisons_around(run))
     return join_blocks(blocks)
 
 
@@ -100,9 +102,9 @@ def _subsection(note: Note) -> Iterator[str]:
     yield f"### {escape(note.title)}"
     yield "\n".join(f"- {line}" for line in _lines(note))
     if note.excerpt:
-        yield _preformatted(note.excerpt)
+        yield preformatted(note.excerpt)
     if note.command:
-        yield _preformatted(note.command)
+        yield preformatted(note.command)
 
 
 def _list_item(note: Note, *, brief: bool) -> str:
@@ -117,8 +119,3 @@ def _lines(note: Note) -> list[str]:
     if note.log:
         lines.append(f"Log: {escape(note.log)}")
     return lines
-
-
-def _preformatted(text: str) -> str:
-    escaped = html.escape(printable(text), quote=False)
-    return f"<pre>\n{escaped}\n</pre>"

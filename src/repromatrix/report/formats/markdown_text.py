@@ -46,6 +46,11 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(lines)
 
 
+def preformatted(text: str) -> str:
+    escaped = html.escape(printable(text), quote=False)
+    return f"<pre>\n{escaped}\n</pre>"
+
+
 def join_blocks(blocks: Iterable[str]) -> str:
     """Return a document made of those blocks that are not empty."""
     return "\n\n".join(filter(None, blocks)) + "\n"

@@ -31,10 +31,12 @@ TAB_WIDTH = 4
 EXCERPT_PREFIX = "    | "
 
 
-def print_run(run: Run, results: Path, next_command: str | None = None) -> None:
+def print_run(run: Run, results: Path, next_command: str | None = None, hint: str | None = None) -> None:
     screen = Screen.of_stdout()
     # Without `file`, click would write UTF-8 to a stream that asks for ASCII.
     click.echo(render(run, results, screen), file=sys.stdout)
+    if hint:
+        click.echo(one_line(hint), file=sys.stdout)
     if next_command:
         click.echo(f"Next: {one_line(next_command)}", file=sys.stdout)
 

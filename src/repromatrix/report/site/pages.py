@@ -8,13 +8,16 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from repromatrix.report.comparisons import Shown
 from repromatrix.report.grid import Grid
 from repromatrix.report.headings import declared_in_words, in_words
 from repromatrix.report.marks import LEGEND, State, mark_of
 from repromatrix.report.site.addresses import log_file, repro_page, slug
+from repromatrix.report.site.plot import Plot
 from repromatrix.report.site.templating import load_templates
 from repromatrix.report.site.view import View
 from repromatrix.results.store import read_log, read_source
+from repromatrix.triage.compare.stored import comparisons_around
 from repromatrix.util.text import count, moment, printable, tail, web_link
 
 EXCERPT_LINES = 40
@@ -57,6 +60,7 @@ class Pages:
         self.templates.filters.update(rerun=view.grid.rerun, strip=view.history.strip)
         self.templates.globals.update(
             LEGEND=LEGEND,
+            Plot=Plot,
             State=State,
             grid=view.grid,
             publish_log=self._publish_log,
@@ -77,7 +81,7 @@ class Pages:
                 self._write_page("file.html", file.page, file=file)
             for case in file.cases:
                 self._write_page("repro.html", case.page, case=case)
-        self._write_page("index.html", "index.html")
+        self._write_page("index.html", "index.html", comparisons=list(map(Shown, comparisons_around(self.run))))
 
     def _write_page(self, template: str, address: str, **values: object) -> None:
         page = self.templates.get_template(template).render(values)

@@ -58,6 +58,7 @@ class CellClient:
         self._cancelled = cancelled
         self._start_seconds = 0.0
         self._copies: dict[str, str] = {}
+        self._listings: dict[Path, Listing | None] = {}
         self._why_gpu_is_wedged: str | None = None
         given_threads = setup["environ"].get("OMP_NUM_THREADS", "")
         self._given_threads = int(given_threads) if given_threads.isdecimal() else None
@@ -75,6 +76,7 @@ class CellClient:
         """Return a client of the same cell, whose jobs get these in place of the `pytest-args` setting."""
         other = copy.copy(self)
         other._pytest_args = list(arguments)
+        other._listings = {}
         return other
 
     def observe(self) -> Observation:
@@ -91,7 +93,12 @@ class CellClient:
         return report["observation"]
 
     def list_files(self, target: Path) -> Listing | None:
-        """Ask pytest what it sees in a file or a folder. Return None if it cannot start."""
+        """Ask pytest, once, what it sees in a file or a folder. Return None if it cannot start."""
+        if target not in self._listings:
+            self._listings[target] = self._ask_for_listing(target)
+        return self._listings[target]
+
+    def _ask_for_listing(self, target: Path) -> Listing | None:
         timeout = max(self._defaults["timeout"], LEAST_LISTING_SECONDS)
         request = Request(
             kind=JobKind.FIND, fork=True, arguments=[str(target)], timeout=timeout, memory=UNLIMITED_MEMORY
@@ -147,6 +154,7 @@ class CellClient:
             verdict = replace(verdict, threads=verdict.threads or self._given_threads)
             if self._why_gpu_is_wedged:
                 verdict = replace(verdict, outcome=Outcome.ERROR, message=self._why_gpu_is_wedged)
+            verdict = verdicts.sampled(verdict, report, self._defaults["compared_by"])
             yield Ending(verdict, report)
             if report.get("wants_ruling"):
                 self._link.rule_on(report, may_go_on=not must_stop())

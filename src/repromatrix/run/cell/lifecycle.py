@@ -55,15 +55,26 @@ class Lifecycle:
     results: Path
     run_folder: Path
     cancelled: threading.Event
+    has_leased_gpus: bool = False  # the caller holds the first of each route's, for cells that take turns
 
     def run(self, cell: Cell, route: Route, recorder: Recorder) -> None:
         with self.capacity.room_in_cache(cell), contextlib.ExitStack() as resources:
-            stamps = Stamps(self.inputs, cell, self.results, self.run_folder, self.capacity.threads_per_repro)
-            started = self._start(cell, route, recorder, resources)
-            observed = self._observe(cell, started, recorder)
-            recorder.name_projects(started.provisioned.projects)
-            if self._confirm(cell, observed, [*route.warnings, *started.provisioned.warnings], recorder):
-                self._measure(started, recorder, stamps)
+            if bench := self.open(cell, route, recorder, resources):
+                self._measure(bench)
+
+    def open(self, cell: Cell, route: Route, recorder: Recorder, resources: contextlib.ExitStack) -> Bench | None:
+        """Start the cell, and record its stack. Return None if that is not what it declared."""
+        stamps = Stamps(self.inputs, cell, self.results, self.run_folder, self.capacity.threads_per_repro)
+        started = self._start(cell, route, recorder, resources)
+        observed = self._observe(cell, started, recorder)
+        recorder.name_projects(started.provisioned.projects)
+        if not self._confirm(cell, observed, [*route.warnings, *started.provisioned.warnings], recorder):
+            return None
+        if unprotected := started.client.unprotected:
+            recorder.say_once(f"too large to copy, so a repro could change the project's own: {listed(unprotected)}")
+        return Bench(
+            started.client, started.provisioned, recorder, self.earlier, stamps, self.repeat, self.inputs.selection
+        )
 
     def _start(self, cell: Cell, route: Route, recorder: Recorder, resources: contextlib.ExitStack) -> StartedCell:
         """Start the cell in the first backend that works. A backend that fails gives back all that it took."""
@@ -71,7 +82,9 @@ class Lifecycle:
         def start_in(placement: Placement, announcement: str) -> StartedCell:
             with contextlib.ExitStack() as attempt:
                 provisioned = self._provision(cell, placement, recorder, attempt)
-                gpus = attempt.enter_context(lease_gpus(cell, route, self.cancelled))
+                gpus = route.gpus[: cell.gpus]
+                if not self.has_leased_gpus:
+                    gpus = attempt.enter_context(lease_gpus(cell, route, self.cancelled))
                 client = self._start_supervisor(cell, provisioned, gpus, attempt)
                 resources.enter_context(attempt.pop_all())
             recorder.say(announcement)
@@ -140,14 +153,10 @@ class Lifecycle:
         )
         return not check.errors
 
-    def _measure(self, started: StartedCell, recorder: Recorder, stamps: Stamps) -> None:
-        if unprotected := started.client.unprotected:
-            recorder.say_once(f"too large to copy, so a repro could change the project's own: {listed(unprotected)}")
-        bench = Bench(
-            started.client, started.provisioned, recorder, self.earlier, stamps, self.repeat, self.inputs.selection
-        )
+    def _measure(self, bench: Bench) -> None:
+        recorder = bench.recorder
         artifacts = ArtifactStore(self.run_folder, recorder)
-        started.client.on_artifacts = artifacts.add
+        bench.client.on_artifacts = artifacts.add
         measure(bench, self.inputs)
         if artifacts.kept:
             recorder.say_once(f"artifacts are in {artifacts.folder.parent}")

@@ -52,6 +52,7 @@ def setup_for(
         checked_packages=["torch", *cell.packages],
         other_folders=[*map(str, _outside_project(inputs)), *(mount.inside for mount in inputs.settings.mounts)],
         chosen_variables=[name for name in ("TMPDIR", "HOME") if name in environ],
+        compared_by=inputs.compared_by,
     )
     return Setup(
         site_folders=[str(folder) for folder in provisioned.site_folders],

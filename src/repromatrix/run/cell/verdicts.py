@@ -7,9 +7,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from repromatrix.incell.wire import Finding, JobKind, Outcome, Read, Report, StopReason
+from repromatrix.incell.wire import By, Finding, JobKind, Outcome, Read, Report, StopReason
 from repromatrix.matrix.settings import Isolation
 from repromatrix.results.records import FAILURES, MEASURED
+from repromatrix.results.samples import Sample
 from repromatrix.util.text import last_line
 
 PYTEST_INTERRUPTED = 2
@@ -36,6 +37,7 @@ class Verdict:
     passes: int = 0
     threads: int | None = None
     reads: frozenset[tuple[Read, str]] | None = None  # without these, --resume runs it again
+    samples: Sequence[Sample] = ()  # one for each of its runs that passed, and that gave something to compare
 
     @property
     def may_hide_gpu_use(self) -> bool:
@@ -61,6 +63,14 @@ def judge(report: Report, kind: JobKind, timeout: float, memory: int) -> Verdict
         threads=report.get("threads"),
         reads=None if reads is None else frozenset((how, path) for how, path in reads),
     )
+
+
+def sampled(verdict: Verdict, report: Report, by: By | None) -> Verdict:
+    """Add what the run gave to compare. Values count in any run, so that `diff --strict` has them."""
+    sample = Sample(report["log"] if by is By.OUTPUT else None, report.get("work"), report.get("values", {}))
+    if verdict.outcome is not Outcome.PASS or not (by or sample.values):
+        return verdict
+    return replace(verdict, samples=[sample])
 
 
 def of_session(report: Report) -> Verdict | None:
@@ -130,6 +140,7 @@ def combine(repeats: Sequence[Verdict]) -> Verdict:
     return replace(
         shown,
         runs=sum(repeat.runs for repeat in repeats),
+        samples=[sample for repeat in repeats for sample in repeat.samples],
         passes=sum(repeat.passes for repeat in repeats),
         used_gpu=all(repeat.used_gpu for repeat in witnesses or [shown]),
         seconds=sum(repeat.seconds for repeat in repeats) / len(repeats),

@@ -45,11 +45,11 @@ def paragraph(bisection: Bisection, repro: str, axis: str) -> str:
 
 def _sentences(bisection: Bisection, repro: str, axis: str) -> Iterator[str]:
     if not bisection.judged:
-        yield f"{_code(repro)} could not be judged."
+        yield f"{code_span(repro)} could not be judged."
         yield _no_verdict_for(bisection.steps, axis)
         return
 
-    yield f"Bisected {_code(repro)} {_common_stack(bisection.judged, axis)}."
+    yield f"Bisected {code_span(repro)} {_common_stack(bisection.judged, axis)}."
     if bisection.boundaries:
         for boundary in bisection.boundaries:
             yield from _describe_boundary(boundary, axis, bisection.sought)
@@ -88,8 +88,14 @@ def _describe_boundary(boundary: Boundary, axis: str, sought: State | None) -> I
         capitalised = other_changes[0].upper() + other_changes[1:]
         yield f"{capitalised} changed at the same step, and may be the cause."
 
-    if axis in _REPOSITORIES and parts(before.version) and parts(after.version):
-        yield f"Compare <https://github.com/{_REPOSITORIES[axis]}/compare/v{before.version}...v{after.version}>."
+    if link := link_between(axis, before.version, after.version):
+        yield link
+
+
+def link_between(axis: str, before: str, after: str) -> str | None:
+    if axis in _REPOSITORIES and parts(before) and parts(after):
+        return f"Compare <https://github.com/{_REPOSITORIES[axis]}/compare/v{before}...v{after}>."
+    return None
 
 
 def _describe_retractions(bisection: Bisection, axis: str) -> Iterator[str]:
@@ -108,7 +114,7 @@ def _second_behaviour(retraction: Retraction) -> str:
     second = retraction.second
     text = "has no verdict" if second.state is None else _verb(second)
     if second.judgement.message:
-        text += f" ({_code(plain(second.judgement.message, _MESSAGE_WIDTH))})"
+        text += f" ({code_span(plain(second.judgement.message, _MESSAGE_WIDTH))})"
     return text
 
 
@@ -177,7 +183,7 @@ def _behaviour(step: Step, axis: str, *, differently: bool = False, versions: Se
     text += f" with {setting(axis, values)}"
     if step.judgement.message:
         message = plain(step.judgement.message, _MESSAGE_WIDTH)
-        text += f" ({_code(message)})"
+        text += f" ({code_span(message)})"
     return text
 
 
@@ -191,7 +197,7 @@ def _no_verdict_for(steps: Sequence[Step], axis: str) -> str:
     for group in groups[:_MOST_REASONS]:
         versions = listed([step.version for step in group], limit=4)
         reason = plain(group[0].judgement.message, _MESSAGE_WIDTH) or "no reason given"
-        phrases.append(f"{versions} ({_code(reason)})")
+        phrases.append(f"{versions} ({code_span(reason)})")
 
     left_out = sum(len(group) for group in groups[_MOST_REASONS:])
     if left_out:
@@ -241,6 +247,6 @@ def _stack_of(step: Step) -> dict[str, str]:
     return {name: observed[name] for name in names if observed.get(name)}
 
 
-def _code(text: str) -> str:
+def code_span(text: str) -> str:
     without_backticks = text.replace("`", "'")
     return f"`{without_backticks}`"

@@ -6,6 +6,7 @@ from repromatrix.results.records import CellRecord, Result, Run
 from repromatrix.triage.diff.changes import Diff
 from repromatrix.triage.diff.outcomes import REPRO_REMOVED, outcome_changes, why_stack_is_missing
 from repromatrix.triage.diff.stacks import pair_stacks, stack_changes
+from repromatrix.triage.diff.values import value_changes
 
 
 def diff_runs(before: Run, after: Run) -> Diff:
@@ -24,6 +25,8 @@ def diff_runs(before: Run, after: Run) -> Diff:
             new_results = new_run.results_on(new)
             for kind, change in outcome_changes(cell_id, old_results, new_results, missing):
                 changes_by_kind[kind].append(change)
+            if old and new:
+                diff.values.extend(value_changes((before, old, old_results), (after, new, new_results)))
     return diff
 
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 
 from repromatrix.incell.wire import Outcome, TextEnum
-from repromatrix.results.records import FORMAT
+from repromatrix.results.records import FAILURES, FORMAT
+from repromatrix.triage.compare.comparison import Likeness
 
 
 class ChangeKind(TextEnum):
@@ -28,6 +29,7 @@ class Change:
     before: Outcome
     after: Outcome
     note: str = ""
+    is_expected: bool = False  # pytest expected the later failure
 
     def as_json(self) -> dict[str, str]:
         return {"cell": self.cell, "repro": self.repro, "from": self.before, "to": self.after}
@@ -46,6 +48,16 @@ class StackChange:
         return {"cell": self.cell, "field": self.field, "from": self.before, "to": self.after}
 
 
+@dataclass(frozen=True, slots=True)
+class ValueChange:
+    """One test on one cell, whose recorded values differ between the runs, or cannot be compared."""
+
+    cell: str
+    repro: str
+    verdict: Likeness
+    detail: str
+
+
 @dataclass(frozen=True)
 class Diff:
     broke: list[Change] = field(default_factory=list)
@@ -54,6 +66,11 @@ class Diff:
     lost: list[Change] = field(default_factory=list)
     changed: list[Change] = field(default_factory=list)
     stack: list[StackChange] = field(default_factory=list)
+    values: list[ValueChange] = field(default_factory=list)
+
+    @property
+    def new_failures(self) -> list[Change]:
+        return [change for change in self.new if change.after in FAILURES and not change.is_expected]
 
     def by_kind(self) -> dict[ChangeKind, list[Change]]:
         """Return the list of changes of each kind, including the empty lists."""
@@ -76,4 +93,5 @@ class Diff:
         for kind, changes in self.by_kind().items():
             document[kind.value] = [change.as_json() for change in changes]
         document["stack"] = [change.as_json() for change in self.stack]
+        document["values"] = [asdict(change) for change in self.values]
         return document

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from repromatrix.incell.wire import Outcome
-from repromatrix.results.records import CellRecord, Result, Status
+from repromatrix.results.records import XFAIL, CellRecord, Result, Status, folders_of
 from repromatrix.results.signature import signature
 from repromatrix.triage.diff.changes import Change, ChangeKind
 
@@ -50,7 +50,7 @@ def outcome_changes(
         if new is None:
             yield kind, Change(cell_id, repro, before, missing.outcome, missing.note)
         else:
-            yield kind, Change(cell_id, repro, before, new.outcome, _note(kind, old, new))
+            yield kind, Change(cell_id, repro, before, new.outcome, _note(kind, old, new), new.known == XFAIL)
 
 
 def _spread_import_failures(results: Mapping[str, Result], other_run: Mapping[str, Result]) -> dict[str, Result]:
@@ -64,12 +64,19 @@ def _spread_import_failures(results: Mapping[str, Result], other_run: Mapping[st
         file = test.file
         if file in files_with_tests or file in other_run:
             continue
-        if file in results and results[file].failed:
-            stand_ins[repro] = results[file]
+        for holder in (file, *folders_of(file)):
+            if holder in results and _stands_for_its_tests(results[holder], file):
+                stand_ins[repro] = results[holder]
+                break
 
     replaced_files = {result.file for result in stand_ins.values()}
     kept = {repro: result for repro, result in results.items() if repro not in replaced_files}
     return kept | stand_ins
+
+
+def _stands_for_its_tests(result: Result, file: str) -> bool:
+    """A folder's failure may be its session's, after its tests. Only its error says why they are missing."""
+    return result.outcome is Outcome.ERROR or (result.failed and result.repro == file)
 
 
 def _kind_of_change(old: Result | None, new: Result | None) -> ChangeKind | None:

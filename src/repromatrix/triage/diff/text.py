@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from repromatrix.incell.wire import Outcome
 from repromatrix.results.records import Run
+from repromatrix.triage.compare.comparison import Likeness
 from repromatrix.triage.diff.changes import Change, ChangeKind, Diff, StackChange
 from repromatrix.util.text import count, listed, plain
 
@@ -52,11 +53,17 @@ def lines_by_cell(diff: Diff) -> dict[str, list[str]]:
     for stack_change in diff.stack:
         stack_changes_by_cell.setdefault(stack_change.cell, []).append(stack_change)
 
+    value_lines_by_cell: dict[str, list[str]] = {}
+    for value in diff.values:
+        label = "values differ" if value.verdict is Likeness.DIFFERS else "values unclear"
+        value_lines_by_cell.setdefault(value.cell, []).append(f"{label}: {value.repro}: {value.detail}")
+
     by_cell = {}
-    for cell_id in dict.fromkeys([*changes_by_cell, *stack_changes_by_cell]):
+    for cell_id in dict.fromkeys([*changes_by_cell, *value_lines_by_cell, *stack_changes_by_cell]):
         lines = list(_stack_lines(stack_changes_by_cell.get(cell_id, [])))
         for kind, changes in changes_by_cell.get(cell_id, {}).items():
             lines += [f"{_LABELS[kind]}: {line}" for line in _change_lines(kind, changes)]
+        lines += value_lines_by_cell.get(cell_id, [])
         by_cell[cell_id] = [plain(line) for line in lines]
     return by_cell
 
@@ -128,6 +135,10 @@ def summary(diff: Diff, after: Run) -> str:
     for kind, changes in diff.by_kind().items():
         if changes:
             totals.append(f"{len(changes)} {_SUMMARY_LABELS[kind]}")
+        if kind is ChangeKind.NEW and diff.new_failures:
+            totals[-1] += f" ({len(diff.new_failures)} failing)"
+    if differing := sum(value.verdict is Likeness.DIFFERS for value in diff.values):
+        totals.append(f"{differing} with other values")
     if totals:
         return f"{', '.join(totals)}."
 

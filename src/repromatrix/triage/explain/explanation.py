@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from repromatrix.incell.wire import By
 from repromatrix.triage.explain.workarounds import Workaround
 from repromatrix.util.text import plain
 
@@ -17,6 +18,7 @@ class Explanation:
     workarounds: tuple[Workaround, ...] = ()
     next_cell: str | None = None  # what to run to tell apart the axes that changed together
     cases: int = 1  # more in a roll-up, whose `repro` is then their test or their file
+    by: By | None = None  # if it is of a difference, and not of a failure
 
     @property
     def file(self) -> str:
@@ -24,7 +26,8 @@ class Explanation:
 
     @property
     def title(self) -> str:
-        return self.repro if self.cases == 1 else f"{self.repro} ({self.cases} cases)"
+        title = self.repro if self.cases == 1 else f"{self.repro} ({self.cases} cases)"
+        return f"{title}, by {self.by}" if self.by else title
 
     @property
     def workaround(self) -> str | None:
@@ -41,14 +44,15 @@ class Explanation:
             "axes": self.axes,
             "workarounds": [workaround.as_json() for workaround in self.workarounds],
             "next_cell": self.next_cell,
+            **({"by": self.by} if self.by else {}),
         }
 
 
 def roll_up(explanations: Iterable[Explanation]) -> list[Explanation]:
     """Join a file's cases that fail alike into one explanation."""
-    groups: dict[tuple[str, str, str | None], list[Explanation]] = {}
+    groups: dict[tuple[str, str, str | None, By | None], list[Explanation]] = {}
     for explanation in explanations:
-        key = (explanation.file, explanation.rule, explanation.workaround)
+        key = (explanation.file, explanation.rule, explanation.workaround, explanation.by)
         groups.setdefault(key, []).append(explanation)
     return [_join(group) for group in groups.values()]
 

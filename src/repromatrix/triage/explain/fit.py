@@ -10,7 +10,7 @@ from repromatrix.triage.explain.confounders import describe_rivals, settling_cel
 from repromatrix.triage.explain.echoes import without_echoes
 from repromatrix.triage.explain.evidence import Evidence, Factor
 from repromatrix.triage.explain.rules import Rule, Split, one_axis_rules, smallest_rules
-from repromatrix.triage.explain.text import describe_no_rule, describe_rule
+from repromatrix.triage.explain.text import FAILING, Verbs, describe_no_rule, describe_rule
 from repromatrix.triage.explain.workarounds import Neighbours, Workaround
 from repromatrix.util.text import listed
 
@@ -28,14 +28,20 @@ class Fit:
     next_cell: str | None = None
 
 
-def fit_failure(evidence: Evidence, split: Split, measured: Sequence[int], wanted_cells: Collection[str] | None) -> Fit:
+def fit_failure(
+    evidence: Evidence,
+    split: Split,
+    measured: Sequence[int],
+    wanted_cells: Collection[str] | None,
+    verbs: Verbs = FAILING,
+) -> Fit:
     """Explain `split.failing`. `measured` also holds the rows that fail in other ways."""
     rules = without_echoes(smallest_rules(evidence, split), split, evidence)
     if rules:
-        text = describe_rule(rules[0], split, measured)
+        text = describe_rule(rules[0], split, measured, verbs)
         passing = split.passes_for(rules[0].factors)
     else:
-        text = describe_no_rule(evidence, split, measured)
+        text = describe_no_rule(evidence, split, measured, verbs)
         passing = split.passes_for(evidence.main)
     if not passing:
         return Fit(text)

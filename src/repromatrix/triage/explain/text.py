@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 from repromatrix.triage.explain.evidence import Evidence, Factor, Value
 from repromatrix.triage.explain.rules import Rule, Shape, Split, clauses, one_axis_rules
@@ -11,49 +12,62 @@ from repromatrix.util.text import count, listed
 _SHORTEST_RANGE = 4  # fewer versions in a row are listed one by one
 
 
-def describe_rule(rule: Rule, split: Split, measured: Sequence[int]) -> str:
+class Verbs(NamedTuple):
+    """What the two sides of a split do."""
+
+    fails: str
+    passes: str
+
+
+FAILING = Verbs("fails", "passes")
+DIFFERING = Verbs("differs", "matches the baseline")
+
+
+def describe_rule(rule: Rule, split: Split, measured: Sequence[int], verbs: Verbs) -> str:
     """Say where a repro fails and where it passes. `measured` also holds the rows that fail in other ways."""
     factors = rule.factors
     failing = split.failing
     passing = split.passes_for(factors)
     if len(factors) == 1:
-        return _describe_one_axis(factors[0], failing, passing, measured)
+        return _describe_one_axis(factors[0], failing, passing, measured, verbs)
     if rule.shape is Shape.TABLE:
-        return f"fails {_combinations(factors, failing)}; passes in {count(len(passing), 'other cell')}"
+        return f"{verbs.fails} {_combinations(factors, failing)}; {verbs.passes} in {count(len(passing), 'other cell')}"
     if rule.shape is Shape.ALL:
-        return f"fails {_all_of(factors, failing)}; passes {_any_of(factors, passing, unlike=failing)}"
-    return f"fails {_any_of(factors, failing, unlike=passing)}; passes {_all_of(factors, passing)}"
+        return f"{verbs.fails} {_all_of(factors, failing)}; {verbs.passes} {_any_of(factors, passing, unlike=failing)}"
+    return f"{verbs.fails} {_any_of(factors, failing, unlike=passing)}; {verbs.passes} {_all_of(factors, passing)}"
 
 
-def describe_no_rule(evidence: Evidence, split: Split, measured: Sequence[int]) -> str:
+def describe_no_rule(evidence: Evidence, split: Split, measured: Sequence[int], verbs: Verbs) -> str:
     """Say why no rule separates the failing rows from passing ones."""
     failures = len(split.failing)
-    share = f"fails in {failures} of {len(measured)} cells"
+    share = f"{verbs.fails} in {failures} of {len(measured)} cells"
     if split.passing:
         if evidence.share_a_stack(split.failing, split.passing):
-            return f"{share}, and passes on the same observed stack: try --repeat"
+            return f"{share}, and {verbs.passes} on the same observed stack: try --repeat"
         return f"{share}; no simple rule fits them"
 
     failing_otherwise = set(measured).difference(split.failing, split.unopened)
     if not failing_otherwise:
         cells = "the only cell" if failures == 1 else f"all {failures} cells"
         which = "that can tell" if split.unopened else "measured"
-        return f"fails in {cells} {which}; none passes to compare with"
+        return f"{verbs.fails} in {cells} {which}; none passes to compare with"
 
     against_other_failures = Split(split.failing, tuple(sorted(failing_otherwise)))
     rules = one_axis_rules(evidence.main, against_other_failures)
     if not rules:
         return f"{share}; no cell passes"
     (factor,) = rules[0].factors
-    return f"fails {_phrase(factor, factor.values_in(split.failing))}; no cell passes"
+    return f"{verbs.fails} {_phrase(factor, factor.values_in(split.failing))}; no cell passes"
 
 
-def _describe_one_axis(factor: Factor, failing: Sequence[int], passing: Sequence[int], measured: Sequence[int]) -> str:
+def _describe_one_axis(
+    factor: Factor, failing: Sequence[int], passing: Sequence[int], measured: Sequence[int], verbs: Verbs
+) -> str:
     failing_values = factor.values_in(failing)
     fails_only_without_it = failing_values == {None}
     fails = _phrase(factor, failing_values)
     passes = _phrase(factor, factor.values_in(passing), name_the_axis=fails_only_without_it)
-    text = f"fails {fails}; passes {passes}"
+    text = f"{verbs.fails} {fails}; {verbs.passes} {passes}"
 
     sides = _untested_sides(factor, failing_values, measured)
     if sides:

@@ -6,7 +6,7 @@ from markdown_it import MarkdownIt
 from support.made_up_runs import broken, cell, result, run, store
 
 from repromatrix.cli import invoke
-from repromatrix.report.formats.doctor import findings, render, verdict
+from repromatrix.report.doctor import findings, render, verdict
 from repromatrix.stack.host import Gpu, Host
 from repromatrix.stack.host.gpus import Vendor
 

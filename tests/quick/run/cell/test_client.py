@@ -38,7 +38,10 @@ class SimulatedLink:
 
 
 def client_on(link, gpus=1, slots=2):
-    setup = {"environ": {}, "jobs": {"gpus": gpus, "timeout": 5, "memory": 2**30, "pytest_args": []}}
+    setup = {
+        "environ": {},
+        "jobs": {"gpus": gpus, "timeout": 5, "memory": 2**30, "pytest_args": [], "compared_by": None},
+    }
     return CellClient(link, setup, Slots(slots, threading.Event()), threading.Event())
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import contextlib
 import os
 import sys
 import traceback
@@ -10,7 +11,7 @@ from importlib.machinery import SourceFileLoader
 from types import ModuleType
 from typing import TYPE_CHECKING, NoReturn
 
-from ...wire import Finding, Outcome
+from ...wire import MEASURED_BY, Finding, Outcome
 from ..ending import conclude
 from ..exceptions import finding_for, finding_for_exit
 from ..shadows import forget_modules_shadowed_by
@@ -42,7 +43,8 @@ def run_script(job: Job, preloaded: Preloaded | None) -> NoReturn:
         with open(path, "rb") as file:
             code = compile(file.read(), path, "exec", dont_inherit=True)
         own_tests.start(code)
-        exec(code, vars(script))
+        with _measured_if_asked(job):
+            exec(code, vars(script))
     except SystemExit as request:
         own_tests.report()
         if isinstance(request.code, str):
@@ -55,6 +57,14 @@ def run_script(job: Job, preloaded: Preloaded | None) -> NoReturn:
         sys.exit(1)
     own_tests.report()
     sys.exit(0)
+
+
+def _measured_if_asked(job: Job) -> contextlib.AbstractContextManager[None]:
+    if job["compared_by"] not in MEASURED_BY:
+        return contextlib.nullcontext()
+    from ..samples.work import measuring
+
+    return measuring(job, with_its_threads=True)
 
 
 def _finding_for_script(error: BaseException) -> Finding:

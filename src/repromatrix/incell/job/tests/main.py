@@ -74,6 +74,10 @@ def _plugins_for(job: Job) -> list[object]:
     if kind == JobKind.FIND:
         return [*common, Finder(job)]
     common += [OnlyTheseFiles(job["paths"]), ImportsScript(job)]
+    if job["compared_by"]:
+        from ..samples.plugin import Sampler
+
+        common.append(Sampler(job))
     if kind == JobKind.COLLECT:
         return [*common, Lister(job), Reporter(job)]
     if kind == JobKind.SESSION:

@@ -11,6 +11,7 @@ import pytest
 from ...wire import Finding, Outcome
 from ..cases import Cases
 from ..ending import conclude
+from ..samples.values import RecordedProperties
 from .basics import id_of
 from .reports import Tally, attach_finding
 
@@ -39,6 +40,7 @@ class Reporter:
     def pytest_runtest_protocol(self, item: pytest.Item) -> HookWrapper:
         self._tally = Tally()
         self.begin(item)
+        item.user_properties = RecordedProperties(self.job, item.user_properties)
         result = yield
         if not result.excinfo:
             self.conclude(self._tally.finding())

@@ -8,7 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from repromatrix import __version__
 from repromatrix.incell.observed import ObservedStack
 from repromatrix.incell.wire import Outcome
-from repromatrix.report.formats.doctor_findings import Finding, FindingKind, findings, observed_stack, verdict
+from repromatrix.report.doctor.conclusions import Finding, FindingKind, findings, observed_stack, verdict
+from repromatrix.report.doctor.operators import card_and_operator
 from repromatrix.report.formats.markdown_text import escape, join_blocks, link, table
 from repromatrix.report.grouping import group
 from repromatrix.report.marks import roll_up
@@ -17,11 +18,12 @@ from repromatrix.results.records import Run, Status
 from repromatrix.stack import libraries
 from repromatrix.stack.host import Host
 from repromatrix.stack.host.gpus import Vendor
-from repromatrix.util.text import moment, one_line, shorten
+from repromatrix.util.text import moment, one_line, shorten, some
 
 __all__ = ["findings", "render", "verdict"]
 
 MOST_EXCERPTS = 3
+MOST_OPERATORS_NAMED = 20
 SKIP_REASONS_LENGTH = 120
 LABELS = {
     FindingKind.ERROR: "Error",
@@ -45,6 +47,7 @@ def render(run: Run, host: Host, environ: Mapping[str, str]) -> str:
         "### Stack",
         _code_block(_stack_lines(observed, host)),
         *_repros(run),
+        *_operators(run),
         *_excerpts(run),
         *_stack_details(observed),
         f"repromatrix {__version__}, {escape(moment(run.header.started))}",
@@ -108,7 +111,7 @@ def _gpu_names(observed: ObservedStack, host: Host) -> list[str]:
 
 
 def _repros(run: Run) -> Iterator[str]:
-    by_file = group(run.results, lambda result: result.file)
+    by_file = group([result for result in run.results if not card_and_operator(result)], lambda result: result.file)
     rows = []
     for file in sorted(by_file):
         results = by_file[file]
@@ -120,6 +123,24 @@ def _repros(run: Run) -> Iterator[str]:
     if rows:
         yield "### Repros"
         yield table(["Repro", "Result", "Why cases were skipped"], rows)
+
+
+def _operators(run: Run) -> Iterator[str]:
+    swept = [(names, result) for result in run.results if (names := card_and_operator(result))]
+    if not swept:
+        return
+    rows = []
+    left_out: dict[str, dict[str, None]] = {}  # the operators for each reason
+    for card, pairs in group(swept, lambda pair: pair[0].card).items():
+        passed = sum(result.outcome is Outcome.PASS for _, result in pairs)
+        wrong = [names.operator for names, result in pairs if result.outcome not in (Outcome.PASS, Outcome.SKIP)]
+        rows.append([str(card), str(passed), escape(some(wrong, MOST_OPERATORS_NAMED) or "none")])
+    for names, result in swept:
+        if result.outcome is Outcome.SKIP:
+            left_out.setdefault(result.message, {})[names.operator] = None
+    yield "### Operators"
+    yield table(["GPU", "Agree with the CPU", "Do not, or did not run"], rows)
+    yield _folded("Operators left out", [f"{reason}: {' '.join(names)}" for reason, names in left_out.items()])
 
 
 def _excerpts(run: Run) -> Iterator[str]:

@@ -1,0 +1,1 @@
+"""What a repro gives to be compared, beyond its outcome."""
