@@ -93,5 +93,13 @@ def bench(session: nox.Session) -> None:
     install(session, "test")
     session.install("pip", "setuptools", env={"UV_SYSTEM_CERTS": "1"})  # to download a source package
     session.run("python", "-m", "compileall", "-q", "src")  # as an installed copy would be
-    for name in session.posargs or ["scale", "large_file", "suite", "real_suite", "cpu_matrix", "new_cell"]:
+    for name in session.posargs or [
+        "scale",
+        "large_file",
+        "suite",
+        "real_suite",
+        "cpu_matrix",
+        "new_cell",
+        "false_alarms",
+    ]:
         session.run("python", f"benchmarks/{name}.py")

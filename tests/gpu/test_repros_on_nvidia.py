@@ -119,3 +119,24 @@ test_linear_bias.test_bias_data_parallel((0, 0), recwarn=[])
 test_mv_float64.test_spectral_norm_data_parallel((0, 0))
 """)
     assert process.returncode == 0, process.stderr
+
+
+NEW_STACK = ("test_convolution.py", "test_attention.py", "test_compile.py", "test_all_reduce.py")
+
+
+def test_the_checks_of_a_new_stack_pass_on_a_healthy_one(tmp_path):
+    assert set(run_repros(tmp_path, *NEW_STACK).values()) == {PASS}
+
+
+def test_an_idle_cudnn_fails_the_convolution_and_its_attention(tmp_path):
+    fault = build_stub(tmp_path, "cudnnBackendExecute", SUCCESS)
+    verdicts = run_repros(tmp_path, *NEW_STACK[:2], LD_PRELOAD=fault)
+    assert_all_say(verdicts_of(verdicts, "test_convolution"), "wrong values from")
+    assert verdicts["test_attention[cudnn]"] != PASS
+    assert verdicts["test_attention[math]"] == PASS
+
+
+def test_each_check_of_a_new_stack_fails_on_wrong_values(tmp_path):
+    options = ["-p", "support.simulated.torch_faults"]
+    variables = {"SIMULATED_FAULTS": "off-by-a-tenth", "PYTHONPATH": REPOSITORY / "tests"}
+    assert_all_say(set(run_repros(tmp_path, *NEW_STACK, options=options, **variables).values()), "wrong values from")

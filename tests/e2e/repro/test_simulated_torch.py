@@ -1,5 +1,7 @@
 """The torch repros on a real torch on the CPU: they pass as it is, and fail when a fault is simulated in it."""
 
+import subprocess
+
 import pytest
 from support.paths import REPOSITORY
 from support.simulated.staging import PASS, assert_all_say, run_repros, verdicts_of, verdicts_on_one_device
@@ -81,3 +83,31 @@ def test_plain_pytest_in_a_cells_shell_has_needs_and_device(real_project, torch_
     )
     done = real_project.call("shell", "cpu", "--interpreter", torch_python, "--", "python", "-m", "pytest", expect=0)
     assert "1 passed, 1 skipped" in done.stdout
+
+
+def test_the_checks_of_a_new_stack_pass_and_fail_on_wrong_values(torch_python, tmp_path):
+    repros = ("test_convolution.py", "test_attention.py", "test_all_reduce.py")
+    options = {"python": torch_python, "options": ["-p", "support.simulated.torch_faults"], **ON_THE_CPU}
+    healthy = run_repros(tmp_path, *repros, SIMULATED_FAULTS="", **options)
+    faulty = run_repros(tmp_path, *repros, SIMULATED_FAULTS="off-by-a-tenth", **options)
+    assert set(healthy.values()) == {PASS, "skip: needs gpus"}
+    assert_all_say({faulty[case] for case, verdict in healthy.items() if verdict == PASS}, "wrong values from")
+
+
+SWEEPS_ON_THE_CPU = """
+import itertools, torch, _left_out, _samples
+
+operators = _samples.load_operators()
+assert set(_left_out.REASONS) - {operator.name for operator in operators.values()} == set()
+_samples.check(operators["mv"], "cpu")
+calls = itertools.count()
+operators["mv"].op = lambda *operands: torch.mv(*operands) + next(calls)
+_samples.check(operators["mv"], "cpu")
+"""
+
+
+def test_the_sweep_reads_torchs_operators_and_notices_a_wrong_one(torch_python):
+    command = [torch_python, "-B", "-c", SWEEPS_ON_THE_CPU]
+    done = subprocess.run(command, cwd=REPOSITORY / "operators", capture_output=True, text=True)
+    assert done.stderr.splitlines()[-1].startswith("AssertionError: wrong values from mv in torch.float32")
+    assert 'File "<string>", line 9' in done.stderr

@@ -40,3 +40,16 @@ if "mv-in-float32" in FAULTS:
     torch.mv = mv_in_float32
 if "no-fp8-subnormals" in FAULTS:
     torch.Tensor.to = to_without_subnormals
+
+
+def off_by_a_tenth(function):
+    return lambda *arguments, **keywords: function(*arguments, **keywords) * 1.1
+
+
+if "off-by-a-tenth" in FAULTS:
+    functional = torch.nn.functional
+    real_compile = torch.compile
+    functional.conv2d = off_by_a_tenth(functional.conv2d)
+    functional.scaled_dot_product_attention = off_by_a_tenth(functional.scaled_dot_product_attention)
+    torch.compile = lambda *arguments, **keywords: off_by_a_tenth(real_compile(*arguments, **keywords))
+    torch.distributed.all_reduce = lambda values: values.mul_(1.1)
