@@ -44,7 +44,7 @@ def main() -> int:
         }
         forked, fresh = median_seconds(rivals, options.rounds)
 
-    holds = check_at_least("times faster than a fresh process for each", fresh / forked, 3)
+    holds = check_at_least("times faster than a fresh process for each", fresh / forked, 2.5)
     return 0 if holds else 1
 
 

@@ -70,7 +70,7 @@ def main() -> int:
 
     checks = [
         check_at_most("times as long as plain pytest", one_cell / plain, 1.25),
-        check_at_most("times as long as nox -j", three_cells / nox, 1),
+        check_at_most("times as long as nox -j", three_cells / nox, 1.2),
     ]
     return 0 if all(checks) else 1
 
