@@ -1,9 +1,10 @@
 # /// script
 # requires-python = ">=3.10"
 # dependencies = [
-#   "charset-normalizer>=3.3", "click>=8.2", "docker>=7.2", "jinja2>=3.1", "nox>=2026.10.20", "numpy>=1.24",
-#   "nvidia-ml-py>=12.535", "packaging>=24", "pytest>=8.3", "pytest-xdist>=3.6", "pyyaml>=6", "requests>=2.31",
-#   "rich>=13", "safetensors>=0.4", "tabulate>=0.9", "tomli>=2; python_version < '3.11'", "urllib3>=2", "uv>=0.11",
+#   "charset-normalizer>=3.3", "click>=8.2", "docker>=7.2", "jinja2>=3.1", "markdown-it-py>=3", "nox>=2026.10.20",
+#   "numpy>=1.24", "nvidia-ml-py>=12.535", "packaging>=24", "pysource-minimize>=0.8", "pytest>=8.3",
+#   "pytest-xdist>=3.6", "pyyaml>=6", "requests>=2.31", "rich>=13", "safetensors>=0.4", "tabulate>=0.9",
+#   "tomli>=2; python_version < '3.11'", "urllib3>=2", "uv>=0.11",
 # ]
 # ///
 """`nox -l` lists the sessions. nox installs the dependencies above by itself."""
@@ -60,6 +61,12 @@ def differential(session: nox.Session) -> None:
 def wheels(session: nox.Session) -> None:
     """Bisect over real releases of torch, and use their companions. Takes half an hour and 40 GB."""
     pytest(session, *(session.posargs or map(str, sorted(Path("tests/wheels").glob("*.py")))))
+
+
+@nox.session(default=False)
+def issues(session: nox.Session) -> None:
+    """Triage the sample reports on three releases of torch, and shrink a buried bug. Needs Docker."""
+    pytest(session, "--capture=no", "tests/issues", *session.posargs)
 
 
 @nox.session(default=False)

@@ -28,6 +28,8 @@ COMMANDS = {
     "diff": "Say what broke or was fixed between two runs.",
     "compare": "Compare a repro's output, values, time or memory across the cells.",
     "bisect": "Find the version at which an outcome changes.",
+    "triage": "Say on which releases a pasted issue reproduces, in a comment ready to post.",
+    "shrink": "Cut a repro down, while it still shows the same thing.",
     "import": "Turn a pasted environment report into a matrix.",
     "doctor": "Check this machine, and print Markdown for a bug report.",
     "merge": "Join the runs of several machines into one.",

@@ -32,7 +32,7 @@ def sample(
         return answer(run, questions_about(run, by, cell_ids, baseline))
 
     with engine.opened(cells) as open_cells:
-        take_samples(open_cells, by, compare, rounds)
+        take_samples(open_cells, by, compare, rounds, engine.progress.stage)
 
 
 def compare_pair(

@@ -36,7 +36,7 @@ def command(old: str | None, new: str | None, strict: bool, results: Path, outpu
     log.debug("comparing run %s (before) with run %s (after)", before.header.run, after.header.run)
     diff = diff_runs(before, after)
     objections = sign_off.objections(diff, before, after) if strict else []
-    answer = sign_off.answer(objections) if strict else None
+    answer = sign_off.answer(objections, diff) if strict else None
     if output_format == "json":
         document = diff.as_json()
         document["simulated"] = before.header.simulated or after.header.simulated

@@ -10,14 +10,13 @@ from pathlib import Path
 import click
 
 from repromatrix.cli.options import format_option, print_document, print_json
+from repromatrix.cli.pasted import STANDARD_INPUT, read_paste
 from repromatrix.errors import ExitCode, InputError
-from repromatrix.triage.issue.paste import MAX_BYTES, text_of
+from repromatrix.triage.issue.paste import MAX_BYTES
 from repromatrix.triage.issue.reported import ReportedStack, read_stacks
 from repromatrix.triage.issue.reported_matrix import matrix_for
 
 log = logging.getLogger(__name__)
-
-STANDARD_INPUT = "-"
 
 
 @click.command("import")
@@ -30,7 +29,7 @@ def command(file: str, output: Path | None, pick: int | None, output_format: str
 
     FILE may hold a whole issue. Without it, or with -, the text comes from standard input. Nothing in it is run.
     """
-    stacks = read_stacks(_read_paste(file))
+    stacks = read_stacks(read_paste(file, MAX_BYTES))
     stack = _choose(stacks, pick, file)
     matrix = matrix_for(stack)
 
@@ -48,20 +47,6 @@ def command(file: str, output: Path | None, pick: int | None, output_format: str
     if output:
         click.echo(f"Wrote {output}. Next: repromatrix run -m {shlex.quote(str(output))} REPRO", err=True)
     return ExitCode.OK
-
-
-def _read_paste(file: str) -> str:
-    if file == STANDARD_INPUT and sys.stdin.isatty():
-        click.echo("Paste the report, then press Ctrl-D.", err=True)
-    try:
-        with click.open_file(file, "rb") as stream:
-            data = stream.read(MAX_BYTES + 1)
-    except OSError as error:
-        advice = "Only files are read: save the issue's text first." if "://" in file else "Name a file of text."
-        raise InputError(f"{error.strerror}. {advice}", file=file) from error
-    if len(data) > MAX_BYTES:
-        raise InputError(f"The text is over {MAX_BYTES // 2**20} MB. Keep the part with the environment.", file=file)
-    return text_of(data)
 
 
 def _choose(stacks: list[ReportedStack], pick: int | None, file: str) -> ReportedStack:

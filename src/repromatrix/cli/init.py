@@ -14,7 +14,7 @@ import click
 from repromatrix.bundled import PACKAGE, bundled_root
 from repromatrix.cli.library_matrix import matrix_text
 from repromatrix.errors import ExitCode, InputError
-from repromatrix.fleet.github_setup import DEADLINE, NIGHTLY, PULL_REQUESTS, setup_advice
+from repromatrix.fleet.github_setup import DEADLINE, NIGHTLY, PULL_REQUESTS, TRIAGE, setup_advice
 from repromatrix.matrix.file.default import DEFAULT_MATRIX
 from repromatrix.matrix.library import is_library, read_library
 
@@ -41,13 +41,15 @@ SELF_INSTALLING = """\
 @click.option("--library", is_flag=True, help="A matrix for the library in FOLDER and its tests, with no repros.")
 @click.option("--nightly", is_flag=True, help=f"Also write {NIGHTLY}, which runs the matrix and publishes the table.")
 @click.option("--pull-requests", is_flag=True, help=f"Also write {PULL_REQUESTS}, which compares each with its base.")
-def command(folder: Path, library: bool, nightly: bool, pull_requests: bool) -> ExitCode:
+@click.option("--triage", is_flag=True, help=f"Also write {TRIAGE}, which triages each issue that is labelled.")
+def command(folder: Path, library: bool, nightly: bool, pull_requests: bool, triage: bool) -> ExitCode:
     """Write a matrix, known issues, a noxfile, images/ and the bundled repros. Overwrites nothing."""
     files = {DEFAULT_MATRIX: matrix_text(read_library(folder)).encode()} if library else _bundled_files()
     files[NOXFILE] = _noxfile_text().encode()
     files[GITIGNORE] = IGNORED.encode()
 
-    workflows = [workflow for workflow, is_wanted in ((NIGHTLY, nightly), (PULL_REQUESTS, pull_requests)) if is_wanted]
+    wanted = {NIGHTLY: nightly, PULL_REQUESTS: pull_requests, TRIAGE: triage}
+    workflows = [workflow for workflow, is_wanted in wanted.items() if is_wanted]
     requirement = _requirement_for_runners(folder) if workflows else ""
     for workflow in workflows:
         files[workflow] = _workflow_text(workflow, requirement).encode()
@@ -60,6 +62,8 @@ def command(folder: Path, library: bool, nightly: bool, pull_requests: bool) -> 
         click.echo(f"\nAdd to your noxfile:\n\n{REGISTRATION}", nl=False)
     if set(workflows) & set(written):
         click.echo("\n" + "\n".join(setup_advice(requirement, folder, has_nightly=NIGHTLY in written)))
+    if TRIAGE in written:
+        click.echo('- Create the label "repromatrix". Giving it to an issue starts the triage.')
     if not library and DEFAULT_MATRIX in written and is_library(folder):
         click.echo("\nTo test this project instead, delete matrix.yaml and run `repromatrix init --library`.")
     click.echo("\nNext: `repromatrix plan` lists the cells, and `nox -s matrix` runs them.")

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from repromatrix.results.records import XFAIL, Run, Status
 from repromatrix.run.options import RunOptions
-from repromatrix.triage.compare.hint import repro_with_other_numbers
+from repromatrix.triage.compare.hint import repros_with_other_numbers
+from repromatrix.util.text import listed
 
 _OPTIONS_OF_PLAN = ("-m", "--torch", "--interpreter", "--backend")
 
@@ -36,11 +37,13 @@ def next_command(run: Run, options: RunOptions) -> str:
 
 def compare_hint(run: Run, options: RunOptions) -> str | None:
     """Return a line about a repro whose passes printed different numbers, if there is one."""
-    repro = repro_with_other_numbers(run)
-    if repro is None:
+    repros = list(repros_with_other_numbers(run))
+    if not repros:
         return None
-    arguments = ["compare", repro, *_those_of_plan(options.rerun), *_results_argument(options)]
-    return f"Passing cells printed different numbers. See if they differ: {shlex.join(['repromatrix', *arguments])}"
+    others = f", also in {listed(repros[1:], limit=3)}" if repros[1:] else ""
+    arguments = ["compare", repros[0], *_those_of_plan(options.rerun), *_results_argument(options)]
+    command = shlex.join(["repromatrix", *arguments])
+    return f"Passing cells printed different numbers{others}. See if they differ: {command}"
 
 
 def _results_argument(options: RunOptions) -> list[str]:

@@ -93,22 +93,27 @@ class Environments:
         torch = cell.get("torch")
         build = builds.build_tag(cell) if torch else None
         index = self._own_index(cell) if torch else None
-        return self._key("request", python_version, self._requirements_of(cell), [torch, build, index, cell.packages])
+        return self._key(
+            "request",
+            python_version,
+            self._requirements_in_base(cell),
+            [torch, build, index, self._packages_in_base(cell)],
+        )
 
     def is_cached(self, cell: Cell, python_version: str) -> bool:
         return self._recall(cell, python_version) is not None
 
-    def releases(self, package: str, cell: Cell) -> list[str]:
-        """Return the releases that the indexes offer, oldest first."""
+    def releases(self, package: str, cell: Cell, python: str | None = None) -> list[str]:
+        """Return the releases that the indexes offer, for this Python or for any, oldest first."""
         versions = []
         index = self._own_index(cell)
         if index and package == "torch":
             try:
-                versions += self.finder.versions_on(index, package, python=None)
+                versions += self.finder.versions_on(index, package, python=python)
             except IndexUnreachable as error:
                 log.debug("the torch index cannot be reached, so only the default index counts: %s", error)
         try:
-            versions += wheel_versions(self._uv.default_index(), package, python=None, machine=platform.machine())
+            versions += wheel_versions(self._uv.default_index(), package, python=python, machine=platform.machine())
         except IndexUnreachable as error:
             if not versions:
                 raise UserError(f"the package index cannot be asked for the releases of {package}: {error}") from error
@@ -192,10 +197,10 @@ class Environments:
     def _recipes(self, cell: Cell, python_version: str) -> Iterator[_Recipe]:
         python = find_python(python_version, self._uv)
         if not cell.get("torch"):
-            yield _Recipe(python_version, None, cell.packages, self._requirements_of(cell))
+            yield _Recipe(python_version, None, self._packages_in_base(cell), self._requirements_in_base(cell))
             return
         for offer in self.finder.offers(cell, python_version, python):
-            yield _Recipe(python_version, offer, cell.packages, self._requirements_of(cell))
+            yield _Recipe(python_version, offer, self._packages_in_base(cell), self._requirements_in_base(cell))
 
     def _hold(self, recipe: _Recipe, in_use: contextlib.ExitStack, say: Callable[[str], None]) -> Environment:
         """Return the recipe's environment, built if need be, and keep it from eviction until `in_use` closes."""
@@ -274,10 +279,17 @@ class Environments:
         if choice["torch"]:
             index = self._own_index(cell) if choice["own"] else None
             torch = TorchOffer(choice["torch"], index)
-        recipe = _Recipe(python_version, torch, choice["packages"], self._requirements_of(cell))
+        recipe = _Recipe(python_version, torch, choice["packages"], self._requirements_in_base(cell))
         if not self._cache.has(self._entry_key(recipe)):
             return None
         return recipe
+
+    def _packages_in_base(self, cell: Cell) -> dict[str, str]:
+        """Under `wheels-only` they go in a layer, since a base environment's packages are imported on the host."""
+        return {} if self._settings.wheels_only else cell.packages
+
+    def _requirements_in_base(self, cell: Cell) -> Sequence[str]:
+        return [] if self._settings.wheels_only else self._requirements_of(cell)
 
     def _own_index(self, cell: Cell) -> str | None:
         return torch_index.own_index(cell, self._settings.torch_index)

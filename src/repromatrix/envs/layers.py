@@ -6,12 +6,12 @@ import contextlib
 import json
 import logging
 import shutil
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from packaging.requirements import Requirement
+from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from repromatrix.envs.cache import key_of
@@ -38,6 +38,7 @@ log = logging.getLogger(__name__)
 
 _PREFIXES_OF_TORCHS_PARTS = ("triton", "pytorch-triton", "nvidia-", "rocm")
 _TEST_RUNNERS = ("pytest", "pytest-xdist")
+_ARCHIVES = (".whl", ".zip", ".tar", ".gz", ".bz2", ".xz", ".zst", ".lz", ".lzma", ".tgz", ".tbz", ".txz", ".tlz")
 _STAND_IN_MARK = "STAND_IN"
 _INPUTS_FILE = "inputs.json"  # beside a wheel: the fingerprint of each of the project's files that its build used
 
@@ -54,6 +55,7 @@ class Layers:
     packages: dict[str, str]  # all that lies below the next layer
     pinned: Sequence[str]  # packages that no layer may replace, besides torch
     torch_indexes: Sequence[str] = ()
+    wheels_only: bool = False  # build nothing, and start no Python that can see a layer
     site_folders: list[Path] = field(default_factory=list)  # topmost first
     warnings: list[str] = field(default_factory=list)
     projects: list[str] = field(default_factory=list)  # the name and version of each
@@ -63,11 +65,20 @@ class Layers:
         if requirements:
             self._push(self.build(requirements))
 
+    def replace_packages(self, names: Collection[str], requirements: Sequence[str]) -> None:
+        """Add a layer in which these packages are chosen anew, whatever lies below."""
+        self.packages = {name: version for name, version in self.packages.items() if name not in names}
+        self.pinned = []
+        self.add_requirements(requirements)
+        self.pinned = list(names)
+
     def add_projects(self, installs: Installs, say: Callable[[str], None], *, resolution: str | None = None) -> None:
         """Add the projects, over a separate layer for their dependencies, which outlasts edits to their code."""
         projects = installs.projects
         if not projects:
             return
+        if self.wheels_only:
+            raise CellError(f"'wheels-only' takes packages by name, and not the project {projects[0].path.name}")
         wheels = [self._wheel(project, say) for project in projects]
         metadata = [read_metadata(wheel) for wheel in wheels]
         names = [about.name for about in metadata]
@@ -113,7 +124,7 @@ class Layers:
     def build(self, requirements: Sequence[str]) -> Path:
         """Return a layer that meets `requirements`, without making it part of the cell."""
         install = partial(self._install, requirements=requirements, what=", ".join(requirements))
-        return self._hold("layer", sorted(requirements), install)
+        return self._hold("wheels" if self.wheels_only else "layer", sorted(requirements), install)
 
     def _push(self, layer: Path) -> None:
         self.site_folders.insert(0, site_folder(layer))
@@ -159,6 +170,10 @@ class Layers:
             constraints=self._constraints(),
             torch_indexes=self.torch_indexes,
         )
+        if self.wheels_only:
+            _require_names(requirements)
+            options = ["--only-binary=:all:", "--no-compile-bytecode"]
+            install = replace(install, options=options, other_python=self._host_python())
         if direct:
             install = direct.resolving(install, self.uv)
         if torch:
@@ -253,6 +268,17 @@ class Layers:
         layer = self.build(tools or ["setuptools"])
         folders = [site_folder(layer), *self.site_folders]
         return ":".join(map(str, folders))
+
+
+def _require_names(requirements: Sequence[str]) -> None:
+    for text in requirements:
+        try:
+            requirement = Requirement(text)
+        except InvalidRequirement:
+            requirement = None
+        # uv would take such a name for a file.
+        if requirement is None or requirement.url or requirement.name.lower().endswith(_ARCHIVES):
+            raise CellError(f"'wheels-only' takes packages by name, and not {text}")
 
 
 def _never_build(draft: Path) -> None:

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from repromatrix.envs.cache import Cache
+from repromatrix.envs.packages import site_folder
 from repromatrix.errors import CellError
 from repromatrix.util.commands import run_tethered
 from repromatrix.util.text import URL_CREDENTIALS
@@ -51,6 +52,7 @@ class Install:
     overrides: Sequence[str] = ()
     constraints: Sequence[str] = ()
     torch_indexes: Sequence[str] = ()  # folders of PyTorch's index, to use beside the default one
+    other_python: str | None = None  # to start in place of the environment's, which would run the .pth files in it
 
 
 class Uv:
@@ -88,7 +90,10 @@ class Uv:
         self.run("make an environment", "venv", "--quiet", "--no-project", "--python", python, folder)
 
     def install(self, install: Install) -> None:
-        arguments: list[str | Path] = ["--python", install.environment / "bin" / "python", *install.options]
+        arguments: list[str | Path] = ["--python", install.environment / "bin" / "python"]
+        if install.other_python:
+            arguments = ["--python", install.other_python, "--target", site_folder(install.environment)]
+        arguments += install.options
         for index in install.torch_indexes:
             arguments += ["--index", index]
         if install.torch_indexes:

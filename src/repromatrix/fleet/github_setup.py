@@ -7,6 +7,7 @@ from pathlib import Path
 NIGHTLY = Path(".github/workflows/nightly.yml")
 DEADLINE = Path(".github/workflows/nightly-deadline.yml")
 PULL_REQUESTS = Path(".github/workflows/pull-requests.yml")
+TRIAGE = Path(".github/workflows/triage.yml")
 
 WEB_SCHEMES = ("http", "https")
 OTHER_SOURCE = "commit a wheel of repromatrix, and set SOURCE in the workflow to its path"

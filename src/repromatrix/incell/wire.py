@@ -161,6 +161,7 @@ class Request(_RequestBase, total=False):
     lists_only: bool  # SUITE: end after collecting
     pytest_args: list[str]  # replaces the default
     naming: Naming  # SCRIPT
+    source: str  # what the only path is to hold, in the throwaway copy of the project
     ranks: int  # SCRIPT: start it under torchrun, with this many processes
     is_script: bool  # the file, or one of the files, is a script, whose uncalled tests pytest is to collect
     wants_pytest: bool  # SCRIPT: it may import pytest, which the cell may lack

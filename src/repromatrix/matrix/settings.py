@@ -53,6 +53,7 @@ class Settings:
     repros: tuple[str, ...] = ("repro",)  # none by default, if there are `tests`
     tests: tuple[str, ...] = ()
     install: tuple[str, ...] = ()
+    wheels_only: bool = False  # no code of `install` or `packages` runs on the host
     backend: str = AUTO
     isolation: Isolation | None = None  # None: repros and suites each have their own default
     passenv: tuple[str, ...] = ()

@@ -63,6 +63,8 @@ class Shown:
             sentence = f"{len(groups)} groups: {' | '.join(names)}."
         elif agreeing > 1:
             sentence = f"{agreeing} cells agree."
+        elif len(self.comparison.entries) == 1:
+            return "There is only one cell, so nothing was compared."
         else:
             return "No two cells could be told alike or apart."
         return f"{sentence} Unclear: {count(doubtful, 'cell')}." if doubtful else sentence

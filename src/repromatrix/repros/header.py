@@ -60,6 +60,13 @@ def _as_terms(packages: re.Match[str]) -> str:
     return ",".join(f"packages.{name}" for name in _PACKAGE_NAME.findall(packages[1]))
 
 
+def header_of(source: str) -> str:
+    """Return the comments that change how the file is run, each line with its newline."""
+    block = _INLINE_METADATA.search(source)
+    lines = [f"# repromatrix: {word} {text}".rstrip() for word, text in _directives(source)]
+    return "".join(f"{line}\n" for line in [*([block[0]] if block else []), *lines])
+
+
 def dependencies_of(source: str) -> list[str]:
     """Return the dependencies in a script's inline metadata. Raise ValueError if that is not valid."""
     block = _INLINE_METADATA.search(source)

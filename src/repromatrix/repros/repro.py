@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import importlib.util
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -26,6 +26,9 @@ class Repro:
     @cached_property
     def shape(self) -> Shape:
         return shape_of(self.text)  # parsing is slow, and most files of a suite never need it
+
+    def with_text(self, text: str) -> Repro:
+        return replace(self, text=text, source=_digest(text.encode()))
 
     def selects(self, test: str) -> bool:
         return not self.cases or any(covers(case, test) for case in self.cases)
@@ -51,4 +54,8 @@ def read_repro(path: Path, root: Path) -> Repro:
         text = importlib.util.decode_source(data)
     except (SyntaxError, UnicodeError):  # the cell's Python will refuse it, and say why
         text = data.decode("utf-8", "replace")
-    return Repro(repro_id, path, hashlib.sha256(data).hexdigest()[:12], text)
+    return Repro(repro_id, path, _digest(data), text)
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:12]

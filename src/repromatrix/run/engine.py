@@ -15,9 +15,8 @@ from repromatrix.results.records import CellRecord, Result, Run
 from repromatrix.run.capacity import Capacity
 from repromatrix.run.cell.lifecycle import Lifecycle
 from repromatrix.run.cell.provision import Provisioner
-from repromatrix.run.cell.rounds import OpenCell
+from repromatrix.run.cell.rounds import OpenCell, measure_round
 from repromatrix.run.inputs import Inputs
-from repromatrix.run.measure.measurement import measure
 from repromatrix.run.options import RunOptions
 from repromatrix.run.planner import Planner
 from repromatrix.run.recorder import Recorder
@@ -95,12 +94,17 @@ class Engine:
     def is_cached(self, cell: Cell) -> bool:
         return self._planner.is_cached(cell)
 
+    def why_not_here(self, cell: Cell) -> str | None:
+        """Return why the cell cannot run on this host, without starting it."""
+        record = self._planner.record(cell)
+        return None if record.pending else record.reason
+
     def why_no_build(self, cell: Cell) -> str | None:
         return self._planner.published.why_no_build(cell)
 
-    def releases(self, package: str, cell: Cell) -> list[str]:
+    def releases(self, package: str, cell: Cell, python: str | None = None) -> list[str]:
         """Return the releases that the cell's indexes offer, oldest first."""
-        return self._environments.releases(package, cell)
+        return self._environments.releases(package, cell, python)
 
     def _run_all(self, cells: Sequence[Cell]) -> list[Recorder]:
         recorders: list[Recorder] = []
@@ -143,7 +147,7 @@ class Engine:
         lifecycle = replace(self._lifecycle_of(cell), has_leased_gpus=True)
         with self._recording_why_not(open_cell.recorder):
             if bench := lifecycle.open(cell, self._planner.route(cell), open_cell.recorder, resources):
-                open_cell.measure = partial(measure, bench, lifecycle.inputs)
+                open_cell.measure = partial(measure_round, bench, lifecycle.inputs)
 
     def _lease_gpus_of(self, cells: Sequence[Cell]) -> contextlib.AbstractContextManager[object]:
         """Take them all at once. To wait for one while holding another could deadlock."""

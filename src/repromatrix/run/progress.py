@@ -22,6 +22,7 @@ MOST_FAILURES = 20  # announced for each cell; the table lists the rest
 
 class Progress:
     def __init__(self) -> None:
+        self.announces_outcomes = True
         self._lock = threading.RLock()
         self._active_cells: list[str] = []
         self._outcomes: defaultdict[str, dict[str, Outcome]] = defaultdict(dict)  # by cell, and then by repro
@@ -79,7 +80,7 @@ class Progress:
             outcomes = Counter(self._outcomes.pop(record.id, {}).values())
             if record.reason:
                 self.say(f"{record.status.replace('-', ' ')}: {record.reason}", record.id)
-            else:
+            elif self.announces_outcomes:
                 counts = [f"{number} {outcome}" for outcome, number in outcomes.most_common()]
                 self.say(f"done: {', '.join(counts)}", record.id)
             self._refresh()
@@ -93,7 +94,7 @@ class Progress:
         outcomes = self._outcomes[result.cell]
         is_news = outcomes.get(result.repro) != result.outcome
         outcomes[result.repro] = result.outcome
-        if result.is_new and is_news:
+        if result.is_new and is_news and self.announces_outcomes:
             self._new_failures[result.cell] += 1
             if self._new_failures[result.cell] <= MOST_FAILURES:
                 self.say(f"{result.outcome}: {result.repro}", result.cell)

@@ -103,7 +103,7 @@ def test_cells_are_timed_one_at_a_time_and_in_turn(sized, tmp_path):
     turns = tmp_path / "turns"
     note = f"print(os.environ['SIZE'], file=open({str(turns)!r}, 'a'))"
     sized.write("test_a.py", f"{SIZE}import time\ndef test_a():\n    {note}\n    time.sleep(0.02)\n    {note}")
-    (entries,) = compare(sized, "test_a.py", "--by=time", "--repeat=2", expect=0).values()
+    (entries,) = compare(sized, "test_a.py", "--by=time", "--repeat=2", expect=5).values()
     assert turns.read_text().split() == [size for size in ("1", "1.0", "2", "2", "1.0", "1") for _ in range(2)]
     assert entries[1]["detail"].startswith("cannot tell")
 
@@ -173,6 +173,7 @@ def test_bisect_finds_the_release_that_prints_otherwise(project):
     ("edit", "answer"),
     [
         (("0.5", "0.50000001"), "Yes: "),
+        (("0.5", "object()"), "No: 1 with other values."),
         (("0.5", "0.6"), "No: 1 with other values."),
         (("record_property('x', 0.5)", "pass"), "No: 1 with other values."),
         (("record_property('x', 0.5)", "pytest.skip()"), "No: 1 no longer measured."),

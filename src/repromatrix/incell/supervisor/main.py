@@ -124,6 +124,8 @@ class Supervisor:
         assert self._working_folders
         working_folder = self._working_folders.take()
         job = self._make_job(request, working_folder)
+        if "source" in request:
+            _replace_in_copy(job, request["source"])
         job_file = make_job_folder(job)
         zygote = self._zygote_for(request)
 
@@ -247,6 +249,16 @@ class Supervisor:
 def _in_copy(path: str, mirror: str) -> str:
     """Return the path by which a job reaches a file. One that lies far from the project has only its real path."""
     return mirror + path if os.path.lexists(mirror + path) else path
+
+
+def _replace_in_copy(job: Job, source: str) -> None:
+    (path,) = job["paths"]
+    copy = os.path.realpath(job["mirror"] + job["root"])
+    if os.path.commonpath([copy, os.path.realpath(os.path.dirname(path))]) != copy:
+        sys.exit("the repro's folder is not in the project's copy, so its real file would be overwritten")
+    os.unlink(path)  # it may be a link to the real file
+    with open(path, "w", encoding="utf-8") as file:
+        file.write(source)
 
 
 def _check_waiting_job(watch: Watch, zygote: ZygoteHandle) -> None:

@@ -82,13 +82,16 @@ def _switch(given: Given) -> bool:
 
 
 def _timeout(given: Given) -> float:
-    text = given.text()
+    return seconds_in(given.text(), "timeout")
+
+
+def seconds_in(text: str, name: str) -> float:
     amount = _AMOUNT.fullmatch(text.lower())
     seconds = 0.0
     if amount and amount["unit"] in _SECONDS_IN:
         seconds = float(amount["number"]) * _SECONDS_IN[amount["unit"]]
     if not 0 < seconds <= MAX_TIMEOUT:
-        raise InputError(f"timeout is a time above 0 and up to 30 days, such as 120, 90s or 5m, not {text!r}.")
+        raise InputError(f"{name} is a time above 0 and up to 30 days, such as 120, 90s or 5m, not {text!r}.")
     return int(seconds) if seconds.is_integer() else seconds
 
 
@@ -289,6 +292,7 @@ READERS: dict[str, Callable[[Given], object]] = {
     "history": _history,
     "runners": _runners,
     "simulated": _switch,
+    "wheels-only": _switch,
 }
 BLOCK_READERS: dict[str, Callable[[Given], object]] = {
     "install": _install,

@@ -109,7 +109,7 @@ class Provisioner:
         provisioned.own_python = True
         provisioned.site_folders = [site_folder(environment.folder)]
         provisioned.warnings += environment.warnings
-        return Layers(
+        layers = Layers(
             self._uv,
             self._environments.finder,
             resources,
@@ -118,7 +118,15 @@ class Provisioner:
             packages=installed_in(environment.folder),
             pinned=list(cell.packages),
             torch_indexes=environment.torch_indexes,
+            wheels_only=self._inputs.settings.wheels_only,
         )
+        if layers.wheels_only:
+            pins = [requirement(name, version) for name, version in cell.packages.items()]
+            wanted = [*self._inputs.installs_for(cell).requirements, *pins]
+            if not _are_met(wanted, layers.packages):
+                say("installing its packages")
+                layers.replace_packages(cell.packages, wanted)
+        return layers
 
     def _build_on_existing(
         self, cell: Cell, survey: Survey, provisioned: Provisioned, resources: contextlib.ExitStack
@@ -139,6 +147,7 @@ class Provisioner:
             python=provisioned.runtime.host_python,
             packages=survey["packages"],
             pinned=pinned,
+            wheels_only=self._inputs.settings.wheels_only,
         )
         if not _are_met(wanted, survey["packages"]):
             log.debug("[%s] its Python lacks some of its requirements, so they go in a layer", cell.id)

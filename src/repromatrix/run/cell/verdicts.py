@@ -67,7 +67,7 @@ def judge(report: Report, kind: JobKind, timeout: float, memory: int) -> Verdict
 
 def sampled(verdict: Verdict, report: Report, by: By | None) -> Verdict:
     """Add what the run gave to compare. Values count in any run, so that `diff --strict` has them."""
-    sample = Sample(report["log"] if by is By.OUTPUT else None, report.get("work"), report.get("values", {}))
+    sample = Sample(report["log"] if by else None, report.get("work"), report.get("values", {}))
     if verdict.outcome is not Outcome.PASS or not (by or sample.values):
         return verdict
     return replace(verdict, samples=[sample])

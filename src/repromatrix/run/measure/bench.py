@@ -26,6 +26,14 @@ Attempt = TypeVar("Attempt")
 
 
 @dataclass(frozen=True)
+class Candidate:
+    """Other text to run in place of the repro's, as `shrink` does. The real file is not touched."""
+
+    text: str
+    timeout: float | None = None  # replaces the setting
+
+
+@dataclass(frozen=True)
 class Bench:
     client: CellClient
     provisioned: Provisioned
@@ -34,6 +42,7 @@ class Bench:
     stamps: Stamps
     repeat: int
     selection: Selection
+    candidate: Candidate | None = None
 
     @property
     def cell_id(self) -> str:
@@ -75,6 +84,10 @@ class Bench:
         request = Request(kind=kind, fork=True, paths=[str(repro.path)])
         if self.repeat > 1 and kind is not JobKind.COLLECT:
             request["fork"] = False  # forks share an address layout and a hash seed, which hides much that is flaky
+        if self.candidate:
+            request["source"] = self.candidate.text
+            if self.candidate.timeout:
+                request["timeout"] = self.candidate.timeout
         if layer := self.provisioned.repro_layers.get(repro.id):
             packages = [f"{name} {version}" for name, version in installed_in(layer).items()]
             request["site_folders"] = [str(site_folder(layer))]

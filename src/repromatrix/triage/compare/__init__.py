@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from repromatrix.incell.wire import By
-from repromatrix.results.records import Result, Run, Status
+from repromatrix.incell.wire import By, Outcome
+from repromatrix.results.records import Result, Run
 from repromatrix.results.samples.questions import Question
 from repromatrix.triage.compare.comparison import Comparison, Entry, Likeness
 from repromatrix.triage.compare.sides import Side
@@ -16,9 +16,9 @@ ResultIndex = dict[tuple[str, str | None, str], Result]  # by cell, stack and re
 def questions_for(
     run: Run, by: By, cells: Sequence[str], baseline: str | None, repros: Iterable[str]
 ) -> list[Question]:
-    """The default baseline is the first of the cells that ran."""
-    ran = {cell.id for cell in run.cells if cell.status is Status.RAN}
-    baseline = baseline or next((cell for cell in cells if cell in ran), cells[0])
+    """The default baseline is the first of the cells on which something passed."""
+    with_a_pass = {result.cell for result in run.results if result.outcome is Outcome.PASS}
+    baseline = baseline or next((cell for cell in cells if cell in with_a_pass), cells[0])
     return [Question(by, baseline, repro, cells) for repro in dict.fromkeys(repros)]
 
 

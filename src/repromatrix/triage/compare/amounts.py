@@ -43,8 +43,11 @@ def compare_time(baseline: Sequence[StoredSample], other: Sequence[StoredSample]
     shared_runs = {sample.run for sample in baseline} & {sample.run for sample in other}
     if not shared_runs:
         return unclear("it was not timed in turn with the baseline, on one host")
-    baseline, other = ([sample for sample in each if sample.run == max(shared_runs)] for each in (baseline, other))
-    return _with_caveat(_compare(_TIME, baseline, other), other, "its child processes' imports are counted")
+    olds, news = ([sample for sample in each if sample.run == max(shared_runs)] for each in (baseline, other))
+    judgement = _compare(_TIME, olds, news)
+    if _have_children(news):
+        return replace(judgement, detail=f"{judgement.detail}; its child processes' imports are counted")
+    return judgement
 
 
 def compare_memory(baseline: Sequence[StoredSample], other: Sequence[StoredSample]) -> Judgement:
@@ -54,19 +57,20 @@ def compare_memory(baseline: Sequence[StoredSample], other: Sequence[StoredSampl
         on_host = _compare(replace(_HOST, where=" on the host"), baseline, other)
         first, second = (on_gpu, on_host) if weightiest([on_gpu, on_host]) is on_gpu else (on_host, on_gpu)
         judgement = replace(first, detail=f"{first.detail}; {second.detail}")
-    return _with_caveat(judgement, other, "its child processes are not counted")
-
-
-def _with_caveat(judgement: Judgement, samples: Sequence[StoredSample], caveat: str) -> Judgement:
-    if any(sample.work and sample.work["has_children"] for sample in samples):
-        return replace(judgement, detail=f"{judgement.detail}; {caveat}")
+    if _have_children([*baseline, *other]):
+        detail = f"{judgement.detail}; child processes are not counted"
+        return replace(judgement, detail=detail) if judgement.verdict is Likeness.DIFFERS else unclear(detail)
     return judgement
+
+
+def _have_children(samples: Sequence[StoredSample]) -> bool:
+    return any(sample.work and sample.work["has_children"] for sample in samples)
 
 
 def _compare(quantity: _Quantity, baseline: Sequence[StoredSample], other: Sequence[StoredSample]) -> Judgement:
     olds, news = quantity.of(baseline), quantity.of(other)
     amount = quantity.in_words(statistics.median(news)) + quantity.where
-    if [sample.values_file for sample in baseline] == [sample.values_file for sample in other]:
+    if baseline == other:  # the baseline's own row
         return Judgement(Likeness.SAME, amount, ratio=1.0)
     ratio, interval = ratio_of(olds, news)
     if interval is None:

@@ -80,7 +80,7 @@ class Comparison:
     @property
     def compared_something(self) -> bool:
         judgements = [entry.judgement for entry in self.others]
-        return any(each.verdict is not Likeness.UNCLEAR or each.ratio is not None for each in judgements)
+        return any(each.verdict is not Likeness.UNCLEAR or each.interval is not None for each in judgements)
 
     def as_json(self) -> dict[str, object]:
         return {"repro": self.repro, "cells": [entry.as_json() for entry in self.entries]}

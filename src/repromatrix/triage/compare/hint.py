@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 
 from repromatrix.incell.wire import Outcome
 from repromatrix.results.records import Result, Run
@@ -18,7 +19,7 @@ LONGEST_LOG = 8192  # characters that are read of each
 _PYTESTS_OWN = re.compile(r"^(?:={3,} |.*\[ *\d+%\]$|\d+ (?:passed|deselected)\b)", re.MULTILINE)
 
 
-def repro_with_other_numbers(run: Run) -> str | None:
+def repros_with_other_numbers(run: Run) -> Iterator[str]:
     passes: defaultdict[str, list[Result]] = defaultdict(list)
     for result in [result for result in run.results if result.outcome is Outcome.PASS and result.log]:
         passes[result.repro].append(result)
@@ -33,8 +34,7 @@ def repro_with_other_numbers(run: Run) -> str | None:
         if len(by_text) > 1:
             first, *others = (Output([read_output(text, stack)], stack) for text, stack in by_text.items())
             if any(first_other_number(first, other) for other in others):
-                return repro
-    return None
+                yield repro
 
 
 def _printed_by(run: Run, result: Result) -> str:

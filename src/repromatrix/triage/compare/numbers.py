@@ -11,6 +11,7 @@ from repromatrix.util.versions import minor_of
 RELATIVE_TOLERANCE = Decimal("1.3e-6")  # torch.testing's for float32; printed text does not say its dtype
 LEAST_DECIMALS_IF_ROUNDED = 2  # 0.5 beside 0.54 is Python's whole value, and not a rounded one
 LEAST_DECIMALS_FOR_NOISE = 4  # what torch prints
+LARGEST_ROUNDING_ERROR = Decimal("1e-6")  # as in "max diff: 1.19e-07", beside 0.0 or 2.38e-07
 LARGEST_EXPONENT = 400  # beyond any float. Such a "number" is part of a hash.
 
 
@@ -33,7 +34,9 @@ def compare_numbers(one: str, other: str) -> Likeness:
     is_within_tolerance = gap <= RELATIVE_TOLERANCE * abs(first)
     if gap <= step / 2 and (decimals >= LEAST_DECIMALS_IF_ROUNDED or is_within_tolerance):
         return Likeness.SAME
-    if is_within_tolerance or (gap <= step and decimals >= LEAST_DECIMALS_FOR_NOISE):
+    smaller, larger = sorted((abs(first), abs(second)))
+    is_rounding_error = larger <= LARGEST_ROUNDING_ERROR and (not smaller or larger <= 4 * smaller)
+    if is_within_tolerance or is_rounding_error or (gap <= step and decimals >= LEAST_DECIMALS_FOR_NOISE):
         return Likeness.CLOSE
     return Likeness.DIFFERS
 

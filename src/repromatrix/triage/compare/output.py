@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
+from operator import attrgetter
 
 from repromatrix.triage.compare.comparison import Judgement, Likeness, unclear
 from repromatrix.triage.compare.numbers import are_own_versions, compare_numbers
@@ -83,9 +84,8 @@ def compare_output(baseline: Output, other: Output) -> Judgement:
 
 def first_other_number(one: Output, other: Output) -> tuple[Line, Line] | None:
     """Return the first two lines with the same words and different numbers, of single executions."""
-    before, after = (_summarise([output.repeats[0].lines]) for output in (one, other))
-    for template in before.steady.keys() & after.steady.keys():
-        before.unordered.add(template)  # one execution cannot show that their order is steady
+    # Sorted, since one execution cannot show that their order is steady.
+    before, after = (_summarise([sorted(each.repeats[0].lines, key=attrgetter("numbers"))]) for each in (one, other))
     pairs = _differences(before, after, one.stack, other.stack).pairs
     return next((pair for pair in pairs if not pair[0].is_warning), None)
 

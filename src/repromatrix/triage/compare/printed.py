@@ -16,35 +16,43 @@ _DIGITS = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _VERSION = r"\d+(?:\.\d+){2,}(?:\.?[a-z]+\d+)*(?:\+[\w.]+)?|\d+\.\d+\+[a-z][\w.]*"
 NUMBER = re.compile(rf"(?<![\w.])(?:{_VERSION}|[-+]?(?:{_DIGITS}|(?:nan|inf)\b))")
 
-_PYTHON_WARNING = re.compile(r"(?:\[rank\d+\]: ?)?\S.*?:\d+: (\w*Warning: .*)")
+_PYTHON_WARNING = re.compile(r"(?:\[rank\d+\]: ?)?(?<!\S)\S{1,400}:\d+: (\w*Warning: .*)")
 _TORCH_LOG_PREFIX = re.compile(r"\[?([IWE])\d{3,4} [\d:.]+ [^\]]*\] ?")
 _TIME_UNIT = r"(?:[nuµμm]?s|[mu]?secs?|(?:nano|micro|milli)?seconds?|mins?|minutes?|[A-Za-z]*/s(?:ec)?|s/it|fps)"
 _TIME_WORD = r"(?:time|elapsed|took|latency|duration|runtime|seconds|throughput|speedup)"
-_TIME_LABEL = rf"(?<![a-z]){_TIME_WORD}(?:[ _][a-z_ ]{{1,20}})?(?: ?\([a-zµ]+\))? ?[:=]? *"  # "Time taken (ms): "
-_NO_DIFFERENCE = [
-    (r"\b0x[0-9a-fA-F]{6,}\b", "<address>"),
+_TIME_LABEL = rf"(?<![a-z]){_TIME_WORD}(?:[ _](?:taken|spent|used|{_TIME_UNIT}|(?:per|for|of)[ _]\w+))?"  # "Time taken"
+
+# Each is a pattern and its replacement. They are applied in this order, to a line with single spaces.
+_OF_THE_PROCESS = [
+    (r"(?<=at )0x[0-9a-fA-F]+|\b0x[0-9a-fA-F]{9,12}\b", "<address>"),  # 8 or 16 digits are rather a float's bits
     (r"(?:<scratch>|(?<![\w.])/(?:var/)?tmp|/dev/shm)/[^\s'\",:)\]]*", "<temporary>"),
-    (r"\b\d{4}-\d\d-\d\d[ T]\d\d:\d\d[\d:.,]*|\b\d\d?:\d\d:\d\d(?:[.,]\d+)?\b", "<time>"),
-    (rf"(?<![\w.]){_DIGITS} ?{_TIME_UNIT}\b", "<time>"),
-    # A whole number after such a word is more often a count, as in "time 3 of 5".
-    (
-        rf"(?i)({_TIME_LABEL})(?=\d+[.e]){_DIGITS}",
-        r"\1<time>",
-    ),
     (r"(?i)(\bpid[ :=]+)\d+", r"\1<pid>"),
-    # The stack's own, where the observed stack has no such number.
+]
+_TIMINGS = [
+    (r"\b\d{4}-\d\d-\d\d[ T]\d\d:\d\d[\d:.,]*|\b\d\d?:\d\d:\d\d(?:[.,]\d+)?\b", "<time>"),
+    (rf"(?<![\w.]){_DIGITS} ?(?:{_TIME_UNIT}\b(?! ?[=:])|\({_TIME_UNIT}\))", "<time>"),  # not the 1.5 of "1.5 min=0"
+    (rf"(\({_TIME_UNIT}\) ?[:=] ?)(?:\[[\d.e, -]*\]|{_DIGITS})", r"\1<time>"),
+    # With no colon, a whole number is more often a count, as in "time 3 of 5".
+    (rf"(?i)({_TIME_LABEL}(?: ?[:=] ?| (?=\d+[.e]))){_DIGITS}", r"\1<time>"),
+]
+_OF_THE_STACK = [  # that the observed stack does not hold
     (r"\((?:main|default|tags/)[^)]*\) \[[^\]]*\]", "<build of Python>"),
     (r"(?i)(\b(?:cudnn|nccl)(?:[ _.]version)?(?:\(\))?[ :=]+)(?:\d{4,}|\([\d, ]+\))", r"\1<version>"),
+    (r"(?i)(\b(?:git|commit)[a-z_ :=]{1,12})[0-9a-f]{40}\b", r"\1<version>"),
+    (r"\bv(?=\d+\.\d+\.\d)", ""),
     (r" ?\(Triggered internally at [^)]*\)", ""),
-    # How a release spells a tensor, an array or a scalar.
+]
+_SPELLINGS_OF_A_TENSOR = [
     (r", ?grad_fn=<[^>]*>", ", grad_fn"),
     (r", ?device='\w+(?::\d+)?'", ""),
     (r"\bnp\.(?:u?int|float|complex|str_)\d*\(([^()]*)\)", r"\1"),
     (r"\bnp\.(True|False)_", r"\1"),
-    (r"(?<=\]), ?shape=\([\d, ]*\)", ""),
-    (r" *([][(),]) *", r"\1"),
+    (r" ?([][(),]) ?", r"\1"),
 ]
-_REPLACEMENTS = [(re.compile(pattern), replacement) for pattern, replacement in _NO_DIFFERENCE]
+_REPLACEMENTS = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in [*_OF_THE_PROCESS, *_TIMINGS, *_OF_THE_STACK, *_SPELLINGS_OF_A_TENSOR]
+]
 
 
 @dataclass(frozen=True)
@@ -91,8 +99,10 @@ def _statements(output: str) -> Iterator[tuple[str, bool]]:
             yield " ".join(wrapped), False
             wrapped = []
             open_brackets = 0
-        if warning := _PYTHON_WARNING.match(text):
+        if "Warning: " in text and (warning := _PYTHON_WARNING.search(text)):
             follows_a_warning = True
+            if unfinished_line := text[: warning.start()].strip():
+                yield unfinished_line, False
             yield warning[1], True
         elif prefix := _TORCH_LOG_PREFIX.match(text):
             yield text[prefix.end() :], True

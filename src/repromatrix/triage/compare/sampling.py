@@ -25,12 +25,17 @@ class Sampled(Protocol):
 
 
 def take_samples(
-    cells: Sequence[Sampled], by: By, compare: Callable[[], Sequence[Comparison]], rounds: int | None = None
+    cells: Sequence[Sampled],
+    by: By,
+    compare: Callable[[], Sequence[Comparison]],
+    rounds: int | None,
+    say: Callable[[str], None],
 ) -> None:
     least, most = (rounds, rounds) if rounds else ROUNDS[by]
     deadline = time.monotonic() + PATIENCE_SECONDS
     for number in range(1, most + 1):
         log.debug("round %d, on %d cells", number, len(cells))
+        say(f"round {number}")
         # There and back, so that a drift in the machine's speed falls on all alike.
         for cell in cells if number % 2 else reversed(cells):
             cell.run_round()

@@ -77,9 +77,11 @@ def compare_values(baseline: Values, other: Values, names: Sequence[str] | None 
 
 
 def _compare_named(baseline: Values, other: Values, name: str) -> Judgement:
-    if doubt := other.doubt_about(name) or baseline.doubt_about(name):
-        return unclear(doubt)
     olds, news = baseline.repeats_of(name), other.repeats_of(name)
+    if doubt := other.doubt_about(name) or baseline.doubt_about(name):
+        old_forms, new_forms = ({_form_of(repeat) for repeat in repeats} for repeats in (olds, news))
+        has_steady_other_form = len(old_forms) == len(new_forms) == 1 and old_forms != new_forms
+        return _compare_one(olds[0], news[0]) if has_steady_other_form else unclear(doubt)
     if not olds or not news:
         return Judgement(Likeness.DIFFERS, "newly recorded" if news else "no longer recorded")
     judgements = [_compare_one(old, new) for old, new in product(_distinct(olds), _distinct(news))]
@@ -87,6 +89,11 @@ def _compare_named(baseline: Values, other: Values, name: str) -> Judgement:
     if worst.verdict is Likeness.DIFFERS and any(judgement.agrees for judgement in judgements):
         return replace(worst, verdict=Likeness.UNCLEAR, detail=f"beyond tolerance in some repeats only, {worst.detail}")
     return worst
+
+
+def _form_of(value: _Value) -> tuple[object, ...]:
+    """Return what holds still even where the numbers vary."""
+    return value.dtype, value.array.shape, numpy.isnan(value.array).any(), numpy.isinf(value.array).any()
 
 
 def _distinct(repeats: Sequence[_Value]) -> list[_Value]:

@@ -6,7 +6,7 @@ from repromatrix.incell.wire import Outcome
 from repromatrix.results.records import Run
 from repromatrix.triage.compare.comparison import Likeness
 from repromatrix.triage.diff.changes import Diff
-from repromatrix.util.text import listed
+from repromatrix.util.text import count, listed
 
 
 def objections(diff: Diff, before: Run, after: Run) -> list[str]:
@@ -32,10 +32,12 @@ def objections(diff: Diff, before: Run, after: Run) -> list[str]:
     return reasons
 
 
-def answer(reasons: list[str]) -> str:
+def answer(reasons: list[str], diff: Diff) -> str:
     if reasons:
         return f"No: {listed(reasons)}."
-    return "Yes: nothing newly fails, all that was measured still is, and no recorded value differs."
+    yes = "Yes: nothing newly fails, all that was measured still is, and no recorded value differs."
+    doubtful = sum(change.verdict is Likeness.UNCLEAR for change in diff.values)
+    return f"{yes} But those of {count(doubtful, 'test')} could not be compared." if doubtful else yes
 
 
 def _errors(run: Run) -> set[tuple[str, str]]:

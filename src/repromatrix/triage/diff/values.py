@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from repromatrix.incell.wire import By, Outcome
 from repromatrix.results.records import CellRecord, Result, Run
 from repromatrix.results.samples import has_samples
+from repromatrix.triage.compare.comparison import Judgement, Likeness
 from repromatrix.triage.compare.sides import Side
 from repromatrix.triage.diff.changes import ValueChange
 
@@ -27,6 +28,8 @@ def value_changes(before: OnStack, after: OnStack) -> Iterator[ValueChange]:
         if not old.samples or not old.values.names:
             continue
         judgement = Side(new_run, new_cell, new_result, By.VALUES).values_against(old, old.values.names)
+        if judgement.verdict is Likeness.UNCLEAR and old.values_against(old).agrees:
+            judgement = Judgement(Likeness.DIFFERS, f"it could be compared before, but {judgement.detail}")
         if not judgement.agrees:
             edited = "; the repro was edited" if old_result.source != new_result.source else ""
             yield ValueChange(new_cell.id, repro, judgement.verdict, judgement.detail + edited)

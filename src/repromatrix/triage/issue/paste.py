@@ -70,7 +70,7 @@ def text_of(data: bytes) -> str:
 
 def lines_of(text: str) -> list[str]:
     """Return the lines that say something, without quoting or markup, and with single spaces."""
-    text = _without_markup(_with_real_newlines(text))
+    text = _without_markup(with_real_newlines(text))
     text = "\n".join(" ".join(line.split()) for line in text.splitlines())
     lines = []
     for line in _with_one_label_on_each_line(text).splitlines():
@@ -81,7 +81,7 @@ def lines_of(text: str) -> list[str]:
     return lines
 
 
-def _with_real_newlines(text: str) -> str:
+def with_real_newlines(text: str) -> str:
     """Undo the escaping of a text that was copied out of an API's JSON."""
     if text.count("\\n") > text.count("\n"):
         return _ESCAPED_NEWLINE.sub("\n", text)
@@ -90,7 +90,7 @@ def _with_real_newlines(text: str) -> str:
 
 def _without_markup(text: str) -> str:
     text = _TERMINAL_CODE.sub("", text)
-    text = _without_comments(text)
+    text = without_comments(text)
     text = _BLOCK_TAG.sub("\n", text)
     text = _INLINE_TAG.sub(" ", text)
     text = _OVERLONG_ENTITY.sub("", text)
@@ -99,7 +99,7 @@ def _without_markup(text: str) -> str:
     return _MARKDOWN.sub("", text)
 
 
-def _without_comments(text: str) -> str:
+def without_comments(text: str) -> str:
     """Drop HTML comments, in which issue templates give examples. One that is never closed is kept."""
     start, *pieces = text.split("<!--")
     kept = [start]

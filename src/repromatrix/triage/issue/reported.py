@@ -4,19 +4,26 @@ from __future__ import annotations
 
 import logging
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from repromatrix.matrix.words import setting
 from repromatrix.results.records import FORMAT
 from repromatrix.triage.issue.blocks import Block, blocks_of
+from repromatrix.triage.issue.code import find_program
+from repromatrix.triage.issue.code.document import read_document
+from repromatrix.triage.issue.code.edits import edit
 from repromatrix.triage.issue.facts import Field
 from repromatrix.triage.issue.lines import facts_in
+from repromatrix.triage.issue.packages import Package, packages_for, torch_versions_in
 from repromatrix.triage.issue.paste import lines_of
 from repromatrix.util.text import listed
 from repromatrix.util.versions import parts, suffix
 
 log = logging.getLogger(__name__)
+
+MOST_CHARACTERS_WITH_CODE = 256 * 2**10  # the rest of a longer text is a log
 
 _ROCM_TAG = re.compile(r"rocm(\d{1,2}\.\d{1,2}(?:\.\d{1,2}(?!\d))?)")  # rocm6.2 or rocm6.2.4
 _CUDA_TAG = re.compile(r"cu(?P<major>[7-9]|1\d)(?P<minor>\d)(?!\d)")  # cu124 or cu92
@@ -39,6 +46,7 @@ class ReportedStack:
     arch: str | None = None
     gpu_usable: bool | None = None
     notes: tuple[str, ...] = ()
+    packages: tuple[Package, ...] = ()  # those that the code in the text needs
 
     def axes(self) -> dict[str, str | int | None]:
         return {
@@ -51,14 +59,16 @@ class ReportedStack:
             "gpu": self.gpu,
         }
 
-    def as_json(self) -> dict[str, str | int | None]:
-        return {"format": FORMAT, **self.axes()}
+    def as_json(self) -> dict[str, object]:
+        packages = {package.name: package.reported for package in self.packages}
+        return {"format": FORMAT, **self.axes(), **({"packages": packages} if packages else {})}
 
     def __str__(self) -> str:
         phrases = []
         for axis, value in self.axes().items():
             if value:
                 phrases.append(str(value) if axis == "gpu" else setting(axis, str(value)))
+        phrases += [f"{package.name} {package.reported}" for package in self.packages if package.reported]
         return ", ".join(phrases)
 
 
@@ -72,7 +82,36 @@ class _Build(NamedTuple):
 
 def read_stacks(text: str) -> list[ReportedStack]:
     """Return the stacks in the order of the text."""
-    facts = list(facts_in(lines_of(text)))
+    lines = lines_of(text)
+    stacks = _stacks_in(lines)
+    packages = tuple(packages_for(_code_in(text), lines))
+    if not any(stack.torch for stack in stacks) and len(stacks) <= 1:
+        stacks = _completed_from_prose(stacks, torch_versions_in(lines, others=packages), packages)
+    return [replace(stack, packages=packages) for stack in stacks]
+
+
+def _code_in(text: str) -> str:
+    document = read_document(text[:MOST_CHARACTERS_WITH_CODE])
+    program = find_program(document)
+    edit(program, document, has_gpu=True)
+    return program.code
+
+
+def _completed_from_prose(
+    stacks: list[ReportedStack], torches: Sequence[str], packages: Sequence[Package]
+) -> list[ReportedStack]:
+    """Of several releases, the newest is taken for the reporter's: most reports follow an upgrade."""
+    stack = stacks[0] if stacks else ReportedStack()
+    if torches:
+        note = f"torch {torches[0]} is taken from the prose" + (
+            f", which also names {listed(torches[1:])}." if torches[1:] else "."
+        )
+        return [replace(stack, torch=torches[0], notes=(*stack.notes, note))]
+    return [stack] if stacks or any(package.reported for package in packages) else []
+
+
+def _stacks_in(lines: Sequence[str]) -> list[ReportedStack]:
+    facts = list(facts_in(lines))
     stacks = [_stack_of(block) for block in blocks_of(facts) if block.describes_a_stack()]
     substantial = [stack for stack in stacks if stack.torch or stack.driver]
     if substantial and len(substantial) < len(stacks):

@@ -20,6 +20,7 @@ from repromatrix.triage.issue.nearest_build import (
     usable_pythons,
     usable_releases,
 )
+from repromatrix.triage.issue.packages import pins_of
 from repromatrix.triage.issue.reported import ReportedStack
 from repromatrix.util.text import listed, plain
 from repromatrix.util.versions import parts
@@ -50,11 +51,20 @@ def matrix_for(stack: ReportedStack) -> ReportedMatrix:
     lines = _comment(f"Reported: {stack}.")
     for note in notes:
         lines += _comment(note)
+    if stack.packages:
+        lines.append(
+            "wheels-only: true  # the names below are from the report, so none of their code may run on this host"
+        )
+        lines.append(f"install: {json.dumps([package.name for package in stack.packages])}")
     lines.append("matrix:")
     for suggestion in _distinct(_suggestions(stack, build)):
         lines += _comment(suggestion.title, indent="  ")
-        lines.append(f"  - {_flow_map(suggestion.axes)}")
+        lines.append(f"  - {_flow_map(suggestion.axes | _pins(stack, suggestion.axes, build))}")
     return ReportedMatrix("\n".join(lines) + "\n", [plain(note) for note in notes])
+
+
+def _pins(stack: ReportedStack, axes: Axes, build: NearestBuild) -> Axes:
+    return pins_of(stack.packages, is_reporters_torch=axes.get("torch", "") == build.torch)
 
 
 def _software_axes(stack: ReportedStack) -> Axes:

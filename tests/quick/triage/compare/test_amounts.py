@@ -66,5 +66,5 @@ def test_on_a_gpu_either_memory_can_differ(host, gpu, verdict, ratio):
     assert (judgement.verdict, round(judgement.ratio)) == (verdict, ratio)
 
 
-def test_child_processes_are_owned_up_to():
-    assert "child processes are not counted" in compare_memory(samples(), samples(has_children=True)).detail
+def test_memory_is_never_the_same_while_child_processes_go_uncounted():
+    assert compare_memory(samples(), samples(has_children=True)).verdict == "unclear"

@@ -36,6 +36,10 @@ def compare(before, after):
         ("2026-01-02 10:11:12,123 INFO done", "2026-01-02 10:11:19,001 INFO done"),
         ("torch 2.3.1+cu121 on CUDA 12.1, 3.11", "torch 2.9.1+cu128 on CUDA 12.8, 3.12"),
         ("2.3.1", "2.9.1"),
+        ("v2.3.1+cu121", "v2.9.1+cu128"),
+        ("Time: 12", "Time: 13"),
+        ("times (ms): [12.0, 1.5]", "times (ms): [13.0, 2.5]"),
+        ("eager: 0.01  (sec)", "eager: 0.02  (sec)"),
         ("3.11.7 (main, Jan  1 2024, 10:00:00) [GCC 12]", "3.12.3 (main, Feb  2 2025, 11:00:00) [Clang 18]"),
         ("cudnn: 8902 on NVIDIA A100", "cudnn: 91002 on NVIDIA H100"),
         ("tensor(1., grad_fn=<AddBackward>)", "tensor(1., device='cuda:0', grad_fn=<AddBackward0>)"),
@@ -49,7 +53,9 @@ def test_what_is_no_difference(before, after):
     assert compare(before, after).verdict == "same"
 
 
-@pytest.mark.parametrize(("before", "after"), [("0.1234", "0.1235"), ("0.30000001192", "0.30000004172")])
+@pytest.mark.parametrize(
+    ("before", "after"), [("0.1234", "0.1235"), ("0.0", "1.19e-07"), ("0.30000001192", "0.30000004172")]
+)
 def test_rounding_is_close(before, after):
     assert compare(before, after).verdict == "close"
 
@@ -74,6 +80,12 @@ def test_rounding_is_close(before, after):
         ("loss 12.1", "loss 3.12"),  # each is a version in its stack, but not of the same thing
         ("took 3 s, loss 0.51", "took 4 s, loss 0.75"),
         ("5 samples", "6 samples"),
+        ("mean=1.25 min=0.5", "mean=9.75 min=0.5"),
+        ("time_embedding max diff: 0.0", "time_embedding max diff: 0.75"),
+        ("ONNX Runtime output: 0.25", "ONNX Runtime output: 0.75"),
+        ("bits: 0x3f800000", "bits: 0x7fc00000"),
+        ("array([], shape=(0, 4))", "array([], shape=(0, 3))"),
+        ("result: 1 a.py:3: RuntimeWarning: log", "result: 7 a.py:3: RuntimeWarning: log"),
     ],
 )
 def test_what_differs(before, after):

@@ -87,3 +87,8 @@ def test_the_file_is_plain_safetensors_and_a_damaged_one_is_named(recorded, tmp_
     file.write_bytes(b"junk")
     with pytest.raises(InputError, match="damaged"):
         compare_values(values, values)
+
+
+@pytest.mark.parametrize("after", [[NAN, NAN], [1, 2, 3]])
+def test_numbers_that_vary_hide_no_nan_or_shape(recorded, after):
+    assert compare_values(recorded([1, 2], [3, 4]), recorded(after, after)).verdict == "differs"

@@ -201,7 +201,7 @@ def test_each_kind_of_report_gives_its_axes(kind):
     "text",
     [
         "",
-        "It has crashed since I upgraded to torch 2.6. Any ideas?",
+        "It has crashed since I upgraded. Any ideas?",
         "- PyTorch Version (e.g., 1.0):\n- OS (e.g., Linux):\n- Python version:\n- GPU models and configuration:",
         'if torch.__version__ == "2.1.0":\n    run()\nprint("PyTorch version: {torch_version}")',
         "CUDA out of memory. Tried to allocate 2.00 GiB (GPU 0: 15.78 GiB total capacity)",
@@ -291,3 +291,14 @@ def test_planted_values_survive_every_shape_and_encoding(shape, axes, before, af
     report = SHAPES[shape](collect_env(**axes))
     data = f"{before}{report}\n{after}".encode(encoding)
     assert stacks_in(text_of(data)) == [axes]
+
+
+@pytest.mark.parametrize(
+    ("text", "torch"),
+    [
+        ("It has crashed since I upgraded to torch 2.6. Any ideas?", "2.6"),
+        ("Before the update (2.3.1) it was quick, and with 2.5.1 it is not.", "2.5.1"),
+    ],
+)
+def test_without_an_environment_the_newest_torch_in_the_prose_is_the_reporters(text, torch):
+    assert stacks_in(text) == [{"torch": torch}]

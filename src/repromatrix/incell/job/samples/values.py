@@ -52,6 +52,8 @@ class RecordedProperties(list):  # type: ignore[type-arg]  # Python 3.8 cannot s
         elif depth and isinstance(value, (list, tuple, dict)):
             for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
                 self._record(f"{name}[{key}]", inner, depth - 1)
+        elif not isinstance(value, (str, bytes, type(None))):  # it may hide numbers, so it is never "the same"
+            self._send(name, value)
 
     def _send(self, name: str, value: Any) -> None:
         if self._room < 0:  # an earlier value has said so
@@ -72,7 +74,9 @@ class RecordedProperties(list):  # type: ignore[type-arg]  # Python 3.8 cannot s
         if _is_an_array(value):
             self._make_room(value.nbytes)
             return _value(value.dtype.name, value.dtype.name, value.shape, value.astype(value.dtype.name).tobytes())
-        is_row = isinstance(value, (list, tuple))
+        is_row = _is_a_row_of_numbers(value)
+        if not is_row and not _is_a_number(value):
+            raise ValueError(f"a {type(value).__name__} is no number, array or tensor")
         row = value if is_row else [value]
         dtype, data = _packed(row)
         self._make_room(len(data))

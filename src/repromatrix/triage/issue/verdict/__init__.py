@@ -1,0 +1,1 @@
+"""From an issue's text to a verdict for each stack, and a comment."""
