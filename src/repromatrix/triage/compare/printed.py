@@ -12,7 +12,7 @@ SLOT = "\0"  # where a line's template had a number
 
 _OUR_NOTE = "[repromatrix: "
 _FLOOD_NOTE = re.compile(r"\n\[repromatrix: \d+ bytes of output left out\]\n")
-_DIGITS = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_DIGITS = r"(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 _VERSION = r"\d+(?:\.\d+){2,}(?:\.?[a-z]+\d+)*(?:\+[\w.]+)?|\d+\.\d+\+[a-z][\w.]*"
 NUMBER = re.compile(rf"(?<![\w.])(?:{_VERSION}|[-+]?(?:{_DIGITS}|(?:nan|inf)\b))")
 

@@ -24,7 +24,7 @@ _LOOKS_LIKE_CODE = re.compile(
     r"|@\w|print ?[(\"']|[a-z_][\w.]*(?:\[[^]]*\]|, ?\w+)* [-+*/]?= |(?!torch\.Size)[a-z_]\w*(?:\.\w+)+\()"
 )
 _SCRIPT_IN_A_SHELL = re.compile(
-    r"python[\d.]* +(?:- +)?<< ?['\"]?(\w+)['\"]?\n(?P<here>.*?)\n\1$|python[\d.]* -c +(['\"])(?P<quoted>.*?)\3\s*$",
+    r"python[\d.]* +(?:- +)?<< ?['\"]?(\w+)['\"]?\n(?P<here>.*?)\n\1$|python[\d.]* -c +(['\"])(?P<quoted>(?:(?!python[\d.]* -c ).)*?)\3\s*$",
     re.DOTALL | re.MULTILINE,
 )
 _A_VALUE = re.compile(r"torch\.(?:Size\(.*\)|\w+)|(?!.*[\])][\[(])(?:[-\d.,e \[\]()]|True|False|None)+")
