@@ -7,6 +7,8 @@
       zygote               has imported torch and pytest; its twin only pytest
         keeper -> job      a fork
       keeper -> job        a new interpreter
+
+Off Linux there is no zygote and no keeper: see `system`.
 """
 
 import os

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-import fcntl
 import json
 import os
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Generic, TypeVar
 
+from .system import pipes
+from .system.pipes.names import EVENTS
 from .wire import TextEnum
 
 if TYPE_CHECKING:
@@ -16,23 +18,14 @@ if TYPE_CHECKING:
 STDIN = 0
 STDOUT = 1
 STDERR = 2
-READ_BYTES = 64 * 1024
 
-# The supervisor makes these in each job's folder.
-JOB_FILE = "job.json"
-EVENTS_PIPE = "events"
-OUTPUT_PIPE = "output"
-ANSWER_PIPE = "answers"
+JOB_FILE = "job.json"  # in each job's folder
 YES = b"y"
 NO = b"n"
 
 # Taken at import, because a repro may patch any of them while it runs.
-_open = os.open
 _write = os.write
-_read = os.read
-_close = os.close
 _dumps = json.dumps
-_flock = fcntl.flock
 
 Message = TypeVar("Message")
 
@@ -70,33 +63,27 @@ class EventKind(TextEnum):
 
 def send(descriptor: int, *messages: Event | Ready | Report | ZygoteRequest | ZygoteReply) -> None:
     """Send them in one write. Waking the reader costs more than the bytes."""
-    lines = "".join(_dumps(message) + "\n" for message in messages)
-    unsent = memoryview(lines.encode())
+    unsent = memoryview(_as_lines(messages))
     while unsent:
         written = _write(descriptor, unsent)
         unsent = unsent[written:]
 
 
+def _as_lines(messages: tuple[object, ...]) -> bytes:
+    return "".join(_dumps(message) + "\n" for message in messages).encode()
+
+
 def emit(job: Job, *events: Event) -> None:
     """Send events to the supervisor."""
     # Opened by name each time, because a repro may close every descriptor.
-    descriptor = _open(f"{job['folder']}/{EVENTS_PIPE}", os.O_WRONLY)
-    try:
-        _flock(descriptor, fcntl.LOCK_EX)
-        send(descriptor, *events)
-    finally:
-        _close(descriptor)
+    pipes.append(f"{job['folder']}/{EVENTS}", _as_lines(events))
 
 
 def ask(job: Job, *events: Event) -> bool:
     """Send events, and wait until the supervisor has dealt with them. Return whether the job may go on."""
     *earlier, last = events
-    descriptor = _open(f"{job['folder']}/{ANSWER_PIPE}", os.O_RDONLY)
-    try:
-        emit(job, *earlier, {**last, "wants_answer": True})  # type: ignore[arg-type]
-        return _read(descriptor, 1) == YES
-    finally:
-        _close(descriptor)
+    question = [*earlier, {**last, "wants_answer": True}]
+    return pipes.answer_to(lambda: emit(job, *question), job["folder"]) == YES  # type: ignore[arg-type]
 
 
 def read_job(job_file: str) -> Job:
@@ -106,13 +93,17 @@ def read_job(job_file: str) -> Job:
 
 
 class Reader(Generic[Message]):
-    """Takes whole messages from a descriptor without ever blocking."""
+    """Takes whole messages without ever blocking."""
 
-    def __init__(self, descriptor: int) -> None:
-        os.set_blocking(descriptor, False)
-        self.descriptor = descriptor
+    def __init__(self, read_waiting: Callable[[], bytes | None]) -> None:
         self.closed = False
+        self._read_waiting = read_waiting
         self._partial_line = bytearray()  # one message may be megabytes long
+
+    @classmethod
+    def of_pipe(cls, descriptor: int) -> Reader[Message]:
+        pipes.stop_blocking(descriptor)
+        return cls(lambda: pipes.read_waiting(descriptor))
 
     def take(self) -> list[Message]:
         data = self._read_available()
@@ -130,11 +121,7 @@ class Reader(Generic[Message]):
 
     def _read_available(self) -> bytes:
         chunks = []
-        while not self.closed:
-            try:
-                chunk = os.read(self.descriptor, READ_BYTES)
-            except BlockingIOError:
-                break
+        while not self.closed and (chunk := self._read_waiting()) is not None:
             chunks.append(chunk)
             self.closed = not chunk
         return b"".join(chunks)

@@ -50,6 +50,7 @@ class Job(JobDefaults):
     workers: int
     folder: str  # for its pipes
     mirror: str  # the throwaway copy of the project is at this prefix plus its real path
+    gaps: list[str]  # on the portable path: what the copy lacks, by its path there
     environ: dict[str, str]  # added to the cell's variables
     supervisor: int  # its process id
 
@@ -97,6 +98,7 @@ class JobStarted(TypedDict):
 
 class PythonBegan(TypedDict):
     kind: Literal[EventKind.PYTHON_BEGAN]
+    pid: int  # on Windows, the job's first process is only a launcher of this one
 
 
 class RankStarted(TypedDict):

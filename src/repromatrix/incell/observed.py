@@ -2,7 +2,21 @@
 
 from __future__ import annotations
 
+import sys
 from typing import TypedDict
+
+LINUX = "linux"
+WINDOWS = "windows"
+MACOS = "macos"
+THIS_SYSTEM = {"win32": WINDOWS, "darwin": MACOS}.get(sys.platform, sys.platform)
+
+
+def this_machine() -> str:
+    """Return the processor by Linux's name for it, so that one processor does not look like two."""
+    import platform
+
+    machine = platform.machine()
+    return {"amd64": "x86_64", "arm64": "aarch64"}.get(machine.lower(), machine)
 
 
 class Device(TypedDict):
@@ -17,6 +31,8 @@ class ObservedStack(TypedDict, total=False):
 
     # Seen by the probe, inside the cell.
     python: str
+    os: str  # linux, windows or macos. A stored stack that lacks it is Linux's.
+    wine: str  # its version, if that stands in for Windows
     machine: str
     torch: str | None  # with its build tag: 2.5.1+cu124
     build: str | None  # cpu, cu124 or rocm6.2

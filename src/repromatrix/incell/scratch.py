@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import os
 import shutil
+import socket
 import tempfile
 from collections.abc import Iterator
-from typing import BinaryIO
+
+from .system import layout
 
 
 @contextlib.contextmanager
@@ -16,23 +17,20 @@ def scratch_folder() -> Iterator[str]:
     """Make a folder that is locked while this process lives, so that `clean` can tell when it was abandoned."""
     scratch = tempfile.mkdtemp(prefix="cell-")
     try:
-        with open(os.path.join(scratch, ".locking"), "wb") as lock_file:
-            _lock(scratch, lock_file)
+        with layout.holding(os.path.join(scratch, f".repromatrix-{socket.gethostname()}")):
             yield scratch
     finally:
-        _remove(scratch)
+        remove_tree(scratch)
 
 
-def _lock(scratch: str, lock_file: BinaryIO) -> None:
-    """Lock the file, and only then give it the name that `clean` looks for."""
-    # On a file system without locks the file keeps its first name, and the folder is never taken for abandoned.
-    with contextlib.suppress(OSError):
-        fcntl.lockf(lock_file, fcntl.LOCK_EX | fcntl.LOCK_NB)  # forks do not inherit this kind of lock
-        os.rename(lock_file.name, os.path.join(scratch, f".repromatrix-{os.uname().nodename}"))
-
-
-def _remove(scratch: str) -> None:
-    for folder, _, _ in os.walk(scratch):
+def remove_tree(top: str) -> None:
+    for folder, _, _ in os.walk(top):
         with contextlib.suppress(OSError):
             os.chmod(folder, 0o700)  # nothing can be removed from a read-only folder
-    shutil.rmtree(scratch, ignore_errors=True)
+    shutil.rmtree(top, ignore_errors=True)
+    for folder, _, names in os.walk(top):  # Windows removes no read-only file
+        for name in names:
+            with contextlib.suppress(OSError):
+                if not os.path.islink(os.path.join(folder, name)):
+                    os.chmod(os.path.join(folder, name), 0o600)
+    shutil.rmtree(top, ignore_errors=True)

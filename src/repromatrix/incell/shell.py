@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import json
+import os
 import shutil
 import signal
 import subprocess
 import sys
 
 from .scratch import scratch_folder
+from .system import layout
 from .wire import ShellSetup
 from .workspace import make_workspace, prepend
 
@@ -25,22 +27,18 @@ def main(setup_file: str) -> None:
     with scratch_folder() as scratch:
         environ = make_workspace(scratch, setup).environ
         prepend(environ, "PYTHONPATH", setup["jobs"]["spare_pytest"])
-        environ["PS1"] = f"({environ['REPROMATRIX_CELL']}) $ "
         environ["REPROMATRIX_SHELL"] = "1"  # tells repro/conftest.py that our pytest plugin is absent
-        command = setup["program"] or _interactive_shell(environ["PATH"])
-        status = _run(command, environ, setup["jobs"]["root"])
+        shell = layout.interactive_shell(environ, prompt=f"({environ['REPROMATRIX_CELL']})")
+        status = _run(setup["program"] or shell, environ, setup["jobs"]["root"])
     sys.exit(status)
 
 
-def _interactive_shell(search_path: str) -> list[str]:
-    if shutil.which("bash", path=search_path):
-        return ["bash", "--norc"]  # start-up files would put the host's own Python first on PATH again
-    return ["sh"]
-
-
 def _run(command: list[str], environ: dict[str, str], folder: str) -> int:
+    program, *arguments = command
+    if not os.path.dirname(program):  # Windows would search our PATH, and not the cell's
+        program = shutil.which(program, path=environ["PATH"]) or program
     try:
-        code = subprocess.call(command, env=environ, cwd=folder)
+        code = subprocess.call([program, *arguments], env=environ, cwd=folder)
     except OSError as error:
         print(f"{command[0]}: {error.strerror}", file=sys.stderr)
         return _COMMAND_NOT_FOUND

@@ -18,7 +18,7 @@ torch.optim.SGD([torch.ones(1, requires_grad=True)], 1).step()
 """
 USE_PYTEST_AND_NUMPY = """
 import pytest
-pytest.main(['--collect-only', '-pno:cacheprovider', 'bin'])
+pytest.main(['--collect-only', '-pno:cacheprovider', '--ignore-glob=*'])
 import numpy.random, numpy.testing
 """
 LONGEST_STEP_SECONDS = 600

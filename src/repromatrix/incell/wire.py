@@ -6,6 +6,7 @@ Each message is one line of JSON. An enum arrives as plain text, so compare it w
 from __future__ import annotations
 
 import os
+import signal
 from enum import Enum
 from fnmatch import fnmatch
 from typing import TypedDict
@@ -81,6 +82,37 @@ class Read(TextEnum):
     IMPORTED = "imported"  # on there being no other module of this top-level name
 
 
+WINDOWS_ABORT = 0x40000015  # STATUS_FATAL_APP_EXIT
+_CRASHES_ON_WINDOWS = {
+    0x80000003: "breakpoint",
+    0xC0000005: "access violation",
+    0xC0000006: "in-page error",
+    0xC000001D: "illegal instruction",
+    0xC0000094: "integer division by zero",
+    0xC00000FD: "stack overflow",
+    0xC0000135: "DLL not found",
+    0xC0000139: "entry point not found",
+    0xC000013A: "ended from outside",
+    0xC0000142: "DLL failed to start",
+    0xC0000374: "heap corruption",
+    0xC0000409: "abort, or a stack buffer overrun",
+    0xE06D7363: "unhandled C++ exception",
+}
+
+
+def name_of_crash(code: int) -> str:
+    """Name a negative exit status."""
+    number = -code
+    if number == WINDOWS_ABORT:
+        return "abort (SIGABRT)"
+    if number > WINDOWS_ABORT:
+        return f"{_CRASHES_ON_WINDOWS.get(number, 'fatal status')} (0x{number:08X})"
+    try:
+        return signal.Signals(number).name
+    except ValueError:
+        return f"signal {number}"
+
+
 class StopReason(TextEnum):
     """Why the supervisor ended a job."""
 
@@ -106,7 +138,7 @@ class JobDefaults(TypedDict):
     spare_pytest: list[str]  # folders to add to sys.path when the cell has no pytest of its own
     checked_packages: list[str]  # a repro must import the very copy of these that was observed
     other_folders: list[str]  # outside the project: the repros' own folders, and the mounts
-    chosen_variables: list[str]  # the user set these, so a job gets no TMPDIR or HOME of its own if it is among them
+    chosen_variables: list[str]  # the user set these, so they do not name a job's own temporary or home folder
     compared_by: By | None  # under `compare`
 
 
@@ -137,6 +169,15 @@ class Naming(TypedDict):
 
 
 DEFAULT_NAMING: Naming = {"files": ["test_*.py", "*_test.py"], "functions": ["test"], "classes": ["Test"]}
+PYTEST_CONFIGURATIONS = (
+    "conftest.py",
+    "pytest.ini",
+    ".pytest.ini",
+    "pytest.toml",
+    "pyproject.toml",
+    "tox.ini",
+    "setup.cfg",
+)
 
 
 def fits_python_files(path: str, patterns: list[str]) -> bool:
@@ -292,7 +333,7 @@ class Report(_ReportBase, total=False):
     forked: bool
     refreshed: str | None  # why a fork was given up for a new interpreter
     began: bool  # the job's Python started
-    code: int  # the exit status; a negative one is a signal
+    code: int  # the exit status; a negative one is a signal, or the status of a crash on Windows
     finding: Finding
     evidence: Finding  # what the process showed as it ended, which overrules a pass
     session: Finding  # how pytest's session failed, apart from its tests
@@ -317,6 +358,7 @@ class Ready(TypedDict):
     """The supervisor's first message: it has its setup, and takes jobs."""
 
     ready: bool
+    can_fork: bool
 
 
 class Survey(TypedDict):

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from repromatrix.errors import InputError, did_you_mean
-from repromatrix.incell.wire import DEFAULT_NAMING, fits_python_files
+from repromatrix.incell.wire import DEFAULT_NAMING, PYTEST_CONFIGURATIONS, fits_python_files
 from repromatrix.repros.helpers import helpers_among
 from repromatrix.repros.repro import Repro, id_of, read_repro
 
@@ -17,15 +17,6 @@ CONFTEST = "conftest.py"
 
 _SUFFIXES = (".py", ".txt", "")  # of a file that is named
 _NEVER_SCRIPTS = (CONFTEST, "noxfile.py", "setup.py")
-_PYTEST_CONFIGURATIONS = (
-    CONFTEST,
-    "pytest.ini",
-    ".pytest.ini",
-    "pytest.toml",
-    "pyproject.toml",
-    "tox.ini",
-    "setup.cfg",
-)
 
 
 @dataclass(frozen=True)
@@ -164,4 +155,4 @@ def _pytest_may_find_more(folder: Path, root: Path) -> bool:
     if any(entry.is_dir() or entry.match("test*.txt") or entry.match("*_test.py") for entry in entries):
         return True
     places = [place for place in (folder, *folder.parents) if place.is_relative_to(root)]
-    return bool(entries) and any((place / name).exists() for place in places for name in _PYTEST_CONFIGURATIONS)
+    return bool(entries) and any((place / name).exists() for place in places for name in PYTEST_CONFIGURATIONS)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 
+from ..mirror import unmirrored
 from .modules import file_of, namespace_of
-from .places import unmirrored
 
 
 def observed_copies(packages: list[str], mirror: str = "") -> dict[str, str]:

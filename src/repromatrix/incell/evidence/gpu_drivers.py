@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from ctypes import byref, c_char_p, c_int, c_uint, c_void_p
 
 from ..probe import libraries
-from ..probe.gpu_use import uses_gpu
 from ..probe.native import SUCCESS
+from ..system import loader
+from ..system.inspection import uses_gpu
 
 # CUresult and hipError_t agree on these.
 _NOT_FAULTS = (
@@ -28,17 +29,13 @@ def driver_fault() -> str | None:
     # A library may have been deleted since it was loaded, or be a stub that lacks a function.
     for path in mapped.get("libcuda", []):
         with contextlib.suppress(OSError, AttributeError):
-            if fault := _cuda_fault(_loaded(path)):
+            if fault := _cuda_fault(loader.already_loaded(path)):
                 return fault
     # Any call starts HIP and opens the GPUs, so it is asked only if the kernel shows a queue.
     if "hip" in mapped and uses_gpu(os.getpid()):
         with contextlib.suppress(OSError, AttributeError):
-            return _hip_fault(_loaded(libraries.in_use(mapped)["hip"]))
+            return _hip_fault(loader.already_loaded(libraries.in_use(mapped)["hip"]))
     return None
-
-
-def _loaded(path: str) -> ctypes.CDLL:
-    return ctypes.CDLL(path, mode=os.RTLD_NOLOAD)
 
 
 def _cuda_fault(driver: ctypes.CDLL) -> str | None:

@@ -7,15 +7,10 @@ import posix  # a repro may mock the functions of `os`, and count their calls
 import sys
 from os.path import dirname, normpath
 
+from ..mirror import unmirrored
+
 _BYTECODE_FOLDER = "__pycache__"
 _BYTECODE_TAGS = (".cpython-", ".pypy")
-
-
-def unmirrored(path: str, mirror: str) -> str:
-    """Return the real path that one in the project's throwaway copy stands for."""
-    if mirror and (path + "/").startswith(mirror + "/"):
-        return path[len(mirror) :] or "/"
-    return path
 
 
 def source_of(path: str) -> str:

@@ -10,8 +10,8 @@ from importlib.machinery import PathFinder
 from os import fsdecode
 from typing import Any
 
-from .. import PACKAGE
 from ..wire import Read
+from .callers import is_called_by_searcher
 from .places import Places, path_of_descriptor, source_of
 from .probes import watch_probes
 
@@ -32,17 +32,8 @@ _READ_OF_EVENT = {
     "os.truncate": Read.PROBED,
     "os.utime": Read.PROBED,
 }
-# Each is a module or a package, with a final dot. These look at files on behalf of their callers.
-_GO_BETWEENS = ("os.", "genericpath.", "posixpath.", "pathlib.", "glob.", "contextlib.", "py.", "_pytest._py.")
-# These list whole folders, and look at each entry, to find the few files that they then open.
-_SEARCHERS = (
-    *("_frozen_importlib_external.", "importlib._bootstrap_external."),
-    *("importlib.metadata.", "importlib_metadata.", "pkg_resources."),
-    *("_pytest.", f"{PACKAGE}."),
-)
 # pytest looks for these in each entry beside a test's file, to see whether it is an environment.
 _ENVIRONMENT_MARKERS = ("/pyvenv.cfg", "/conda-meta/history")
-_OWN_MODULES = f"{__package__}."
 
 
 def record_reads(
@@ -138,20 +129,20 @@ class _Watcher:
     def _note_listing(self, path: Any) -> None:
         folder = path_of_descriptor(path) if isinstance(path, int) else _absolute(path or ".")
         relative = self._places.folder(folder)
-        if relative is not None and not _is_called_by_searcher():
+        if relative is not None and not is_called_by_searcher():
             self._report_once(Read.LISTED, relative)
 
     def _note_probe(self, path: Any, dir_fd: int | None, succeeded: bool) -> None:
         if isinstance(path, int):
             return
         absolute = _absolute(path, dir_fd)
-        if absolute.endswith(_ENVIRONMENT_MARKERS) and _is_called_by_searcher():
+        if absolute.endswith(_ENVIRONMENT_MARKERS) and is_called_by_searcher():
             return
         relative = self._places.file(source_of(absolute))
         if relative is None or (Read.PROBED, relative) in self._reported:
             return
         # What a searcher finds and uses, it opens. Only an __init__.py counts just by being there.
-        if succeeded and not relative.endswith("__init__.py") and _is_called_by_searcher():
+        if succeeded and not relative.endswith("__init__.py") and is_called_by_searcher():
             return
         self._report_once(Read.PROBED, relative)
 
@@ -167,13 +158,3 @@ def _absolute(path: Any, dir_fd: int | None = None) -> str:
         return text
     start = posix.getcwd() if dir_fd is None else path_of_descriptor(dir_fd)
     return f"{start}/{text}"
-
-
-def _is_called_by_searcher() -> bool:
-    frame = sys._getframe().f_back
-    while frame is not None:
-        module = f"{frame.f_globals.get('__name__')}."
-        if not module.startswith(_GO_BETWEENS) and not module.startswith(_OWN_MODULES):
-            return module.startswith(_SEARCHERS)
-        frame = frame.f_back
-    return False

@@ -8,7 +8,8 @@ from os import getpid  # a fixture that outlasts its test may patch os
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from ..channel import EventKind, ask, emit
-from ..probe.gpu_use import uses_gpu
+from ..mirror import drive_of_project
+from ..system.inspection import uses_gpu
 from ..wire import Finding, JobKind
 from .ending import conclude, ending_event, gpu_fault, is_the_repro, overrule
 from .exceptions import is_unexpected_failure
@@ -91,7 +92,10 @@ class Cases:
 def repro_id(job: Job, path: str, name: str) -> str:
     """Return a test's id, which is the same whichever copy of the project it ran from."""
     mirror = job["mirror"]
-    file = os.path.relpath(path.replace(mirror, ""), job["root"])
+    drive = drive_of_project(job)
+    file = os.path.relpath(path.replace(mirror, drive), job["root"]).replace(os.sep, "/")
     if not name:
         return file
-    return f"{file}::{name.replace(mirror, '')}"
+    for spelling in (mirror, ascii(mirror)[1:-1]):  # pytest escapes a parameter
+        name = name.replace(spelling, drive)
+    return f"{file}::{name}"

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..channel import EventKind, emit
 from ..evidence.copies import other_copy
-from ..probe.gpu_use import uses_gpu
+from ..system.inspection import uses_gpu
 from ..wire import Finding, Outcome
 
 if TYPE_CHECKING:

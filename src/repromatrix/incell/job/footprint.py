@@ -11,9 +11,15 @@ from typing import TYPE_CHECKING, Any
 
 from .. import FOLDER
 from ..channel import EventKind, emit
-from ..evidence.reads import record_reads
-from ..wire import Read
+from ..system import PORTABLE
+from ..wire import Outcome, Read
 from ..zygote.origins import is_library, is_standard
+from .ending import overrule
+
+if PORTABLE:
+    from ..evidence.gaps import watch_gaps
+else:
+    from ..evidence.reads import record_reads
 
 if TYPE_CHECKING:
     from ..messages import Job
@@ -39,7 +45,14 @@ def report_footprint(job: Job, hidden_modules: Iterable[str] = ()) -> None:
             with contextlib.suppress(OSError):
                 report_read(Read.UNSEEN, "")
 
-    record_reads(job["root"], job["mirror"], job["other_folders"], report_read, hidden_modules)
+    def report_gap(path: str) -> None:
+        message = f"it looked for {path}, which its copy of the project lacks. Keep what it needs in a small project"
+        overrule(job, {"outcome": Outcome.ERROR, "message": message})
+
+    if PORTABLE:  # where every file of the project counts as read
+        watch_gaps(job, report_gap)
+    else:
+        record_reads(job["root"], job["mirror"], job["other_folders"], report_read, hidden_modules)
     sys.addaudithook(notice_bind)
     sys.addaudithook(notice_program)
 

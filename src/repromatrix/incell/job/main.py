@@ -15,11 +15,11 @@ from typing import TYPE_CHECKING, NoReturn
 
 from ..channel import EventKind, emit, read_job
 from ..evidence.copies import observed_copies
+from ..system.inspection import enable_stack_dumps
 from ..wire import JobKind, Observation
 from .ending import report_ending_at_exit
 from .footprint import report_footprint
 from .script.main import run_script
-from .stack_dumps import enable_stack_dumps
 
 if TYPE_CHECKING:
     from ..messages import Job
@@ -31,7 +31,7 @@ def main(job_file: str) -> NoReturn:
 
 
 def run_job(job: Job, preloaded: Preloaded | None) -> NoReturn:
-    emit(job, {"kind": EventKind.PYTHON_BEGAN})
+    emit(job, {"kind": EventKind.PYTHON_BEGAN, "pid": os.getpid()})
     tempfile.tempdir = None  # a fork would keep the zygote's, and not read its own TMPDIR
     enable_stack_dumps()
     report_ending_at_exit(job)

@@ -26,7 +26,7 @@ def modules_in(folder: str, among: Container[str]) -> list[str]:
 
 
 def _is_importable(path: str) -> bool:
-    return path.endswith((".py", ".so")) or os.path.isfile(os.path.join(path, "__init__.py"))
+    return path.endswith((".py", ".so", ".pyd")) or os.path.isfile(os.path.join(path, "__init__.py"))
 
 
 def forget_modules_shadowed_by(folder: str) -> None:

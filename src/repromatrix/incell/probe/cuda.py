@@ -9,6 +9,7 @@ import uuid
 from ctypes import byref, c_int, c_size_t, c_uint32, c_uint64, c_void_p
 
 from ..observed import Device, ObservedStack
+from ..system import loader
 from . import libraries
 from .files import read_text
 from .native import SUCCESS, TEXT_BYTES, WRONG_VALUES, Unusable, ask_int, open_first, text_of
@@ -167,14 +168,14 @@ def _major_minor(code: int | None) -> str | None:
 
 
 def _kernel_driver() -> str | None:
-    # Ask the kernel first, because NVML refuses to start when the two differ. WSL2 has only NVML.
+    # Ask the kernel first, because NVML refuses to start when the two differ. WSL2 and Windows have only NVML.
     text = read_text("/sys/module/nvidia/version") or read_text("/proc/driver/nvidia/version")
     match = _DRIVER_VERSION.search(text)
     return match[0] if match else _driver_by_nvml()
 
 
 def _driver_by_nvml() -> str | None:
-    nvml = open_first(["libnvidia-ml.so.1"])
+    nvml = open_first([loader.NVML])
     if nvml is None or nvml.nvmlInit_v2() != SUCCESS:
         return None
     version = ctypes.create_string_buffer(_NVML_VERSION_BYTES)
@@ -193,10 +194,10 @@ def _libcuda_version() -> str | None:
 
 
 def _libcuda() -> ctypes.CDLL:
-    library = open_first(["libcuda.so.1"])
+    library = open_first([loader.CUDA_DRIVER])
     if library is None:
         raise Unusable(
-            "libcuda.so.1, the NVIDIA driver's library, cannot be loaded. Install the driver; "
+            f"{loader.CUDA_DRIVER}, the NVIDIA driver's library, cannot be loaded. Install the driver; "
             "on an AMD card, use a ROCm build, or ZLUDA"
         )
     return library

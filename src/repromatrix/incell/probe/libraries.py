@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import ctypes
 import os
-import re
 from typing import NamedTuple
 
-from .files import read_text
+from ..system import loader
 from .native import Toolkit, open_first
 
 
 class Library(NamedTuple):
-    stems: tuple[str, ...]  # the X of libX.so
+    stems: tuple[str, ...]  # the X of libX.so, or of X64_12.dll
     symbol: str  # a function that only this library has
 
 
@@ -38,29 +37,12 @@ _LOADED_WITHOUT_TORCH = {
     Toolkit.CUDA: ("cudart", "cublas", "cublaslt", "cudnn", "nccl"),
     Toolkit.ROCM: ("rocblas", "hip"),
 }
-_NEWEST_SONAME = 20
-# libcublas.so.12, or libcudart-d0da41ae.so.11.0: wheels add a hash to what they bundle.
-_FILE_NAME = re.compile(r"lib(?P<stem>\w+)(?:-[0-9a-f]{8})?\.so[.\d]*$")
-
-
-class _SymbolInfo(ctypes.Structure):
-    """Dl_info, from dladdr(3)."""
-
-    _fields_ = (
-        ("file", ctypes.c_char_p),
-        ("base", ctypes.c_void_p),
-        ("name", ctypes.c_char_p),
-        ("address", ctypes.c_void_p),
-    )
 
 
 def library_named(file_name: str) -> str | None:
     """Return which of `LIBRARIES` a file is."""
-    match = _FILE_NAME.match(file_name)
-    if not match:
-        return None
     for name, library in LIBRARIES.items():
-        if match["stem"] in library.stems:
+        if loader.is_file_of(library.stems, file_name):
             return name
     return None
 
@@ -68,40 +50,19 @@ def library_named(file_name: str) -> str | None:
 def mapped() -> dict[str, list[str]]:
     """Return the files of each GPU library that this process has mapped."""
     files: dict[str, list[str]] = {}
-    for path in sorted(_mapped_shared_objects()):
+    for path in sorted(loader.loaded_files()):
         name = library_named(os.path.basename(path))
         if name:
             files.setdefault(name, []).append(path)
     return files
 
 
-def _mapped_shared_objects() -> set[str]:
-    paths = set()
-    for mapping in read_text("/proc/self/maps").splitlines():
-        if ".so" in mapping and "/" in mapping:
-            path_start = mapping.index("/")
-            paths.add(mapping[path_start:])
-    return paths
-
-
 def in_use(mapped_files: dict[str, list[str]]) -> dict[str, str]:
     """Return the file of each library that calls go to."""
-    # That is the first copy in the process's global scope, where a preloaded one comes before torch's own.
     files = {}
     for name, paths in mapped_files.items():
-        files[name] = _file_that_defines(LIBRARIES[name].symbol) or paths[0]
+        files[name] = loader.file_that_defines(LIBRARIES[name].symbol) or paths[0]
     return files
-
-
-def _file_that_defines(symbol: str) -> str | None:
-    process = ctypes.CDLL(None)
-    function = getattr(process, symbol, None)
-    if function is None:
-        return None
-    info = _SymbolInfo()
-    if not process.dladdr(function, ctypes.byref(info)):
-        return None
-    return os.path.realpath(os.fsdecode(info.file))
 
 
 def file_in_use(name: str) -> str | None:
@@ -118,16 +79,6 @@ def load_defaults(toolkit: Toolkit) -> None:
     """Load the libraries that the loader finds by name. With no torch to load its own, those are under test."""
     for name in _LOADED_WITHOUT_TORCH[toolkit]:
         if name not in mapped():
-            open_first(_candidates(LIBRARIES[name]))
+            open_first(loader.candidates(LIBRARIES[name].stems[0]))
 
 
-def _candidates(library: Library) -> list[str]:
-    """Return the names to try: the plain one, each soname from the newest down, and then the same in ROCm's folder."""
-    plain_name = f"lib{library.stems[0]}.so"
-    names = [plain_name]
-    for major in reversed(range(_NEWEST_SONAME + 1)):
-        names.append(f"{plain_name}.{major}")
-    names.append(f"{plain_name}.11.0")  # CUDA 11's libcudart
-    rocm = os.environ.get("ROCM_PATH") or "/opt/rocm"
-    in_rocm = [os.path.join(rocm, "lib", name) for name in names]
-    return names + in_rocm

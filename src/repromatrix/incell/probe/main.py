@@ -6,7 +6,8 @@ import os
 import platform
 from typing import Protocol
 
-from ..observed import Device, ObservedStack
+from ..observed import THIS_SYSTEM, Device, ObservedStack, this_machine
+from ..system import loader
 from . import cuda, hip, libraries, packages, pytorch, swaps, versions
 from .native import Toolkit, Unusable
 from .pytorch import Torch
@@ -51,6 +52,8 @@ def observe(gpus: int, toolkit: str | None) -> ObservedStack:
     `toolkit` is "cuda", "rocm" or None for either.
     """
     stack = _empty_stack()
+    if wine := loader.wine_version():
+        stack["wine"] = wine
     torch = None
     try:
         torch = pytorch.load()
@@ -72,7 +75,8 @@ def _empty_stack() -> ObservedStack:
     return {
         **_UNKNOWN_UNTIL_SEEN,
         "python": platform.python_version(),
-        "machine": platform.machine(),
+        "os": THIS_SYSTEM,
+        "machine": this_machine(),
         "gpus": 0,
         "devices": [],
         "torch_archs": [],
@@ -96,7 +100,7 @@ def _observe_gpus(stack: ObservedStack, torch: Torch | None, wanted: Toolkit | N
     try:
         driver.start()
         devices = driver.devices() if torch is None else pytorch.devices(torch)
-        _record_devices(stack, devices)
+        _record_devices(stack, devices, toolkit)
         for index, device in enumerate(devices):
             _prove(driver, torch, index, device)
     finally:
@@ -107,10 +111,11 @@ def _toolkit_of_visible_cards() -> Toolkit:
     return Toolkit.ROCM if hip.is_chosen() else Toolkit.CUDA
 
 
-def _record_devices(stack: ObservedStack, devices: list[Device]) -> None:
+def _record_devices(stack: ObservedStack, devices: list[Device], toolkit: Toolkit) -> None:
     if not devices:
         raise Unusable("the driver started, but shows this cell no GPU")
-    stack["zluda"] = any(device["name"].endswith("[ZLUDA]") for device in devices)
+    cuda_runs_on_hip = toolkit is Toolkit.CUDA and "hip" in libraries.mapped()
+    stack["zluda"] = cuda_runs_on_hip or any(device["name"].endswith("[ZLUDA]") for device in devices)
     if stack["zluda"]:
         for index, device in enumerate(devices):
             device["arch"] = hip.arch_behind_zluda(index)

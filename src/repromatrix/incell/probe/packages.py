@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from ..system import loader
 from .files import FileIdentity, file_identity, read_text
 
 _SHIPS_GPU_LIBRARIES = ("nvidia-", "rocm-")
@@ -100,7 +101,7 @@ def _libraries_of(package: Package) -> Iterator[FileIdentity | None]:
     site_folder = os.path.dirname(package.metadata)
     record = read_text(os.path.join(package.metadata, "RECORD"))
     for line in record.splitlines():  # path,hash,size
-        if ".so" not in line:
+        if loader.SUFFIX not in line:
             continue
         relative_path, _, _ = line.partition(",")
         _, _, size = line.rpartition(",")

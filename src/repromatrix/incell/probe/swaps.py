@@ -9,6 +9,7 @@ import os
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from ..system import loader
 from .files import file_identity
 from .libraries import library_named
 
@@ -42,7 +43,7 @@ def _entries_of(variable: str) -> list[str]:
 def _loaded_from(entry: str) -> str:
     """Ask the loader for an entry's file. The entry may be a bare name, or hold $LIB."""
     try:
-        library = ctypes.CDLL(entry, mode=os.RTLD_NOLOAD)
+        library = loader.already_loaded(entry)
     except OSError:
         return ""
     process = ctypes.CDLL(None)

@@ -27,7 +27,7 @@ class Artifacts:
             content = _content(file, room)
             room -= len(content or b"")
             encoded = None if content is None else base64.b64encode(content).decode()
-            artifacts.append(Artifact(path=str(file.relative_to(self._copy)), content=encoded))
+            artifacts.append(Artifact(path=file.relative_to(self._copy).as_posix(), content=encoded))
         return artifacts
 
     def _stamps(self) -> dict[Path, tuple[int, int]]:

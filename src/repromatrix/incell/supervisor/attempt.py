@@ -5,14 +5,13 @@ from __future__ import annotations
 import math
 import os
 import re
-import signal
 import time
 from typing import TYPE_CHECKING, TypedDict
 
-from .. import processes
 from ..channel import EventKind
-from ..job.stack_dumps import STACK_SIGNAL
-from ..probe.gpu_use import uses_gpu
+from ..mirror import copy_of_project
+from ..system import processes
+from ..system.inspection import request_stack, uses_gpu
 from ..wire import Collection, Finding, Listing, Observation, Outcome, OwnTests, Report, StopReason, Value, Work
 from .capped_log import CappedLog
 from .ports import any_lingers, fixed_listening_ports
@@ -24,7 +23,7 @@ STACK_DUMP_SECONDS = 0.3
 LONGEST_STRETCH = 5  # times the timeout, however busy the host
 STUCK_SECONDS = 20  # past this, a killed process is held by the kernel, as on a wedged GPU
 _GRAVITY = (Outcome.SKIP, Outcome.FAIL, Outcome.FLAKY, Outcome.CRASH, Outcome.ERROR)  # of evidence, the least first
-_WAY_OUT_OF_PROJECT = re.compile(r"(?<![\w./])(\.\./){3,}")  # the ../../../ of ../../../home/me/bug.py
+_WAY_OUT_OF_PROJECT = re.compile(r"(?<![\w./\\])(\.\.[/\\]){3,}")  # the ../../../ of ../../../home/me/bug.py
 
 
 class Details(TypedDict, total=False):
@@ -97,6 +96,7 @@ class Attempt:
         details = self.details
         if event["kind"] == EventKind.PYTHON_BEGAN:
             details["began"] = True
+            self._pid = event["pid"]
         elif event["kind"] == EventKind.RANK_STARTED:
             self._ranks.append(event["pid"])
         elif event["kind"] == EventKind.PORT_BOUND:
@@ -157,7 +157,7 @@ class Attempt:
         self.details["evidence"] = shown
 
     def exited(self, code: int, peak_memory: int) -> None:
-        self.details["code"] = code
+        self.details["code"] = processes.status_of(code, self.log.text)
         if peak_memory > self._job["memory"] and not self.stopped:  # it passed its limit between two ticks
             self.stopped = StopReason.MEMORY
 
@@ -173,12 +173,13 @@ class Attempt:
     def enforce_time(self, tree: list[int]) -> None:
         """Ask a repro that is out of time for its stack, and kill it at a later call."""
         if time.monotonic() > self._kill_at:
-            processes.send_signal(tree, signal.SIGKILL)
+            processes.kill(tree)
         elif not self.stopped and self._is_out_of_time(tree):
             self._stop(StopReason.TIMEOUT, grace_seconds=STACK_DUMP_SECONDS)
             self.log.add(b"\n[repromatrix: out of time; the stack follows]\n")
             live_ranks = [pid for pid in self._ranks if pid in tree]
-            processes.send_signal(live_ranks or [self._pid], STACK_SIGNAL)
+            for pid in live_ranks or [self._pid]:
+                request_stack(pid)
 
     def _stop(self, reason: StopReason, grace_seconds: float) -> None:
         self.stopped = reason
@@ -202,7 +203,7 @@ class Attempt:
             "seconds": self.seconds,
             "ports": sorted(self._ports),
             "ports_linger": any_lingers(self._ports),
-            "log": _with_absolute_paths(self.log.text(), self._job["mirror"] + self._job["root"]),
+            "log": _with_absolute_paths(self.log.text(), copy_of_project(self._job)),
         }
 
 
@@ -210,7 +211,6 @@ def _with_absolute_paths(log: str, working_folder: str) -> str:
     """Rewrite the paths that pytest gives from the working folder, which the host's masking would not recognise."""
 
     def resolve(way_out: re.Match[str]) -> str:
-        folder = os.path.normpath(f"{working_folder}/{way_out[0]}")
-        return folder.rstrip("/") + "/"
+        return os.path.join(os.path.normpath(f"{working_folder}/{way_out[0]}"), "")
 
     return _WAY_OUT_OF_PROJECT.sub(resolve, log)

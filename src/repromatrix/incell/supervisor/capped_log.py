@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 HEAD_BYTES = 64 * 1024
 TAIL_BYTES = 192 * 1024
 _LONGEST_WORD = 4096
@@ -45,4 +47,4 @@ def _without_first_word(data: bytes) -> bytes:
 
 
 def _decode(data: bytes) -> str:
-    return data.decode("utf-8", "backslashreplace")
+    return data.decode("utf-8", "backslashreplace").replace(os.linesep, "\n")

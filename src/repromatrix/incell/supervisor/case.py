@@ -8,10 +8,9 @@ from __future__ import annotations
 
 import ctypes
 import os
-import signal
 from typing import TYPE_CHECKING
 
-from .. import processes
+from ..system import processes
 from ..wire import Report
 from .attempt import Attempt
 from .capped_log import HEAD_BYTES, TAIL_BYTES
@@ -46,7 +45,7 @@ class Case:
         if self.forked_by:
             self.attempt.enforce(snapshot.below(self.forked_by))
             if self.attempt.stopped:
-                processes.send_signal([self.forked_by], signal.SIGCONT)  # the test may have suspended it
+                processes.wake(self.forked_by)  # the test may have suspended it
         else:
             # From outside, an earlier test's GPU context looks like this one's.
             self.attempt.enforce([self.pid, *snapshot.below(self.pid)], look_for_gpu=False)

@@ -9,14 +9,32 @@ import signal
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, NoReturn
 
-from .. import processes
-from ..channel import OUTPUT_PIPE, STDERR, STDIN, STDOUT, EventKind, emit
+from ..channel import STDERR, STDIN, STDOUT, EventKind, emit
+from ..mirror import copy_of_project
+from ..system import processes
+from ..system.pipes.names import OUTPUT
+from .trees import KeptTree
 
 if TYPE_CHECKING:
     from ..messages import Job
 
 _POLL_SECONDS = 0.5
 _HIGHEST_OOM_SCORE = "1000"
+_CANNOT_EXECUTE = 127
+
+
+def start_kept(job: Job, command: list[str], environ: dict[str, str], close: Iterable[int]) -> KeptTree:
+    """Start a job in a new interpreter."""
+    keeper = fork_kept(job, close)
+    if keeper:
+        return KeptTree(keeper)
+    # This is the job's process, which must never return to the supervisor's loop.
+    try:
+        os.execve(command[0], command, environ)
+    except OSError as error:
+        os.write(STDERR, f"{error}\n".encode())
+    finally:
+        os._exit(_CANNOT_EXECUTE)
 
 
 def fork_kept(job: Job, close: Iterable[int] = ()) -> int:
@@ -47,7 +65,7 @@ def fork_kept(job: Job, close: Iterable[int] = ()) -> int:
 
 def _redirect_streams(job: Job) -> None:
     nothing = os.open(os.devnull, os.O_RDONLY)
-    output = os.open(os.path.join(job["folder"], OUTPUT_PIPE), os.O_WRONLY)
+    output = os.open(os.path.join(job["folder"], OUTPUT), os.O_WRONLY)
     os.dup2(nothing, STDIN)
     os.dup2(output, STDOUT)
     os.dup2(output, STDERR)
@@ -93,7 +111,7 @@ def _exit_code(status: int) -> int:
 
 def _prepare_job_process(job: Job) -> None:
     os.setpgid(0, 0)
-    os.chdir(job["mirror"] + job["root"])
+    os.chdir(copy_of_project(job))
     os.environ.update(job["environ"])
 
     _, hard_limit = resource.getrlimit(resource.RLIMIT_CORE)

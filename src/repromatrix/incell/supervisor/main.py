@@ -8,22 +8,27 @@ from __future__ import annotations
 import contextlib
 import itertools
 import os
-import select
 import signal
 import sys
 import time
 from typing import TYPE_CHECKING, cast
 
-from .. import ENTRY, processes
-from ..channel import STDERR, STDIN, STDOUT, Reader, send
+from .. import ENTRY
+from ..channel import STDIN, STDOUT, Reader, send
+from ..mirror import copy_of_project, mirrored
+from ..system import PORTABLE, layout, pipes, processes
 from ..scratch import scratch_folder
 from ..wire import DEFAULT_NAMING, JobDefaults, JobKind, Ready, Request, Role, Ruling, Setup, StopReason
-from ..workdir.pool import WorkingFolder, WorkingFolders
 from ..workspace import Workspace, make_workspace, prepend
-from .job_folder import make_job_folder
-from .keeper import fork_kept
+from .trees import SpawnedTree, Tree
 from .watch import Watch
 from .zygote_handle import ZygoteHandle, start_zygote
+
+if TYPE_CHECKING or not PORTABLE:
+    from ..workdir.pool import WorkingFolder, WorkingFolders
+    from .keeper import start_kept
+else:
+    from ..workdir.plain import WorkingFolder, WorkingFolders
 
 if TYPE_CHECKING:
     from ..messages import Job, SetupMessage
@@ -32,12 +37,12 @@ TICK_SECONDS = 0.2  # how often the limits are checked
 LONGEST_IMPORT_SECONDS = 600
 LONGEST_EXIT_SECONDS = 1.5
 WORKER_START_SECONDS = 60
-_CANNOT_EXECUTE = 127
+_ENDING_SIGNALS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP", "SIGBREAK")]
 
 
 def main() -> None:
     processes.adopt_orphans()
-    for number in (signal.SIGTERM, signal.SIGHUP):
+    for number in _ENDING_SIGNALS:
         signal.signal(number, lambda *_: sys.exit(1))
     with scratch_folder() as scratch:
         supervisor = Supervisor(scratch)
@@ -45,6 +50,7 @@ def main() -> None:
             with contextlib.suppress(BrokenPipeError):  # the host is gone
                 supervisor.serve()
         finally:
+            supervisor.end_spawned_jobs()
             processes.kill_below(os.getpid(), patience=LONGEST_EXIT_SECONDS)
             processes.reap()
             supervisor.close()
@@ -57,7 +63,7 @@ class Supervisor:
 
     def __init__(self, scratch: str) -> None:
         self._scratch = scratch
-        self._host: Reader[SetupMessage | Request | Ruling] = Reader(STDIN)
+        self._host: Reader[SetupMessage | Request | Ruling] = Reader.of_pipe(STDIN)
         self._watches: list[Watch] = []
         self._zygote: ZygoteHandle | None = None
         self._working_folders: WorkingFolders | None = None
@@ -78,24 +84,27 @@ class Supervisor:
                 next_tick = time.monotonic() + TICK_SECONDS
             self._finish_ended_jobs()
 
+    def end_spawned_jobs(self) -> None:
+        """Their orphans are not below this process, and their open files would keep the scratch folder."""
+        for watch in self._watches:
+            if isinstance(watch.tree, SpawnedTree):
+                watch.tree.kill()
+                watch.close()
+
     def close(self) -> None:
         if self._working_folders:
             self._working_folders.close()
 
     def _wait_until(self, deadline: float) -> None:
         """Sleep until the deadline, or until there is something to read."""
-        descriptors = [self._host.descriptor]
+        descriptors = [STDIN]
         if self._zygote and self._zygote.alive:
-            descriptors.append(self._zygote.replies.descriptor)
+            descriptors.append(self._zygote.readable)
         if self._working_folders:
             descriptors += self._working_folders.descriptors
         for watch in self._watches:
-            descriptors += watch.readable_pipes
-        poll = select.poll()
-        for descriptor in descriptors:
-            poll.register(descriptor, select.POLLIN)
-        milliseconds = max(0.0, deadline - time.monotonic()) * 1000
-        poll.poll(milliseconds)
+            descriptors += watch.pipes.readable
+        pipes.wait_for(descriptors, max(0.0, deadline - time.monotonic()))
 
     def _read_host(self) -> None:
         for message in self._host.take():
@@ -105,7 +114,7 @@ class Supervisor:
                 self._pass_on(message)
             else:
                 self._set_up(message["setup"])
-                send(STDOUT, Ready(ready=True))
+                send(STDOUT, Ready(ready=True, can_fork=not PORTABLE))
 
     def _pass_on(self, ruling: Ruling) -> None:
         for watch in self._watches:
@@ -117,7 +126,7 @@ class Supervisor:
         self._defaults = setup["jobs"]
         # Before the zygote, which must share any mount namespace that this makes.
         self._working_folders = WorkingFolders(self._scratch, self._defaults["root"], setup["left_out"])
-        if setup["fork"]:
+        if setup["fork"] and not PORTABLE:
             self._zygote = start_zygote(self._workspace, self._defaults)
 
     def _start(self, request: Request) -> None:
@@ -126,7 +135,6 @@ class Supervisor:
         job = self._make_job(request, working_folder)
         if "source" in request:
             _replace_in_copy(job, request["source"])
-        job_file = make_job_folder(job)
         zygote = self._zygote_for(request)
 
         timeout = job["timeout"]
@@ -142,14 +150,15 @@ class Supervisor:
             watch.attempt.details["unprotected"] = self._working_folders.unprotected
         self._watches.append(watch)
         if zygote is None:
-            watch.keeper = self._start_fresh(job, job_file, request.get("site_folders", []))
+            watch.tree = self._start_fresh(watch)
         else:
-            zygote.request(job_file)
+            zygote.request(watch.job_file)
 
     def _make_job(self, request: Request, working_folder: WorkingFolder) -> Job:
         defaults = self._defaults
         mirror = working_folder.mirror
-        own_folders = {"TMPDIR": working_folder.tmp, "HOME": working_folder.home}
+        own_folders = dict.fromkeys(layout.TMP_VARIABLES, working_folder.tmp)
+        own_folders.update(dict.fromkeys(layout.HOME_VARIABLES, working_folder.home))
         environ = {name: path for name, path in own_folders.items() if name not in defaults["chosen_variables"]}
         return {
             **defaults,
@@ -172,6 +181,7 @@ class Supervisor:
             "workers": request.get("workers", 1),
             "folder": os.path.join(self._scratch, str(next(self._folder_numbers))),
             "mirror": mirror,
+            "gaps": list(working_folder.gaps),
             "environ": environ,
             "supervisor": os.getpid(),
         }
@@ -186,39 +196,35 @@ class Supervisor:
         in_zygote = self._zygote.import_seconds if self._zygote else 0
         return max(request.get("start_seconds", 0), in_zygote)
 
-    def _start_fresh(self, job: Job, job_file: str, site_folders: list[str]) -> int:
-        """Start a job in a new interpreter, and return its keeper's process id."""
+    def _start_fresh(self, watch: Watch) -> Tree:
+        """Start a job in a new interpreter."""
+        environ = {**self._workspace.environ, **watch.job["environ"]}
+        prepend(environ, "PYTHONPATH", watch.request.get("site_folders", []))
+        command = [self._workspace.python, ENTRY, Role.FRESH.value, watch.job_file]
+        if PORTABLE:
+            return SpawnedTree(watch.job, command, environ, watch.pipes)
+        return start_kept(watch.job, command, environ, close=self._our_pipes())
+
+    def _our_pipes(self) -> list[int]:
         assert self._working_folders
-        our_pipes = list(self._working_folders.descriptors)
+        descriptors = list(self._working_folders.descriptors)
         for watch in self._watches:
-            our_pipes += watch.pipes
+            descriptors += watch.pipes.descriptors
         if self._zygote:
-            our_pipes += self._zygote.our_ends
-        keeper = fork_kept(job, close=our_pipes)
-        if keeper:
-            return keeper
-        # This is the job's process, which must never return to the supervisor's loop.
-        try:
-            environ = {**self._workspace.environ, **job["environ"]}
-            prepend(environ, "PYTHONPATH", site_folders)
-            python = self._workspace.python
-            os.execve(python, [python, ENTRY, Role.FRESH, job_file], environ)
-        except OSError as error:
-            os.write(STDERR, f"{error}\n".encode())
-        finally:
-            os._exit(_CANNOT_EXECUTE)
+            descriptors += self._zygote.our_ends
+        return descriptors
 
     def _follow_zygote(self) -> None:
         if self._zygote:
             self._zygote.read()
         for watch in self._watches:
-            if watch.zygote is not None and not watch.keeper:
+            if watch.zygote is not None and not watch.tree:
                 _check_waiting_job(watch, watch.zygote)
 
     def _enforce_limits(self) -> None:
         processes.reap()
         # Reading all of /proc is slow, and most jobs end within their first tick.
-        if not any(watch.keeper and watch.attempt.seconds > TICK_SECONDS for watch in self._watches):
+        if not any(watch.tree and watch.attempt.seconds > TICK_SECONDS for watch in self._watches):
             return
         snapshot = processes.Snapshot()
         for watch in self._watches:
@@ -240,7 +246,7 @@ class Supervisor:
 
     def _kill_strays(self) -> None:
         """Kill any repro that killed its keeper, and so became a child of this process."""
-        spared = [watch.keeper for watch in self._watches]
+        spared = [watch.tree.pid for watch in self._watches if watch.tree]
         if self._zygote:
             spared.append(self._zygote.pid)
         processes.kill_below(os.getpid(), spare=spared)
@@ -248,12 +254,13 @@ class Supervisor:
 
 def _in_copy(path: str, mirror: str) -> str:
     """Return the path by which a job reaches a file. One that lies far from the project has only its real path."""
-    return mirror + path if os.path.lexists(mirror + path) else path
+    in_mirror = mirrored(path, mirror)
+    return in_mirror if os.path.lexists(in_mirror) else path
 
 
 def _replace_in_copy(job: Job, source: str) -> None:
     (path,) = job["paths"]
-    copy = os.path.realpath(job["mirror"] + job["root"])
+    copy = os.path.realpath(copy_of_project(job))
     if os.path.commonpath([copy, os.path.realpath(os.path.dirname(path))]) != copy:
         sys.exit("the repro's folder is not in the project's copy, so its real file would be overwritten")
     os.unlink(path)  # it may be a link to the real file
@@ -265,7 +272,7 @@ def _check_waiting_job(watch: Watch, zygote: ZygoteHandle) -> None:
     """Move a job to a new interpreter if its zygote died, or never gets through its imports."""
     if not zygote.alive:
         watch.read()  # the zygote may have forked just before it died
-        if not watch.keeper:
+        if not watch.tree:
             watch.why_abandoned = "torch could not be imported ahead of it"
             watch.ended = True
     elif watch.attempt.seconds > LONGEST_IMPORT_SECONDS:

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from ..wire import Read
-from ..workdir.pool import WorkingFolder
+
+if TYPE_CHECKING:
+    from ..workdir.pool import WorkingFolder
 
 
 class Reads:
@@ -17,11 +21,11 @@ class Reads:
             self._reads.add((how, path))
 
     def so_far(self) -> list[tuple[Read, str]] | None:
-        opened = self._working_folder.take_opened()
-        if opened is None:
+        seen = self._working_folder.take_reads()
+        if seen is None:
             self._reads = None
-        for path in opened or ():
-            self.add(Read.OPENED, path)
+        for how, path in seen or ():
+            self.add(how, path)
         return None if self._reads is None else list(self._reads)
 
     def mark(self) -> None:

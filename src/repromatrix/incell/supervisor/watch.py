@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 import os
 import shutil
-import signal
 from typing import TYPE_CHECKING
 
-from .. import processes
-from ..channel import ANSWER_PIPE, EVENTS_PIPE, NO, OUTPUT_PIPE, READ_BYTES, STDOUT, YES, EventKind, Reader, send
+from ..channel import JOB_FILE, NO, STDOUT, YES, EventKind, Reader, send
+from ..mirror import copy_of_project, drive_of_project
+from ..system import PORTABLE, processes
+from ..system.pipes import JobPipes
 from ..wire import JobKind, Report, Request, StopReason
-from ..workdir.pool import WorkingFolder
 from .artifacts import Artifacts
 from .attempt import Attempt
 from .case import Case
 from .reads import Reads
+from .trees import KeptTree, Tree
 from .zygote_handle import ZygoteHandle
 
 if TYPE_CHECKING:
     from ..messages import CaseEnded, CaseExited, CaseStarted, Event, Job, JobExited
+    from ..workdir.pool import WorkingFolder
 
 READS_PER_TURN = 32  # a flood of output must not starve the other jobs
 
@@ -36,14 +37,14 @@ class Watch:
         self.working_folder = working_folder
         self.zygote = zygote  # None for a job in a new interpreter
         self.attempt = Attempt(job, timeout)
-        self.keeper = 0  # its process id, once it has started
+        self.tree: Tree | None = None  # until it has started
         self.why_abandoned: str | None = None  # set if the job must start again in a new interpreter
         self.ended = False
-        self._events: Reader[Event] = Reader(self._open_pipe(EVENTS_PIPE))
-        self._output = self._open_pipe(OUTPUT_PIPE)
-        self._answers = self._open_pipe(ANSWER_PIPE)
+        self.job_file = _make_folder_of(job)
+        self.pipes = JobPipes(job["folder"])
+        self._events: Reader[Event] = Reader(self.pipes.read_events)
         self._reads = Reads(working_folder)
-        self._artifacts = Artifacts(job["mirror"] + job["root"], [] if job["lists_only"] else job["artifacts"])
+        self._artifacts = Artifacts(copy_of_project(job), [] if job["lists_only"] else job["artifacts"])
         self._cases: dict[int, Case] = {}  # by process id
         self._has_had_cases = False
         self._unlogged: list[bytes] = []  # output, until the events have shown whose it is
@@ -53,21 +54,11 @@ class Watch:
         self._awaits_ruling = False
         self._timeout = timeout  # with time to import torch
 
-    @property
-    def readable_pipes(self) -> list[int]:
-        return [self._output, self._events.descriptor]
-
-    @property
-    def pipes(self) -> list[int]:
-        return [*self.readable_pipes, self._answers]
-
-    def _open_pipe(self, name: str) -> int:
-        # In both directions, so that the pipe does not read as closed between one writer and the next.
-        return os.open(os.path.join(self.job["folder"], name), os.O_RDWR | os.O_NONBLOCK)
-
     # Listening.
 
     def read(self) -> None:
+        if self.tree:
+            self.tree.follow()
         # Output first. A case says that it has started before it prints, so the events then show whose this is.
         self._take_output()
         for event in self._events.take():
@@ -79,12 +70,14 @@ class Watch:
 
     def answer(self, *, may_go_on: bool) -> None:
         self._awaits_ruling = False
-        os.write(self._answers, YES if may_go_on else NO)
+        self.pipes.answer(YES if may_go_on else NO)
 
     def _take_output(self) -> None:
-        with contextlib.suppress(BlockingIOError):
-            for _ in range(READS_PER_TURN):
-                self._unlogged.append(os.read(self._output, READ_BYTES))
+        for _ in range(READS_PER_TURN):
+            output = self.pipes.read_output()
+            if not output:
+                return
+            self._unlogged.append(output)
 
     def _log_output(self) -> None:
         output = b"".join(self._unlogged)
@@ -106,7 +99,7 @@ class Watch:
 
     def _handle(self, event: Event) -> None:
         if event["kind"] == EventKind.KEEPER_STARTED:
-            self.keeper = event["pid"]
+            self.tree = KeptTree(event["pid"])
         elif event["kind"] == EventKind.JOB_STARTED:
             self.attempt.begin(event["pid"])
         elif event["kind"] == EventKind.READ:
@@ -140,7 +133,8 @@ class Watch:
             processes.kill_below(case.forked_by)
         else:
             self.why_abandoned = reason
-            processes.kill_below(self.keeper)
+            assert self.tree
+            processes.kill_below(self.tree.pid)
 
     # Cases.
 
@@ -183,6 +177,7 @@ class Watch:
             self._may_go_on = self.working_folder.restore() and not may_have_to_stop
 
     def _end_job(self, event: JobExited) -> None:
+        self._log_output()  # on Windows, only that tells an abort from an exit
         # Where there were cases, the peak does not say which of them was running.
         self.attempt.exited(event["code"], 0 if self._has_had_cases else event["peak_memory"])
         self.ended = True
@@ -203,23 +198,22 @@ class Watch:
     # Limits.
 
     def enforce(self, snapshot: processes.Snapshot) -> None:
-        if not self.keeper or self.ended:
+        if not self.tree or self.ended:
             return
-        if not processes.is_running(self.keeper):
+        if not self.tree.is_held():
             self._end_without_keeper()
             return
-        self._enforce_limits(snapshot)
+        self._enforce_limits(self.tree.members(snapshot), snapshot)
         attempts = [self.attempt, *(case.attempt for case in self._cases.values())]
         if any(attempt.stopped for attempt in attempts):
-            processes.send_signal([self.keeper], signal.SIGCONT)  # the repro may have suspended it
+            processes.wake(self.tree.pid)  # the repro may have suspended it
         if any(attempt.is_stuck for attempt in attempts):
-            processes.kill_below(self.keeper, patience=0.1)
+            self.tree.kill()
             self.ended = True
 
-    def _enforce_limits(self, snapshot: processes.Snapshot) -> None:
+    def _enforce_limits(self, tree: list[int], snapshot: processes.Snapshot) -> None:
         for case in self._cases.values():
             case.enforce(snapshot)
-        tree = snapshot.below(self.keeper)
         if any(processes.is_running(pid) for pid in self._cases):
             self.attempt.restart_clock()
         elif self.job["kind"] == JobKind.XDIST:  # the memory limit is for one test, not for all the workers
@@ -247,24 +241,37 @@ class Watch:
         report["refreshed"] = self.request.get("refreshed")
         # A suite's list is long, and only its last counts.
         wants_reads = self.job["kind"] != JobKind.SUITE or "ended" in report
-        reads = self._reads.so_far() if wants_reads else None
+        # The portable path knows only of the project's own files.
+        is_known = not (PORTABLE and self.job["other_folders"])
+        reads = self._reads.so_far() if wants_reads and is_known else None
         if reads is not None:
             report["reads"] = reads
         self._unsent.append(report)
 
     def _send_queued(self) -> None:
-        reports = [_with_real_paths(report, self.job["mirror"]) for report in self._unsent]
+        reports = [_with_real_paths(report, self.job) for report in self._unsent]
         self._unsent.clear()
         send(STDOUT, *reports)
 
     def close(self) -> None:
-        for pipe in self.pipes:
-            os.close(pipe)
+        self.pipes.close()
         shutil.rmtree(self.job["folder"], ignore_errors=True)
 
 
-def _with_real_paths(report: Report, mirror: str) -> Report:
+def _make_folder_of(job: Job) -> str:
+    """Return the file in it that says what the job is to do."""
+    os.mkdir(job["folder"])
+    job_file = os.path.join(job["folder"], JOB_FILE)
+    with open(job_file, "w") as file:
+        json.dump(job, file)
+    return job_file
+
+
+def _with_real_paths(report: Report, job: Job) -> Report:
     """Name the project in place of its throwaway copy, in every log, message and test id."""
-    spelt_in_json = json.dumps(mirror).strip('"')
-    real: Report = json.loads(json.dumps(report).replace(spelt_in_json, ""))
+    text = json.dumps(report)
+    for separator in dict.fromkeys([os.sep, os.sep.replace("\\", "\\\\"), "/"]):  # also as in a repr, and in a URL
+        mirror, drive = (json.dumps(path.replace(os.sep, separator))[1:-1] for path in (job["mirror"], drive_of_project(job)))
+        text = text.replace(mirror, drive)
+    real: Report = json.loads(text)
     return real

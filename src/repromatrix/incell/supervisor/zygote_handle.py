@@ -5,11 +5,11 @@ from __future__ import annotations
 import contextlib
 import json
 import os
-import signal
 import subprocess
 from typing import TYPE_CHECKING
 
-from .. import ENTRY, processes
+from .. import ENTRY
+from ..system import processes
 from ..channel import Reader, send
 from ..wire import JobDefaults, Role
 from ..workspace import Workspace
@@ -25,7 +25,8 @@ class ZygoteHandle:
         self.their_pipes: ZygotePipes = {"requests": their_requests, "replies": their_replies}
         self.their_ends = [their_requests, their_replies]
         self.our_ends = [our_requests, our_replies]
-        self.replies: Reader[ZygoteReply] = Reader(our_replies)
+        self.replies: Reader[ZygoteReply] = Reader.of_pipe(our_replies)
+        self.readable = our_replies
         self.pid = 0  # until it is known
         self.import_seconds = 0.0
         self._requests = our_requests
@@ -46,7 +47,7 @@ class ZygoteHandle:
 
     def kill(self) -> None:
         if self.pid:
-            processes.send_signal([self.pid], signal.SIGKILL)
+            processes.kill([self.pid])
 
 
 def start_zygote(workspace: Workspace, defaults: JobDefaults) -> ZygoteHandle:

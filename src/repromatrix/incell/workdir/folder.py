@@ -12,6 +12,7 @@ import functools
 import os
 from collections.abc import Callable, Iterable
 
+from ..wire import Read
 from . import overlay
 from .ancestors import make_ancestors
 from .copying import Copier
@@ -23,6 +24,7 @@ from .tree import OverlayTree, Tree
 
 
 class WorkingFolder:
+    gaps: tuple[str, ...] = ()  # what is not copied is linked
     _opened: OpenedFiles  # once it is filled
 
     def __init__(self, top: str, project: Project, events: Inotify) -> None:
@@ -43,6 +45,10 @@ class WorkingFolder:
     def take_opened(self) -> set[str] | None:
         """Return the project's files that were opened since the last call, or None if that is not known."""
         return self._opened.take()
+
+    def take_reads(self) -> list[tuple[Read, str]] | None:
+        opened = self.take_opened()
+        return None if opened is None else [(Read.OPENED, path) for path in opened]
 
     def mark(self) -> None:
         """Remember the present state of the copy, `tmp` and `home`."""

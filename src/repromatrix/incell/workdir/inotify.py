@@ -8,7 +8,7 @@ import struct
 import termios
 from typing import NamedTuple, Protocol
 
-from ..processes import libc
+from ..system.processes.linux import libc
 
 MODIFY = 0x2
 ATTRIB = 0x4

@@ -8,7 +8,7 @@ import os
 import re
 import stat
 
-from ..processes import libc
+from ..system.processes.linux import libc
 from .copying import keep_mode_and_times, keep_times, link_target, make_writable
 from .removal import remove
 from .survey import Project, Survey, below

@@ -6,7 +6,7 @@ import errno
 import os
 import stat
 
-from ..processes import libc
+from ..system.processes.linux import libc
 
 _MNT_DETACH = 2
 _UMOUNT_NOFOLLOW = 8

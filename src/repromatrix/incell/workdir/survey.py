@@ -53,7 +53,7 @@ def below(folder: str, absolute_path: str) -> str | None:
 
 
 def is_in_git(path: str) -> bool:
-    return "/.git/" in f"/{path}/"
+    return ".git" in path.split(os.sep)
 
 
 class _Waiting(NamedTuple):

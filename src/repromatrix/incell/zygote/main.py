@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from ..channel import read_job, send
 from ..job.main import run_job
-from ..processes import reap
+from ..system.processes import reap
 from ..supervisor.keeper import fork_kept
 from ..wire import JobKind
 from .imports import import_pytest, on_path

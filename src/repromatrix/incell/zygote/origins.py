@@ -11,7 +11,7 @@ from .. import FOLDER
 
 STANDARD_LIBRARY = os.path.dirname(os.__file__)
 STANDARD_EXTENSIONS = os.path.join(STANDARD_LIBRARY, "lib-dynload")
-_IN_SITE_FOLDER = "-packages/"  # site-packages, or Debian's dist-packages
+_IN_SITE_FOLDER = "-packages" + os.sep  # site-packages, or Debian's dist-packages
 
 
 def attributes(module: object) -> dict[str, Any]:

@@ -7,15 +7,14 @@ from __future__ import annotations
 
 import contextlib
 import importlib.util
-import resource
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from threading import get_ident
 from time import perf_counter
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
-from ... import processes
+from ...system import inspection, processes
 from ...channel import EventKind, emit
 from ...evidence.modules import namespace_of
 from ...wire import Work
@@ -24,9 +23,6 @@ from ..ending import gpu_fault, is_the_repro
 
 if TYPE_CHECKING:
     from ...messages import Job
-
-_RESET_PEAK = "5"  # see proc_pid_clear_refs(5)
-_KIB = 1024
 
 
 @contextlib.contextmanager
@@ -42,13 +38,6 @@ def measuring(job: Job, *, with_its_threads: bool = False) -> Iterator[None]:
         if is_the_repro():
             gpu_fault(job)  # it waits for the work that is still queued
             emit(job, {"kind": EventKind.WORKED, "work": meter.stop()})
-
-
-class _Memory(NamedTuple):
-    """In bytes, and without mapped files: torch's code is paged in as it first runs."""
-
-    held: int
-    peak: int
 
 
 class _Meter:
@@ -83,20 +72,19 @@ class _Meter:
         }
 
     def _resume(self) -> None:
-        with contextlib.suppress(OSError), open("/proc/self/clear_refs", "w") as file:  # a sandbox may not have it
-            file.write(_RESET_PEAK)
-        self._held_before = _memory().held
-        self._children_before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        inspection.reset_peak_memory()
+        self._held_before, _ = inspection.memory()
+        self._children_before = inspection.use_of_children()
         self._is_running = True
         self._resumed_at = perf_counter()
 
     def _pause(self) -> None:
         self._seconds += perf_counter() - self._resumed_at
         self._is_running = False
-        memory = _memory()
-        self._peak = max(self._peak, self._held + memory.peak - self._held_before)
-        self._held += memory.held - self._held_before
-        self._has_children |= resource.getrusage(resource.RUSAGE_CHILDREN) != self._children_before
+        held, peak = inspection.memory()
+        self._peak = max(self._peak, self._held + peak - self._held_before)
+        self._held += held - self._held_before
+        self._has_children |= inspection.use_of_children() != self._children_before
 
     def _may_pause(self) -> bool:
         return self._is_running and get_ident() == self._thread
@@ -146,15 +134,6 @@ def _is_of_a_library(module_name: str) -> bool:
         return True
     places = [spec.origin] if spec.has_location else spec.submodule_search_locations or []
     return all(is_library(str(place)) for place in places)
-
-
-def _memory() -> _Memory:
-    with open("/proc/self/status", errors="replace") as file:
-        rows = [line.split() for line in file if line.endswith("kB\n")]
-    sizes = {row[0].rstrip(":"): int(row[1]) * _KIB for row in rows}
-    peak = sizes.get("VmHWM") or resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _KIB  # gVisor has only this
-    files = sizes.get("RssFile", 0)
-    return _Memory(held=sizes["VmRSS"] - files, peak=peak - files)
 
 
 def _cuda_in_use() -> Any:

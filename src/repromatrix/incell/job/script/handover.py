@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Callable
 from ...channel import STDERR
 from ...zygote.origins import STANDARD_LIBRARY
 from ..cases import Cases
-from ..stack_dumps import enable_stack_dumps
+from ...system.inspection import enable_stack_dumps
 
 if TYPE_CHECKING:
     from ...messages import Job

@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from ... import ENTRY
 from ...channel import JOB_FILE, EventKind, emit, read_job
-from ...wire import Outcome, Role
+from ...system import processes
+from ...wire import Outcome, Role, name_of_crash
 from ..ending import conclude, overrule, report_ending_at_exit
 from ..exceptions import finding_for
 from ..footprint import report_footprint
-from ..stack_dumps import enable_stack_dumps
+from ...system.inspection import enable_stack_dumps
 from .main import run_script
 
 if TYPE_CHECKING:
@@ -60,11 +61,12 @@ def _explain(job: Job, error: Exception) -> None:
     if not failures:
         conclude(job, finding_for(error))
     for failure in failures.values():
-        if failure.exitcode > 0:
-            conclude(job, {"outcome": Outcome.FAIL, "message": f"exit status {failure.exitcode}"})
-        elif failure.exitcode != -signal.SIGTERM:  # that is how torchrun stops the others
+        code = processes.status_of(failure.exitcode, str)
+        if code > 0:
+            conclude(job, {"outcome": Outcome.FAIL, "message": f"exit status {code}"})
+        elif code != -signal.SIGTERM:  # that is how torchrun stops the others
             # Its peers' complaints about a lost connection are not the cause.
-            overrule(job, {"outcome": Outcome.CRASH, "message": signal.Signals(-failure.exitcode).name})
+            overrule(job, {"outcome": Outcome.CRASH, "message": name_of_crash(code)})
 
 
 def main(job_file: str) -> NoReturn:

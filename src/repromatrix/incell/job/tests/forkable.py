@@ -9,7 +9,7 @@ import sys
 import threading
 from typing import Any
 
-from ... import processes
+from ...system import processes
 from ...channel import STDERR
 from ...probe.files import read_text
 

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from ... import processes
+from ...system import processes
 from ...channel import EventKind, ask, emit
 from ...supervisor.keeper import see_out
 from ..ending import become_the_repro

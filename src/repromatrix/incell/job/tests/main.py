@@ -10,19 +10,22 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import pytest
 
-from ... import FOLDER, PACKAGE, processes
+from ... import FOLDER, PACKAGE
+from ...system import PORTABLE, processes
 from ...channel import JOB_FILE, EventKind, emit
 from ...wire import JobKind
 from ..suite import LeavesOutBroken, SuiteReporter
 from .basics import Basics
 from .collection import ImportFailures, Lister, Selector
 from .files import Finder, OnlyTheseFiles
-from .forking import Forker
 from .other_plugins import OtherPlugins
-from .quick_exit import exit_quickly, skip_inherited_native_teardown
 from .running import CaseReporter, Reporter
 from .scripts import ImportsScript
 from .session import SessionJudge
+
+if not PORTABLE:  # which is never asked to fork
+    from .forking import Forker
+    from .quick_exit import exit_quickly, skip_inherited_native_teardown
 
 if TYPE_CHECKING:
     from ...messages import Job

@@ -13,7 +13,7 @@ import threading
 from types import ModuleType
 from typing import NoReturn
 
-from ...processes import libc
+from ...system.processes.linux import libc
 from ...zygote.origins import is_library
 
 

@@ -13,7 +13,7 @@ from ...channel import STDERR, STDOUT, EventKind, emit, read_job
 from ...wire import Outcome
 from ..ending import become_the_repro
 from ..footprint import report_footprint
-from ..stack_dumps import enable_stack_dumps
+from ...system.inspection import enable_stack_dumps
 from ..suite import LeavesOutBroken
 from .basics import Basics
 from .collection import Selector

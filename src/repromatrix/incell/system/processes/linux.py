@@ -7,7 +7,9 @@ import ctypes
 import os
 import signal
 import time
-from collections.abc import Container, Iterable
+from collections.abc import Callable, Container, Iterable
+
+from .family import Family
 
 KILOBYTE = 1024
 libc = ctypes.CDLL(None)
@@ -36,26 +38,17 @@ def has_children() -> bool:
     return True
 
 
-class Snapshot:
-    """The live processes at one moment."""
-
+class Snapshot(Family):
     def __init__(self) -> None:
-        self._children: dict[int, list[int]] = {}
+        super().__init__()
         for name in os.listdir("/proc"):
             if not name.isdigit():
                 continue
             pid = int(name)
             parent = _live_parent(pid)
             if parent is not None:
-                self._children.setdefault(parent, []).append(pid)
+                self.add(pid, parent)
 
-    def below(self, pid: int, spare: Container[int] = ()) -> list[int]:
-        """Return a process's descendants, leaving out the children in `spare` and all that is below them."""
-        children = self._children.get(pid, [])
-        descendants = [child for child in children if child not in spare]
-        for descendant in descendants:  # the list grows as it is walked
-            descendants.extend(self._children.get(descendant, []))
-        return descendants
 
 
 def is_running(pid: int) -> bool:
@@ -80,6 +73,18 @@ def send_signal(pids: Iterable[int], number: int) -> None:
             os.kill(pid, number)
 
 
+def kill(pids: Iterable[int]) -> None:
+    send_signal(pids, signal.SIGKILL)
+
+
+def wake(pid: int) -> None:
+    send_signal([pid], signal.SIGCONT)
+
+
+def status_of(code: int, output: Callable[[], str]) -> int:
+    return code
+
+
 def kill_below(pid: int, spare: Container[int] = (), patience: float = 5) -> None:
     """Kill a process's descendants. After `patience` seconds, give up on one that is stuck in the kernel."""
     deadline = time.monotonic() + patience
@@ -87,7 +92,7 @@ def kill_below(pid: int, spare: Container[int] = (), patience: float = 5) -> Non
         victims = Snapshot().below(pid, spare)
         if not victims:
             return
-        send_signal(victims, signal.SIGKILL)
+        kill(victims)
         time.sleep(_SECONDS_BETWEEN_KILLS)
 
 
