@@ -50,6 +50,8 @@ def command(
         raise InputError(
             f"it already holds {taken[0]}, which may have your edits. Give -o another folder.", file=output
         )
+    if output:
+        _make_folder(output)
     text = read_paste(file, MAX_BYTES)
     if not text.strip():
         raise InputError("The text is empty.", file=file)
@@ -71,13 +73,22 @@ def command(
         print_json(_as_json(investigation, comment))
     else:
         print_document(comment)
-    if output:
+    if output and case.program.obstacle:
+        write_atomically(output / KEPT_FILES[-1], comment)
+    elif output:
         matrix = matrix_text(confined, investigation.install, [seen.cell.declared for seen in cells])
         for name, content in zip(KEPT_FILES, (case.program.code, matrix, comment), strict=True):
             write_atomically(output / name, content)
         click.echo(f"Next: repromatrix run -m {shlex.quote(str(output / 'matrix.yaml'))}", err=True)
     has_a_verdict = any(investigation.finding_on(seen).verdict in JUDGED for seen in cells)
     return ExitCode.OK if has_a_verdict else ExitCode.NOTHING_MEASURED
+
+
+def _make_folder(output: Path) -> None:
+    try:
+        output.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"this folder cannot be made: {error.strerror}.", file=output) from error
 
 
 def _as_json(investigation: Investigation, comment: str) -> dict[str, object]:

@@ -44,6 +44,9 @@ _INSTALL = re.compile(r"\bpip3? install ([^&|;#]*)")
 _TAKES_A_VALUE = re.compile(r"-[rceift]|--(?:[a-z-]*(?:url|links|host|binary)|requirement|constraint|editable|target)")
 _REQUIREMENT = re.compile(rf"['\"]?({_NAME.pattern})(?:\[[\w,-]*\])?(?:[=<>~!]=?[\w.*+,=<>]+)?['\"]?")
 _NAMED_TORCH = re.compile(rf"(?<![\w./-])(?:py)?torch(?:[ _]version)?[ :=|-]{{0,4}}v?({TORCH_VERSION})", re.IGNORECASE)
+_OWN_TORCH = re.compile(
+    rf"(?:I am|I'm|we are|we're) (?:on|using|running) (?:py)?torch v?({TORCH_VERSION})", re.IGNORECASE
+)
 _BARE_VERSION = re.compile(
     r"(?:^|\(|\b(?:on|in|with|to|from|since|and|than) )v?([12]\.\d{1,2}\.\d)(?![\w.]*\w)", re.IGNORECASE
 )
@@ -115,12 +118,12 @@ def _with_versions(name: str, lines: Sequence[str]) -> Package:
         rf"{spelt}(?: ?(?:==?|:|\|) ?{_VERSION}| {_VERSION}(?:\+\w+)?(?:$| ?[,;|(]| \S*_))", re.IGNORECASE
     )
     mentioned = re.compile(rf"{spelt} (?:is )?{_VERSION}", re.IGNORECASE)
-    heading = re.compile(rf"{spelt}:?", re.IGNORECASE)
+    heading = re.compile(rf"(?:python and )?{spelt}s?:?", re.IGNORECASE)
 
     firmly: list[str] = []
     loosely: list[str] = []
     for line, following in zip(lines, [*lines[1:], ""], strict=False):
-        line = f"{line.rstrip(':')}: {following}" if heading.fullmatch(line) else line
+        line = f"{name}: {following}" if heading.fullmatch(line) else line
         firmly += [match[1] or match[2] for match in stated.finditer(line)]
         loosely += mentioned.findall(line)
     reported = max(firmly or loosely, key=sort_key, default=None)
@@ -128,10 +131,11 @@ def _with_versions(name: str, lines: Sequence[str]) -> Package:
 
 
 def torch_versions_in(lines: Sequence[str], *, others: Sequence[Package]) -> list[str]:
-    """Return the releases of torch that the text names, newest first. A bare number counts if torch has it."""
+    """Return the releases of torch that the text names: the reporter's own, and then the newest first."""
     lines = [_HINT.sub("", line) for line in lines]
     taken = {version for package in others for version in (package.reported, *package.others)}
-    named = {version for line in lines for version in _NAMED_TORCH.findall(line)}
+    named = {version for line in lines for version in _NAMED_TORCH.findall(line) if not version.startswith("0.")}
     bare = {version for line in lines for version in _BARE_VERSION.findall(line)} & set(builds.releases()) - taken
     in_full = {minor_of(version) for version in named | bare if version != minor_of(version)}
-    return sorted((named | bare) - in_full, key=sort_key, reverse=True)
+    own = {version for line in lines for version in _OWN_TORCH.findall(line)}
+    return sorted((named | bare) - in_full, key=lambda version: (version in own, sort_key(version)), reverse=True)

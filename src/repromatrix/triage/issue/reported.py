@@ -100,7 +100,7 @@ def _code_in(text: str) -> str:
 def _completed_from_prose(
     stacks: list[ReportedStack], torches: Sequence[str], packages: Sequence[Package]
 ) -> list[ReportedStack]:
-    """Of several releases, the newest is taken for the reporter's: most reports follow an upgrade."""
+    """Unless the text says which, the newest is taken for the reporter's: most reports follow an upgrade."""
     stack = stacks[0] if stacks else ReportedStack()
     if torches:
         note = f"torch {torches[0]} is taken from the prose" + (

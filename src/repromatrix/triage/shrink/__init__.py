@@ -34,6 +34,7 @@ class Shrinker:
         with contextlib.suppress(_OutOfTime):
             self._drop_groups()
             minimize(self.accepted[-1], self._check, retries=0)
+            self._drop_groups()
             self.is_finished = True
 
     def _drop_groups(self) -> None:

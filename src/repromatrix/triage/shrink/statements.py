@@ -3,24 +3,25 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from repromatrix.util.python_names import bound_in, undefined_in
 
 
-def without_each_group(source: str) -> Iterator[str]:
-    """Yield the smallest first."""
-    statements = ast.parse(source).body
-    provided = [_provided_by(statement) for statement in statements]
-    needed = [undefined_in(statement) for statement in statements]
-    texts = [ast.unparse(statement) for statement in statements]
+def without_each_group(source: str) -> list[str]:
+    """Return the smallest first. A group is at the top of the file, or of a function or a main block."""
+    tree = ast.parse(source)
     candidates = set()
-    for first in range(len(statements)):
-        kept = _without(first, provided, needed)
-        if kept:
-            candidates.add("\n".join(texts[place] for place in kept))
-    for candidate in sorted(candidates, key=lambda text: (len(text), text)):
-        yield ast.unparse(ast.parse(candidate))
+    for holder in [tree, *(each for each in tree.body if isinstance(each, ast.FunctionDef | ast.If))]:
+        statements = holder.body
+        provided = [_provided_by(statement) for statement in statements]
+        needed = [undefined_in(statement) for statement in statements]
+        for first in range(len(statements)):
+            holder.body = [statements[place] for place in _without(first, provided, needed)]
+            if holder.body:
+                candidates.add(ast.unparse(tree))
+        holder.body = statements
+    return sorted(candidates, key=lambda text: (len(text), text))
 
 
 def _provided_by(statement: ast.stmt) -> set[str]:

@@ -52,6 +52,8 @@ def test_each_sample_gives_its_symptom_and_code_that_compiles(name, truth):
         fenced(f"!pip install torch\n%matplotlib inline\n{CODE}"),
         fenced("print(torch.ones(1))"),
         fenced(CODE) + "This works:" + fenced("import torch\ntorch.zeros(1)"),
+        "Case 1 (works):" + fenced("import torch\ntorch.zeros(1)") + "Case 2 (fails):" + fenced(CODE),
+        fenced(CODE) + "If I do this, the error disappears:" + fenced("torch.zeros(1)"),
         fenced(CODE) + "In torch's source:" + fenced("if self.training:\n    check(weight)"),
     ],
 )
@@ -62,6 +64,41 @@ def test_the_code_is_found_however_it_is_pasted(body):
 @pytest.mark.parametrize("line", ["[][0]", "1 / 0", "x = tensor([1.])\nx.sum()"])
 def test_code_that_resembles_output_stays(line):
     assert line in case_of(fenced(f"import torch\n{line}")).program.code
+
+
+@pytest.mark.parametrize(
+    ("text", "last_lines"),
+    [
+        ("Running `torch.ones(2).view(3)` fails.", "torch.ones(2).view(3)"),
+        (fenced("x = torch.ones(2)") + "That works fine, however this throws:" + fenced("x.view(3)"), "x.view(3)"),
+        (
+            "This works:" + fenced("x = torch.ones(2)") + "This fails:" + fenced("x.view(3)"),
+            "x = torch.ones(2)\n\nx.view(3)",
+        ),
+        (fenced("x = torch.ones(2)\nprint(1)\nx.grad"), "print(repr(x.grad))"),
+    ],
+)
+def test_the_failing_line_is_in_the_program(text, last_lines):
+    assert case_of(text).program.code.endswith(f"{last_lines}\n")
+
+
+def test_an_exported_variable_is_set_unless_it_is_the_cure():
+    export = fenced("export STRICT=1\npython a.py")
+    assert "{'STRICT': '1'}" in case_of(export + fenced(CODE)).program.code
+    assert "STRICT" not in case_of(fenced(CODE) + "A workaround:" + export).program.code
+
+
+@pytest.mark.parametrize(
+    ("text", "torch", "others"),
+    [
+        ("I am on torch 2.3.1. The docs for torch 2.9.1 list it.", "2.3.1", ["2.9.1"]),
+        (fenced("torch 0.25\nbuffer 0.04") + "PyTorch version: 2.5.1", "2.5.1", []),
+        (fenced("import numpy") + "### Python and NumPy Versions:\n2.1.0", None, []),
+    ],
+)
+def test_a_number_is_the_reporters_torch_only_if_the_text_says_so(text, torch, others):
+    case = case_of(text + fenced(CODE))
+    assert (case.torch, case.other_torches) == (torch, others)
 
 
 def test_broken_code_is_not_cut_down_to_what_parses():
@@ -86,7 +123,6 @@ def test_cuda_becomes_cpu_only_where_there_is_no_gpu():
         fenced("import torch\nx = torch.ones(1)\ndef check(size):\n    pass"),
         fenced("import torch\nx = torch.ones(1)") + fenced("model(x)"),
         fenced("import torch\n<load your data here>\ntorch.ones(1)"),
-        "It fails only sometimes." + fenced(CODE),
     ],
 )
 def test_a_quiet_run_proves_nothing_where_the_fault_was_not_tried(text):

@@ -9,6 +9,7 @@ from repromatrix.triage.issue.code import Program
 from repromatrix.triage.issue.code.document import Document
 from repromatrix.triage.issue.code.obvious_imports import import_for
 from repromatrix.triage.issue.code.snippets import echoing, parsed
+from repromatrix.triage.issue.code.stance import is_a_cure
 from repromatrix.util.python_names import undefined_in, used_in
 from repromatrix.util.text import listed
 
@@ -19,9 +20,10 @@ _ENCODING = re.compile(r"\A((?:.*\n)?)#.*coding[:=].*\n")
 _FUTURE = re.compile(r"^from __future__ import .*\n", re.MULTILINE)
 _TORCHRUN = re.compile(r"(?:torchrun|torch\.distributed\.(?:run|launch))\b.{0,200}?--nproc[-_]per[-_]node[ =](\d{1,3})")
 _VARIABLES_OF_A_COMMAND = re.compile(
-    r"(?:^|[`$] ?)((?:[A-Z][A-Z0-9_]{2,60}=[\w.,:+-]{1,80} ){1,8})(?:python|torchrun)", re.MULTILINE
+    r"(?:^|[`$] ?)((?:[A-Z][A-Z0-9_]{2,60}=[\w.,:+-]{1,80} ){1,8})(?:python|torchrun)"
+    r"|^(?:\$ )?export ([A-Z][A-Z0-9_]{2,60}=[\w.,:+-]{1,80})$",
+    re.MULTILINE,
 )
-_CHOOSES_ITS_DEVICE = re.compile(r"""["']cuda(?::\d+)?["']\)? if torch\.cuda\.is_available\(\) else""")
 _TO_THE_CPU = [
     (re.compile(r"""f?(["'])cuda(?::(?:\d+|\{[^{}]*\}))?\1(?!\)? if torch\.cuda\.is_available)"""), r"\1cpu\1"),
     (re.compile(r"\.cuda\([^()]*\)"), ".cpu()"),
@@ -30,8 +32,8 @@ _TO_THE_CPU = [
         re.compile(r"^([ \t]*)torch\.cuda\.(?:synchronize|set_device|empty_cache|manual_seed\w*)\(.*\)$", re.MULTILINE),
         r"\1pass",
     ),
+    (re.compile(r"^([ \t]*)assert torch\.cuda\.is_available\(\).*$", re.MULTILINE), r"\1pass"),
 ]
-_NAMES_THE_CPU = re.compile(r"""["']cpu["']|cpu_|_cpu\b""")
 
 
 def edit(program: Program, document: Document, *, has_gpu: bool) -> None:
@@ -75,23 +77,29 @@ def _call_what_is_never_called(program: Program) -> None:
         if len(function.args.args) == len(function.args.defaults):
             program.code += f"\n{function.name}()\n"
             program.edits.append(f"called `{function.name}`")
+            used.add(function.name)
         elif not function.decorator_list or "compile" in ast.unparse(function.decorator_list[0]):
             program.doubts.append(f"nothing calls `{function.name}`")
 
 
 def _print_the_last_value(program: Program) -> None:
     """A notebook shows it."""
-    if program.pasted and "print" not in program.code and (code := echoing(program.code)) != program.code:
+    tree = parsed(program.code)
+    last = tree.body[-1] if tree and tree.body else None
+    is_there_to_be_shown = isinstance(last, ast.Expr) and isinstance(last.value, ast.Name | ast.Attribute)
+    was_shown = bool(program.pasted) and "print" not in program.code
+    if (is_there_to_be_shown or was_shown) and (code := echoing(program.code)) != program.code:
         program.code = code
         program.edits.append("printed the last value")
 
 
 def _set_variables(program: Program, document: Document) -> None:
-    command = _VARIABLES_OF_A_COMMAND.search(document.text)
-    line = next((line for line in document.text.split("\n") if command and command[1] in line), "")
-    if not command or re.search(r"work|fix|avoid|goes away", line, re.IGNORECASE):
-        return
-    variables = dict(word.split("=", 1) for word in command[1].split() if "VISIBLE_DEVICES" not in word)
+    words: list[str] = []
+    unintroduced = [line for line in document.prose.split("\n") if not is_a_cure(line)]
+    for text in [*unintroduced, *(block.text for block in document.blocks if not is_a_cure(block.intro))]:
+        for command in _VARIABLES_OF_A_COMMAND.finditer(text):
+            words += (command[1] or command[2]).split()
+    variables = dict(word.split("=", 1) for word in words if not re.match(r"\w*(?:VISIBLE_DEVICES|PATH)=", word))
     if variables:
         prepend(program, f"import os\n\nos.environ.update({variables!r})\n")
         program.edits.append(f"set {listed([f'`{name}`' for name in variables])}, as its command line does")
@@ -111,10 +119,7 @@ def _move_to_the_cpu(program: Program) -> None:
         program.code = pattern.sub(replacement, program.code)
     if program.code != written:
         program.edits.append("changed `cuda` to `cpu`, since there is no GPU here")
-        if _NAMES_THE_CPU.search(written) and not _CHOOSES_ITS_DEVICE.search(written):
-            program.doubts.append("it compares a GPU with the CPU, and there is no GPU here")
-    if "torch.cuda." in _CHOOSES_ITS_DEVICE.sub("", program.code):
-        program.doubts.append("it asks `torch.cuda`, and there is no GPU here")
+    program.doubts.append("it is written for a GPU, and there is none here")
 
 
 def _start_under_torchrun(program: Program, document: Document) -> None:

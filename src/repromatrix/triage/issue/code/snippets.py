@@ -24,7 +24,8 @@ _LOOKS_LIKE_CODE = re.compile(
     r"|@\w|print ?[(\"']|[a-z_][\w.]*(?:\[[^]]*\]|, ?\w+)* [-+*/]?= |(?!torch\.Size)[a-z_]\w*(?:\.\w+)+\()"
 )
 _SCRIPT_IN_A_SHELL = re.compile(
-    r"python[\d.]* +(?:- +)?<< ?['\"]?(\w+)['\"]?\n(?P<here>.*?)\n\1$|python[\d.]* -c +(['\"])(?P<quoted>(?:(?!python[\d.]* -c ).)*?)\3\s*$",
+    r"python[\d.]* +(?:- +)?<< ?['\"]?(\w+)['\"]?\n(?P<here>.*?)\n\1$"
+    r"|python[\d.]* -c +(['\"])(?P<quoted>(?:(?!python[\d.]* -c ).)*?)\3\s*$",
     re.DOTALL | re.MULTILINE,
 )
 _A_VALUE = re.compile(r"torch\.(?:Size\(.*\)|\w+)|(?!.*[\])][\[(])(?:[-\d.,e \[\]()]|True|False|None)+")
@@ -37,6 +38,7 @@ class Snippet:
     output: list[str] = field(default_factory=list)
     edits: list[str] = field(default_factory=list)
     doubt: str | None = None
+    confusion: str | None = None
 
 
 def parsed(code: str) -> ast.Module | None:
@@ -80,6 +82,8 @@ def _add_transcript(snippet: Snippet, lines: Sequence[str]) -> None:
         statement = without_magics("\n".join(typed), snippet.edits).rstrip()
         statements.append(echoing(statement) if answer else statement)
         snippet.output += answer
+    if sum(any(map(_STARTS_A_TRACEBACK.search, answer)) for _, answer in entries) > 1:
+        snippet.confusion = "its transcript has several errors, and a script ends at the first"
     snippet.code = "\n".join(filter(None, [snippet.code, *statements]))
     snippet.edits.append("took the code out of a transcript, and printed what it showed")
 

@@ -63,7 +63,8 @@ class SlowerThanItsControl(Symptom):
         reason = f"the slow way takes {ratio:.3g} times the other's time"
         if ratio >= max(CLEARLY_MORE, math.sqrt(self._ratio)):
             return Finding(Verdict.REPRODUCES, reason)
-        return Finding(Verdict.DOES_NOT_REPRODUCE if ratio <= ABOUT_EQUAL else Verdict.UNCLEAR, reason)
+        is_gone = 1 / self._ratio < ratio <= ABOUT_EQUAL  # below that, something has held up the other way
+        return Finding(Verdict.DOES_NOT_REPRODUCE if is_gone else Verdict.UNCLEAR, reason)
 
 
 class PrintsMoreMemory(Symptom):
@@ -101,11 +102,11 @@ class WorseThanElsewhere(Symptom):
     rounds = 5
 
     def after_a_pass(self, seen: Seen, everywhere: Sequence[Seen]) -> Finding:
-        measured = [other for other in everywhere if self._amounts(other)]
+        measured = [other for other in everywhere if self._samples_of(other)]
         if seen not in measured:
             return Finding(Verdict.UNCLEAR, "it could not be measured")
-        best = min(measured, key=lambda other: statistics.median(self._amounts(other)))
-        ratio = statistics.median(self._amounts(seen)) / statistics.median(self._amounts(best))
+        best = min(measured, key=lambda other: statistics.median(self._samples_of(other)))
+        ratio = statistics.median(self._samples_of(seen)) / statistics.median(self._samples_of(best))
         reason = f"it takes {ratio:.3g} times the {self.kind} that it takes on the best of these stacks"
         if not any(other.is_reporters and self._is_clearly_worse(other, best) for other in measured):
             return Finding(Verdict.UNCLEAR, f"{reason}; a release that is clearly better than the reporter's is needed")
@@ -114,10 +115,10 @@ class WorseThanElsewhere(Symptom):
         return Finding(Verdict.DOES_NOT_REPRODUCE if ratio <= ABOUT_EQUAL else Verdict.UNCLEAR, reason)
 
     def _is_clearly_worse(self, seen: Seen, best: Seen) -> bool:
-        least, most = min(self._amounts(seen)), max(self._amounts(best))
+        least, most = min(self._samples_of(seen)), max(self._samples_of(best))
         return least >= CLEARLY_MORE * most and least - most >= LEAST_GAP[self.by]
 
-    def _amounts(self, seen: Seen) -> list[float]:
+    def _samples_of(self, seen: Seen) -> list[float]:
         works = [sample.work for sample in seen.samples if sample.work and len(seen.results) == 1]
         if self.by is By.TIME:
             return [work["seconds"] for work in works]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
@@ -9,6 +10,10 @@ from typing import ClassVar
 from repromatrix.incell.wire import By, Outcome, TextEnum
 from repromatrix.results.records import CellRecord, Result, Status
 from repromatrix.results.samples import StoredSample
+
+_PRECONDITION = re.compile(
+    r"^(?:E| )*assert .*(?:is_available|device_count|__version__|version_info|platform)", re.MULTILINE
+)
 
 
 class Verdict(TextEnum):
@@ -41,6 +46,12 @@ class Seen:
         has_a_pass = any(result.outcome is Outcome.PASS for result in self.results)
         harmless = (Outcome.PASS, Outcome.SKIP) if has_a_pass else ()
         return next((result for result in self.results if result.outcome not in harmless), None)
+
+    @property
+    def failed_a_precondition(self) -> bool:
+        """Whether the assertion that failed is one about the machine or a version."""
+        trouble = self.trouble
+        return bool(trouble and _PRECONDITION.search(f"{trouble.message}\n{self.log}"))
 
     @property
     def outputs(self) -> list[str]:

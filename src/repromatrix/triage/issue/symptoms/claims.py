@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from repromatrix.triage.issue.code import Program
 from repromatrix.triage.issue.code.document import Block, Document
-from repromatrix.triage.issue.symptoms.errors import is_only_wanted
+from repromatrix.triage.issue.code.stance import Stance, heads_what_is_expected, stance_of
 from repromatrix.util.versions import agree, sort_key
 
 MOST_LINES = 200
@@ -23,9 +23,8 @@ _LABEL = re.compile(
     rf"[#\s]*{_ROLE}(?: (?:output|result|behaviou?r|value))?(?::|$| (?=\S))\s*(?P<rest>.*)", re.IGNORECASE
 )
 _REMARK = re.compile(r"\s+(?:<[-=]+|←|#)\s*(.*)")
-_SHELL_LINE = re.compile(r"\s*(?:\$ |(?:pip3?|conda|python[\d.]*|torchrun|git|cd|export) )")
+_SHELL_LINE = re.compile(r"\s*(?:\$ |(?:pip3?|conda|python[\d.]*|torchrun|git|cd|export) |Killed$)")
 _ABOUT_THE_SYSTEM = re.compile(r"#+ .*(?:version|environment|system|platform)", re.IGNORECASE)
-_GOOD = re.compile(r"\b(?:want|correct|desired|right (?:answer|result|output))\b[^.]*$|instead of:?$", re.IGNORECASE)
 _VALUE = r"`([^`]{1,400})`|(-?\d+(?:\.\d+)?(?:e-?\d+)?|True|False|\[[-\d., \[\]]{1,400}\])(?!\.?\w)"
 _EXPECTED_IN_PROSE = re.compile(
     rf"(?:instead of|rather than|{_SHOULD}|expect(?:ed)?(?: (?:result|output|value) is| to (?:be|get|see)|:)?)"
@@ -34,6 +33,10 @@ _EXPECTED_IN_PROSE = re.compile(
 )
 _ACTUAL_IN_PROSE = re.compile(
     rf"(?:\bgot|\bget|returns|prints|gives|outputs|yields|(?:result|output) is|actual:) (?:{_VALUE})", re.IGNORECASE
+)
+_A_REGRESSION = re.compile(
+    r"\b(?:since|after|regress\w+|upgrad\w+|updat\w+|chang\w+|now|no longer|used to|any ?more|new|broke\w*)\b",
+    re.IGNORECASE,
 )
 _CALLED_WRONG = re.compile(r"(.{1,400}?)[ ,(<=-]+(?:wrong|incorrect|bug)\W*", re.IGNORECASE)
 _IS_A_VALUE = re.compile(
@@ -61,9 +64,10 @@ def claims_in(document: Document, program: Program, reported_versions: Collectio
     found = [claim for block in program.pasted for claim in _in_block(block, program.code)]
     found += [claim for claim in _in_block(table, program.code) if claim.version]
     claims = Claims()
-    _sort_by_version(found[:MOST_LINES], reported_versions, claims)
+    tells_of_a_change = bool(_A_REGRESSION.search(document.prose))
+    _sort_by_version(found[:MOST_LINES], reported_versions, claims, older_is_right=tells_of_a_change)
     _add_comments(program.code, claims)
-    _add_prose(document.prose, claims)
+    _add_prose(document.prose.replace("**", ""), claims)
     return claims
 
 
@@ -76,7 +80,10 @@ def _in_block(block: Block, code: str) -> Iterator[_Claim]:
         yield from (_Claim(_REMARK.sub("", row[2]), version=row[1]) for row in rows)
         return
 
-    is_expected = is_only_wanted(block.intro) or bool(_GOOD.search(block.intro))
+    stance = stance_of(block.intro)
+    is_expected = stance is Stance.RIGHT or (heads_what_is_expected(block.heading) and stance is not Stance.WRONG)
+    if stance is Stance.YARDSTICK and not is_expected and "torch" in code:
+        return
     version = _only_version_in(block.intro)
     for line in lines:
         label = _LABEL.fullmatch(line)
@@ -95,8 +102,10 @@ def _only_version_in(words: str) -> str | None:
     return versions.pop() if len(versions) == 1 else None
 
 
-def _sort_by_version(found: Sequence[_Claim], reported_versions: Collection[str], claims: Claims) -> None:
-    """What an older release printed is expected. What a newer one printed may be right, or wrong in a new way."""
+def _sort_by_version(
+    found: Sequence[_Claim], reported_versions: Collection[str], claims: Claims, *, older_is_right: bool
+) -> None:
+    """After a regression, an older release's output is expected. A newer one's may be wrong in a new way."""
     versions = {claim.version for claim in found if claim.version and not claim.is_expected}
     reported = [version for version in versions if any(agree(version, each) for each in reported_versions)]
     faulty = max(reported or versions, key=sort_key, default=None)
@@ -105,6 +114,8 @@ def _sort_by_version(found: Sequence[_Claim], reported_versions: Collection[str]
     def printed_by(version: str | None) -> list[str]:
         return [claim.text for claim in found if claim.version == version and not claim.is_expected]
 
+    if older and not older_is_right:  # nothing says which of them is the wrong one
+        return
     claims.pasted = printed_by(faulty)
     claims.expected = [claim.text for claim in found if claim.is_expected]
     for version in sorted(older, key=sort_key):
@@ -131,8 +142,15 @@ def _add_comments(code: str, claims: Claims) -> None:
 
 
 def _add_prose(prose: str, claims: Claims) -> None:
+    def is_the_subjects(match: re.Match[str]) -> bool:
+        words_before = prose[max(0, match.start() - 200) : match.start()].rpartition("\n")[2]
+        return stance_of(words_before) not in (Stance.RIGHT, Stance.YARDSTICK)
+
     def values(pattern: re.Pattern[str]) -> list[str]:
-        return [value for match in pattern.finditer(prose) if _IS_A_VALUE.fullmatch(value := match[1] or match[2])]
+        matches = [
+            match for match in pattern.finditer(prose) if pattern is _EXPECTED_IN_PROSE or is_the_subjects(match)
+        ]
+        return [value for match in matches if _IS_A_VALUE.fullmatch(value := match[1] or match[2])]
 
     expected = values(_EXPECTED_IN_PROSE)
     actual = [value for value in values(_ACTUAL_IN_PROSE) if value not in expected]

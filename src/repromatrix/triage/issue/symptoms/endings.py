@@ -10,7 +10,7 @@ from repromatrix.triage.issue.symptoms.base import Finding, Seen, Symptom, Verdi
 
 PATIENCE_SECONDS = 30
 PATIENCE_TO_COMPILE = 180
-MOST_LINES_OF_A_HANG = 200  # more output than this may be slow progress
+MOST_LINES_OF_A_HANG = 10  # more output than this may be slow progress
 
 _SIGNALS = {
     "SIGSEGV": r"seg(?:mentation)?[ -]?fault|SIGSEGV|access violation|exit ?code:? ?(?:139|-11)\b",
@@ -19,11 +19,21 @@ _SIGNALS = {
     "SIGBUS": r"bus error|SIGBUS",
     "SIGABRT": r"SIGABRT|aborted \(core|error: Aborted|terminate called|double free|corrupted size",
 }
+_NEGATION = re.compile(r"(?:\bno|\bnot|n't|without|nor)(?: \w+){0,2} $", re.IGNORECASE)
 _LONG_LOOP = re.compile(r"while (?:True|1)\b|range\([^)]*(?:\d[\d_]{4,}|\*\*|\de\d)|sleep\(\s*\d\d")
 
 
 def signals_in(text: str) -> set[str]:
-    return {name for name, words in _SIGNALS.items() if re.search(words, text, re.IGNORECASE)}
+    return {name for name, words in _SIGNALS.items() if _affirms(text, words)}
+
+
+def says(text: str, words: str) -> bool:
+    return _affirms(text, rf"\b(?:{words})\b")
+
+
+def _affirms(text: str, pattern: str) -> bool:
+    matches = re.finditer(pattern, text, re.IGNORECASE)
+    return any(not _NEGATION.search(text[max(0, match.start() - 60) : match.start()]) for match in matches)
 
 
 class Crashes(Symptom):
@@ -40,8 +50,10 @@ class Crashes(Symptom):
             return Finding(Verdict.REPRODUCES, f"it crashes with {', '.join(sorted(signals))}")
         if signals:
             return Finding(Verdict.UNCLEAR, f"it crashes, but with {', '.join(sorted(signals))}")
-        if seen.trouble and seen.trouble.outcome is Outcome.FAIL:  # a crash is often mended by raising an error
-            return Finding(Verdict.CANNOT_RUN, "it raises an error, and does not crash", seen.trouble.message)
+        if seen.trouble and seen.trouble.outcome is Outcome.FAIL:
+            # A crash is often mended by raising an error. But with no signal named, that may be what "crash" meant.
+            verdict = Verdict.CANNOT_RUN if self._signals else Verdict.UNCLEAR
+            return Finding(verdict, "it raises an error, and does not crash", seen.trouble.message)
         return None
 
     def after_a_pass(self, seen: Seen, everywhere: Sequence[Seen]) -> Finding:
@@ -60,7 +72,8 @@ class Hangs(Symptom):
         hung = [result for result in seen.results if result.message.startswith("no result after")]
         if not hung:
             return None
-        if self._may_be_slow or seen.log.count("\n") > MOST_LINES_OF_A_HANG:
+        printed = seen.log.partition("[repromatrix: out of time")[0]
+        if self._may_be_slow or printed.count("\n") > MOST_LINES_OF_A_HANG:
             return Finding(Verdict.UNCLEAR, f"{hung[0].message}, but it may only be long; a shorter loop is needed")
         return Finding(Verdict.REPRODUCES, hung[0].message)
 

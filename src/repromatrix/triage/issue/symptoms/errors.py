@@ -8,20 +8,22 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from repromatrix.results.signature import steady_parts
+from repromatrix.triage.issue.code.stance import is_only_wanted
 from repromatrix.triage.issue.symptoms.base import Finding, Seen, Symptom, Verdict, agreed
 
 TELLING_CHARACTERS = 160
 SHORTEST_TELLING = 12  # a shorter part of a message must be all of it
 ALIKE = 0.7  # above this, a message may be the same one reworded
 MOST_ERRORS = 20
+MOST_LINES_OF_A_MESSAGE = 12
+TELLING_CHARACTERS_OF_A_CAUSE = 40
 
 _ENDING = "Error|Exception|Unsupported|Failed|Failure|Exceeded|StopIteration"
 _CLASS = rf"(?<![\w.])((?:\w{{1,40}}\.){{0,6}}\w{{0,60}}(?:{_ENDING})|(?:[a-z_]\w{{0,40}}\.){{2,6}}[A-Z]\w{{2,60}})"
 _ERROR = re.compile(rf"(?<!except ){_CLASS}(?:: +(\S.*)|:?$)")
 _NAMED_IN_PROSE = re.compile(rf"(?i:raises|throws|fails with|get|got) (?:an? )?`?{_CLASS}")
 _WARNING = re.compile(r"(?<![\w.])(\w{0,40}Warning): +(\S.*)")
-_IS_WANTED = re.compile(r"\b(?:expect(?:ed)?|should|would|ought|correctly|rightly|used to)\b", re.IGNORECASE)
-_WENT_OTHERWISE = re.compile(r"\b(?:but|instead|actual\w*|not)\b|n't", re.IGNORECASE)
+_CUT_WORD = re.compile(r"\b\w+(?:\.\.\.|…)")
 _END_OF_SENTENCE = re.compile(r"(?<=[a-z)'\"]{2})[.!] |\.\.\.|…| \(Triggered internally")
 # So many faults raise these that the class alone says nothing.
 _VAGUE = re.compile(
@@ -37,20 +39,29 @@ _GPU_WORDS = re.compile(
 class Error:
     name: str  # without its module
     message: str
+    cause: str = ""  # a later line, where the first is only a heading
 
     def __str__(self) -> str:
         return f"{self.name}: {self.message}" if self.message else self.name
 
     @property
     def telling(self) -> str:
-        return _steady(_END_OF_SENTENCE.split(self.message, maxsplit=1)[0])[:TELLING_CHARACTERS]
+        """Its first sentence, without a last word that was cut in two."""
+        whole_words = _CUT_WORD.sub("...", self.message)
+        sentence = _steady(_END_OF_SENTENCE.split(whole_words, maxsplit=1)[0])
+        return sentence if len(sentence) <= TELLING_CHARACTERS else sentence[:TELLING_CHARACTERS].rpartition(" ")[0]
 
     def says_what(self, other: Error) -> bool:
         """Whether the two messages are one, though either may be cut short or have more at its end."""
         short, long = sorted((self.telling, other.telling), key=len)
         if len(short) < SHORTEST_TELLING:
             return bool(short) and short == long and self.message.split()[:1] == other.message.split()[:1]
-        return long.startswith(short) or self.telling in _steady(other.message)
+        return bool(_as_whole_words(short).match(long) or _as_whole_words(self.telling).search(_steady(other.message)))
+
+
+def _as_whole_words(text: str) -> re.Pattern[str]:
+    """So that a missing onnx is not a missing onnxscript."""
+    return re.compile(rf"{re.escape(text)}(?!\w)")
 
 
 def _steady(message: str) -> str:
@@ -59,28 +70,32 @@ def _steady(message: str) -> str:
 
 
 def errors_in(text: str, pattern: re.Pattern[str] = _ERROR) -> Iterator[Error]:
-    for line in text.split("\n"):
+    lines = text.split("\n")
+    for place, line in enumerate(lines, start=1):
         start = 0
         while match := pattern.search(line, start):  # one error's message may quote another
             is_in_code_span = line[: match.start()].count("`") % 2
             message = (match[2] or "").partition("`")[0] if is_in_code_span else match[2] or ""
             if message or not line[: match.start()].strip():
-                yield Error(match[1].rpartition(".")[2], message.strip())
+                yield Error(
+                    match[1].rpartition(".")[2],
+                    message.strip(),
+                    _cause_in(message, lines[place : place + MOST_LINES_OF_A_MESSAGE]),
+                )
             start = match.end(1)
 
 
-def is_only_wanted(words_before: str) -> bool:
-    """Whether these words lead up to what should happen, and not to what does."""
-    *_, last_sentence = re.split(r"(?<=[.!?]) ", words_before)
-    wishes = list(_IS_WANTED.finditer(last_sentence))
-    return bool(wishes) and not _WENT_OTHERWISE.search(last_sentence, wishes[-1].end())
+def _cause_in(message: str, following: Sequence[str]) -> str:
+    if message.rstrip().endswith(":"):
+        return next((line.strip() for line in following if line.strip()), "")
+    return next((line.strip() for line in following if re.match(r"\s+\w+ error: ", line)), "")
 
 
-def errors_in_prose(prose: str, pattern: re.Pattern[str] = _ERROR) -> Iterator[Error]:
+def errors_in_prose(prose: str) -> Iterator[Error]:
     for line in prose.split("\n"):
-        match = pattern.search(line)
+        match = _ERROR.search(line)
         if match and not is_only_wanted(line[: match.start()]):
-            yield from errors_in(line, pattern)
+            yield from errors_in(line)
 
 
 def classes_named_in(prose: str) -> Iterator[Error]:
@@ -93,12 +108,17 @@ class Raises(Symptom):
     kind = "exception"
     description = "an exception"
 
-    def __init__(self, errors: Sequence[Error], code: str) -> None:
+    def __init__(self, errors: Sequence[Error], code: str, pasted: str = "") -> None:
         specific = [error for error in errors if error.name not in _WRAPPERS] or errors
         with_words = [error for error in specific if error.message] or specific
         self.errors = list(dict.fromkeys(with_words))[-MOST_ERRORS:]
         self.quote = str(self.errors[-1])
         self._code = code
+        lines = [line.strip() for line in pasted.split("\n")]
+        # A program that catches an error may be about what it prints next.
+        self._also_printed = [
+            line for line in lines if "except" in code and line and f'print("{line}")' in code.replace("'", '"')
+        ]
 
     @property
     def is_of_a_gpu(self) -> bool:
@@ -107,6 +127,10 @@ class Raises(Symptom):
     def shown_by_trouble(self, seen: Seen) -> Finding | None:
         messages = "\n".join(result.message for result in seen.results)
         raised = list(errors_in(f"{messages}\n{seen.log}"))
+        if seen.failed_a_precondition:
+            return None
+        if raised and not all(line in seen.log for line in self._also_printed):
+            return Finding(Verdict.UNCLEAR, "it prints other lines than were pasted")
         for reported in self.errors:
             for error in raised:
                 if error.name == reported.name and self._is_it(reported, error, seen):
@@ -122,7 +146,9 @@ class Raises(Symptom):
             is_bare_assert = error.message.startswith("assert ") or not error.message
             return is_bare_assert if reported.name == "AssertionError" else not _VAGUE.fullmatch(reported.name)
         is_only_its_own_text = not seen.trouble and reported.telling in _steady(self._code)
-        return reported.says_what(error) and not is_only_its_own_text
+        cause = _steady(reported.cause)[:TELLING_CHARACTERS_OF_A_CAUSE]
+        has_the_cause = any(cause in _steady(line) for line in seen.log.split("\n"))
+        return reported.says_what(error) and has_the_cause and not is_only_its_own_text
 
     def after_a_pass(self, seen: Seen, everywhere: Sequence[Seen]) -> Finding:
         for reported in self.errors:

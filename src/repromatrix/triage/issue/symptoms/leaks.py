@@ -39,7 +39,7 @@ def watched(steps):
 
 
 '''
-_REPORT = re.compile(r"over (all|the first) (\d+) steps, the last two thirds grew by (\S+) and (\S+) MiB")
+_REPORT = re.compile(r"over (?:all|the first) (\d+) steps, the last two thirds grew by (\S+) and (\S+) MiB")
 
 
 def watch_its_loop(program: Program) -> bool:
@@ -78,11 +78,11 @@ class Leaks(Symptom):
 
     def _judge(self, output: str, leaks_elsewhere: bool) -> Finding:
         report = _REPORT.search(output)
-        if report is None or int(report[2]) < LEAST_STEPS:
+        if report is None or int(report[1]) < LEAST_STEPS:
             return Finding(Verdict.UNCLEAR, "its loop did not run long enough to show a trend")
-        growths = [float(report[3]), float(report[4])]
+        growths = [float(report[2]), float(report[3])]
         if min(growths) >= CLEAR_GROWTH_MIB:
             return Finding(Verdict.REPRODUCES, quote=report[0])
-        if max(growths) < NO_GROWTH_MIB and (report[1] == "all" or leaks_elsewhere):
+        if max(growths) < NO_GROWTH_MIB and leaks_elsewhere:
             return Finding(Verdict.DOES_NOT_REPRODUCE, quote=report[0])
         return Finding(Verdict.UNCLEAR, "a slow leak would need a longer run", report[0])

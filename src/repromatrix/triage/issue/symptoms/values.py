@@ -91,8 +91,8 @@ class Prints(Symptom):
         if failed_checks and _CHECKS_EQUALITY.search(code) and not self._expected:  # the rest may be random
             self._actual = [each for each in self._actual if each.values in (("False",), ("True",))]
             self._expected = _claimed(each.line.text.replace("False", "True") for each in self._actual)
-        self._wrong = _not_among(self._actual, self._expected) or (self._actual if self._differ_in_count() else [])
-        self._right = _not_among(self._expected, self._actual) or (self._expected if self._differ_in_count() else [])
+        self._wrong = _not_among(self._actual, self._expected) or (self._actual if self._expects_more() else [])
+        self._right = _not_among(self._expected, self._actual) or (self._expected if self._expects_more() else [])
         self._mentioned = [each for each in _not_among(_claimed(claims.mentioned), self._actual) if each.is_distinctive]
         self.quote = "; ".join(each.line.text for each in self._wrong[:2])
 
@@ -100,8 +100,8 @@ class Prints(Symptom):
     def has_claims(self) -> bool:
         return bool(self._wrong or self._right)
 
-    def _differ_in_count(self) -> bool:
-        """As "True, False" does from "True, True"."""
+    def _expects_more(self) -> bool:
+        """Whether a line is expected more often than it came, as in "True, True" against "True, False"."""
         return bool(self._expected) and not _all_among(self._expected, self._actual)
 
     def after_a_pass(self, seen: Seen, everywhere: Sequence[Seen]) -> Finding:
@@ -162,14 +162,19 @@ class PrintsNan(Symptom):
     kind = "output"
     description = "NaN in its output"
 
+    def __init__(self, *, was_pasted: bool) -> None:
+        self._was_pasted = was_pasted
+
     def after_a_pass(self, seen: Seen, everywhere: Sequence[Seen]) -> Finding:
         return agreed([self._judge(output) for output in seen.outputs or [seen.log]])
 
     def _judge(self, output: str) -> Finding:
         lines = [line for line in read_output(output, {}).lines if not line.is_warning]
-        for line in lines:
-            if any(map(_NOT_FINITE.search, line.numbers)):
-                return Finding(Verdict.REPRODUCES, "it prints NaN", line.text)
+        with_nan = [line for line in lines if any(map(_NOT_FINITE.search, line.numbers))]
+        if with_nan and (self._was_pasted or with_nan[-1] is [line for line in lines if line.numbers][-1]):
+            return Finding(Verdict.REPRODUCES, "it prints NaN", with_nan[-1].text)
+        if with_nan:
+            return Finding(Verdict.UNCLEAR, "it prints NaN, but perhaps not where it is meant", with_nan[-1].text)
         floats = [line for line in lines if any("." in number for number in NUMBER.findall(line.text))]
         floats = [line for line in floats if not _VERSION.search(line.text)]
         if floats and "..." not in output:
@@ -184,6 +189,8 @@ class FailsItsCheck(Symptom):
     description = "its own assertion fails"
 
     def shown_by_trouble(self, seen: Seen) -> Finding | None:
+        if seen.failed_a_precondition:
+            return None
         if seen.trouble and seen.trouble.failed and seen.trouble.message.startswith(("AssertionError", "assert ")):
             return Finding(Verdict.REPRODUCES, "its assertion fails", seen.trouble.message)
         return None

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from repromatrix.triage.issue.code import Program, find_program
 from repromatrix.triage.issue.code.document import Document, read_document
+from repromatrix.triage.issue.code.doubts import doubts_about_the_code, doubts_about_the_machine, happens_only_at_times
 from repromatrix.triage.issue.code.edits import edit
 from repromatrix.triage.issue.nearest_build import nearest_build
 from repromatrix.triage.issue.packages import Package, imported_by, packages_for, torch_versions_in
@@ -19,13 +20,6 @@ from repromatrix.triage.issue.symptoms.errors import Raises
 from repromatrix.util.versions import agree, sort_key
 
 MAX_BYTES = 256 * 2**10  # four times what GitHub takes
-
-_AT_TIMES = re.compile(
-    r"\b(?:sometimes|intermittent\w*|occasional\w*|flaky|sporadic\w*|now and then|race condition)\b", re.IGNORECASE
-)
-_ONLY_ON_A_GPU = re.compile(
-    r"(?:works?|fine|correct\w*|ok|no \w+) on (?:the )?cpu|only on (?:cuda|(?:the |a )?gpu)", re.IGNORECASE
-)
 
 
 @dataclass(frozen=True)
@@ -39,6 +33,7 @@ class Case:
     packages: Sequence[Package]
     suspect: Package | None
     on_gpu: bool  # here
+    is_intermittent: bool
 
 
 def read_case(text: str, *, has_gpu: bool) -> Case:
@@ -56,7 +51,7 @@ def read_case(text: str, *, has_gpu: bool) -> Case:
 
     imports_torch = "torch" in imported_by(program.code) or any(package.is_companion for package in packages)
     on_gpu = has_gpu and program.wants_a_gpu
-    _add_doubts(program, document, symptom, on_gpu=on_gpu)
+    program.doubts += _doubts_about(document, program, symptom, on_gpu=on_gpu)
     return Case(
         program=program,
         symptom=symptom,
@@ -67,6 +62,7 @@ def read_case(text: str, *, has_gpu: bool) -> Case:
         packages=packages,
         suspect=_suspect(packages, document, symptom, imports_torch=imports_torch),
         on_gpu=on_gpu,
+        is_intermittent=happens_only_at_times(document),
     )
 
 
@@ -74,12 +70,11 @@ def _published(torch: str) -> str:
     return nearest_build({"torch": torch}).torch
 
 
-def _add_doubts(program: Program, document: Document, symptom: Symptom, *, on_gpu: bool) -> None:
-    is_of_a_gpu = isinstance(symptom, Raises) and symptom.is_of_a_gpu
-    if not on_gpu and (is_of_a_gpu or (program.wants_a_gpu and _ONLY_ON_A_GPU.search(document.prose))):
-        program.doubts.append("the fault is said to be a GPU's, and none was used")
-    if _AT_TIMES.search(document.prose):
-        program.doubts.append("it is said to happen only at times; try `run --repeat`")
+def _doubts_about(document: Document, program: Program, symptom: Symptom, *, on_gpu: bool) -> Iterator[str]:
+    if not on_gpu and isinstance(symptom, Raises) and symptom.is_of_a_gpu:
+        yield "the error is a GPU's, and none was used"
+    yield from doubts_about_the_machine(document, program.code, on_gpu=on_gpu)
+    yield from doubts_about_the_code(document, program.code)
 
 
 def _suspect(

@@ -66,7 +66,8 @@ def _summary(investigation: Investigation, findings: Sequence[tuple[Seen, Findin
     good = [seen for seen, finding in findings if finding.verdict is Verdict.DOES_NOT_REPRODUCE]
     if not bad:
         if good:
-            yield "**Not reproduced** on any stack that was tried. That does not show that it is fixed."
+            where = "on any stack that was tried" if len(good) == len(findings) else "where it could be judged"
+            yield f"**Not reproduced** {where}. That does not show that it is fixed."
         else:
             yield "**No verdict.** Each line below says why."
         return
@@ -89,7 +90,7 @@ def _about(change: Change) -> str:
     where = _setting(change.axis, change.after)
     if change.unjudged:
         where = f"one of {len(versions)} releases, from {_setting(change.axis, versions[0])} to {change.after}"
-    return f"It began in {where}." if change.reproduces_after else f"It is gone since {where}."
+    return f"It began in {where}." if change.reproduces_after else f"It went away in {where}."
 
 
 def _version_on(seen: Seen, axis: str) -> str:

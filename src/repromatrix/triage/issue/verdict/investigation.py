@@ -62,10 +62,23 @@ class Investigation:
         program = self.case.program
         if program.obstacle:
             return Finding(Verdict.CANNOT_RUN, program.obstacle)
-        finding = self.case.symptom.judge(seen, list(self.seen.values()))
-        if finding.verdict is Verdict.DOES_NOT_REPRODUCE and program.doubts:
-            return Finding(Verdict.UNCLEAR, f"it does not show, but {program.doubts[0]}")
+        finding = self._as_it_seems(seen)
+        if finding.verdict in JUDGED and program.confusion:
+            return Finding(Verdict.UNCLEAR, program.confusion)
+        if finding.verdict is Verdict.DOES_NOT_REPRODUCE and (doubt := self._doubt_about_a_pass()):
+            return Finding(Verdict.UNCLEAR, f"it does not show, but {doubt}")
         return finding
+
+    def _as_it_seems(self, seen: Seen) -> Finding:
+        return self.case.symptom.judge(seen, list(self.seen.values()))
+
+    def _doubt_about_a_pass(self) -> str | None:
+        """A fault that shows on another stack has been tried, whatever the text gave reason to fear."""
+        if self.case.is_intermittent:
+            return "it is said to happen only at times; try `run --repeat`"
+        if any(self._as_it_seems(seen).verdict is Verdict.REPRODUCES for seen in self.seen.values()):
+            return None
+        return next(iter(self.case.program.doubts), None)
 
     def run(self) -> None:
         case = self.case
