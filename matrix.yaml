@@ -13,10 +13,22 @@ matrix:
   # The rest are stacks from public reports (see known-issues.yaml), each beside its neighbour.
   # They demand the reporter's GPU, so that no other card can turn them green.
 
-  # lshqqytiger/ZLUDA#53 is a Windows report, and so is its cure, torch 2.3.1: on Linux both releases use cuBLASLt.
-  # These cells are the nearest Linux stack, with and without cuBLASLt. Set ZLUDA to its folder; use --backend local.
+  # lshqqytiger/ZLUDA#53 is a Windows report, and so is its cure, torch 2.3.1. There ZLUDA's DLLs replace torch's own, so
+  # set each variable to an environment that you have prepared so.
+  - &zluda-on-windows
+    name: zluda-on-windows-2.5.1
+    os: windows
+    torch: 2.5.1
+    cuda: 11.8
+    gpu: gfx1031
+    interpreter: ${ZLUDA_TORCH_2_5_1}
+  - {<<: *zluda-on-windows, name: zluda-on-windows-2.3.1, torch: 2.3.1, interpreter: "${ZLUDA_TORCH_2_3_1}"}
+
+  # On Linux both releases use cuBLASLt. These cells are the nearest Linux stack, with and without it.
+  # Set ZLUDA to its folder; use --backend local.
   - &zluda
     name: zluda-on-linux
+    os: linux
     torch: 2.5.1
     cuda: 11.8
     gpu: gfx1031

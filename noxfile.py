@@ -3,8 +3,8 @@
 # dependencies = [
 #   "charset-normalizer>=3.3", "click>=8.2", "docker>=7.2", "jinja2>=3.1", "markdown-it-py>=3", "nox>=2026.10.20",
 #   "numpy>=1.24", "nvidia-ml-py>=12.535", "packaging>=24", "pysource-minimize>=0.8", "pytest>=8.3",
-#   "pytest-xdist>=3.6", "pyyaml>=6", "requests>=2.31", "rich>=13", "safetensors>=0.4", "tabulate>=0.9",
-#   "tomli>=2; python_version < '3.11'", "urllib3>=2", "uv>=0.11",
+#   "pytest-xdist>=3.6", "pywin32>=306; sys_platform == 'win32'", "pyyaml>=6", "requests>=2.31", "rich>=13",
+#   "safetensors>=0.4", "tabulate>=0.9", "tomli>=2; python_version < '3.11'", "urllib3>=2", "uv>=0.11",
 # ]
 # ///
 """`nox -l` lists the sessions. nox installs the dependencies above by itself."""
@@ -47,6 +47,8 @@ def lint(session: nox.Session) -> None:
     session.run("ruff", "check")
     session.run("ruff", "format", "--check")
     session.run("mypy")
+    for_windows = map(str, sorted(Path("src").glob("**/system/**/win*.py")))
+    session.run("mypy", "--platform=win32", "--follow-imports=silent", "--cache-dir=.mypy_cache/win32", *for_windows)
 
 
 @nox.session(default=False)
@@ -67,6 +69,12 @@ def wheels(session: nox.Session) -> None:
 def issues(session: nox.Session) -> None:
     """Triage the sample reports on three releases of torch, and shrink a buried bug. Needs Docker."""
     pytest(session, "--capture=no", "tests/issues", *session.posargs)
+
+
+@nox.session(default=False)
+def windows(session: nox.Session) -> None:
+    """Run real cells under Wine, which it sets up from Debian's packages and conda-forge's Python. Takes 6 GB."""
+    pytest(session, *(session.posargs or ["tests/windows"]))
 
 
 @nox.session(default=False)

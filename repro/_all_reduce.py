@@ -1,6 +1,7 @@
 """One rank of an all-reduce. `python _all_reduce.py RANK RANKS STORE` is one on a GPU."""
 
 import sys
+from pathlib import Path
 
 import torch
 import torch.distributed as dist
@@ -13,7 +14,7 @@ def check_as_rank(rank, backend, ranks, store):
     if backend == "nccl":
         device = torch.device("cuda", rank)
         torch.cuda.set_device(device)
-    dist.init_process_group(backend, f"file://{store}", rank=rank, world_size=ranks)
+    dist.init_process_group(backend, f"file:///{Path(store).as_posix().lstrip('/')}", rank=rank, world_size=ranks)
 
     wrong = 0
     for length in LENGTHS[backend]:

@@ -4,6 +4,7 @@ import ctypes
 import importlib.util
 import os
 import re
+import sys
 from ctypes import POINTER, byref, c_char_p, c_int, c_size_t, c_void_p
 from pathlib import Path
 
@@ -12,6 +13,8 @@ import pytest
 # As the file is collected, and so once for all its tests. This also maps torch's libraries.
 torch = importlib.import_module("torch") if importlib.util.find_spec("torch") else None
 
+ON_WINDOWS = sys.platform == "win32"
+CUDA_DRIVER = "nvcuda.dll" if ON_WINDOWS else "libcuda.so.1"
 RUNTIME_LIBRARY = {"hip": "amdhip64", "cuda": "cudart"}
 NEWEST_MAJOR_VERSION = 20  # where the search for libNAME.so.MAJOR starts
 
@@ -25,12 +28,16 @@ CAPABILITY_MINOR = 76
 
 def link(path):
     """Load a library so that calls resolve as they do in a linked program, where a preloaded library comes first."""
+    if ON_WINDOWS:  # which has no global scope
+        return ctypes.CDLL(str(path))
     ctypes.CDLL(str(path), ctypes.RTLD_GLOBAL)
     return ctypes.CDLL(None)
 
 
 def load(name):
     """Load `libNAME` as this stack uses it: torch's own copy where there is a torch, else the system's."""
+    if ON_WINDOWS:
+        return load_dll(name)
     bundled = bundled_with_torch(name)
     # Wheels add a hash to what they bundle: libcudart-d0da41ae.so.11.0
     file_name = re.compile(rf"lib{name}(-[0-9a-f]{{8}})?\.so[.\d]*")
@@ -46,6 +53,19 @@ def load(name):
             if not is_absent:
                 raise  # it is there, and broken
     pytest.skip(f"this stack has no lib{name}")
+
+
+def load_dll(name):
+    """Load such a file as cublasLt64_11.dll, nvrtc64_112_0.dll, amdhip64_6.dll or rocblas.dll."""
+    file_name = re.compile(rf"{name}((64)?(_\d+)+)?\.dll", re.IGNORECASE)
+    folders = [Path(torch.__file__).parent / "lib"] if torch else []
+    folders += [Path(os.environ[toolkit], "bin") for toolkit in ("CUDA_PATH", "HIP_PATH") if toolkit in os.environ]
+    folders += map(Path, filter(None, os.get_exec_path()))
+    for folder in folders:
+        for path in sorted(folder.glob(f"{name}*.dll"), reverse=True):
+            if file_name.fullmatch(path.name):
+                return link(path)
+    pytest.skip(f"this stack has no {name} DLL")
 
 
 def bundled_with_torch(name):

@@ -19,15 +19,16 @@ RANK_PROGRAM = Path(__file__).with_name("_all_reduce.py")
 
 def test_gloo(tmp_path):
     arguments = ("gloo", 2, tmp_path / "store")
+    start_method = "fork" if sys.platform == "linux" else "spawn"  # forks need not import torch again
     try:
-        # Forks need not import torch again.
-        torch.multiprocessing.start_processes(check_as_rank, arguments, nprocs=2, start_method="fork")
+        torch.multiprocessing.start_processes(check_as_rank, arguments, nprocs=2, start_method=start_method)
     except torch.multiprocessing.ProcessRaisedException as error:
         print(error)
         pytest.fail(last_line(str(error)))
 
 
 @pytest.mark.needs("gpus")
+@pytest.mark.skipif(sys.platform == "win32", reason="NCCL is not made for Windows")
 def test_nccl(tmp_path):
     """This process is rank 0. With one GPU, that shows only that the library starts and leaves the values whole."""
     ranks = torch.cuda.device_count()

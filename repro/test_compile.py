@@ -1,6 +1,9 @@
 # repromatrix: needs torch>=2.0, gpus
 """torch.compile, forward and backward. On a GPU that takes Triton, a C compiler and a driver that loads the kernels."""
 
+import importlib.util
+import sys
+
 import pytest
 import torch
 from _compare import assert_close
@@ -33,6 +36,8 @@ def check_compiled(device, backend):
 
 
 def test_compile(device):
+    if sys.platform == "win32" and not importlib.util.find_spec("triton"):
+        pytest.skip("torch for Windows comes without Triton")
     if not torch.version.hip and torch.cuda.get_device_capability() < (7, 0):
         pytest.skip("Triton needs compute capability 7.0")
     check_compiled(device, "inductor")

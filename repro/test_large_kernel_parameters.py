@@ -9,7 +9,7 @@ import ctypes
 from ctypes import POINTER, byref, c_char_p, c_int, c_size_t, c_uint, c_uint64, c_void_p, sizeof
 
 import pytest
-from _native import Runtime, bind, link, load
+from _native import CUDA_DRIVER, Runtime, bind, link, load
 
 pytestmark = pytest.mark.filterwarnings("default")
 
@@ -66,7 +66,7 @@ def compile_cubin(count, capability):
 
 def launch(cubin, *parameters):
     """Run the kernel on one thread."""
-    driver = link("libcuda.so.1")
+    driver = link(CUDA_DRIVER)
 
     def call(name, argtypes, *arguments):
         function = bind(driver, name, *argtypes)

@@ -44,10 +44,11 @@ jobs:
       - &install
         name: Install repromatrix
         run: |
-          python3 -m venv "$RUNNER_TEMP/repromatrix"
-          "$RUNNER_TEMP/repromatrix/bin/pip" install --quiet "${SOURCE:?set it at the top of this workflow}"
+          if [ "${RUNNER_OS-}" = Windows ]; then python=python programs=Scripts; else python=python3 programs=bin; fi
+          "$python" -m venv "$RUNNER_TEMP/repromatrix"
+          "$RUNNER_TEMP/repromatrix/$programs/pip" install --quiet "${SOURCE:?set it at the top of this workflow}"
           mkdir "$RUNNER_TEMP/bin" # the command alone: the runner's own python3 may be a cell's
-          ln -s "$RUNNER_TEMP/repromatrix/bin/repromatrix" "$RUNNER_TEMP/bin"
+          cp "$RUNNER_TEMP/repromatrix/$programs/"repromatrix* "$RUNNER_TEMP/bin"
           echo "$RUNNER_TEMP/bin" >>"$GITHUB_PATH"
       - name: Route the cells to the runners
         id: plan
@@ -85,7 +86,7 @@ jobs:
           CELLS: ${{ matrix.cells }}
           WEEK: ${{ needs.plan.outputs.week }}
         # An entry never changes, so there is a new one each week.
-        run: echo "key=nightly-$RUNNER_ARCH-$WEEK-$(sha256sum <<<"$CELLS" | head --bytes=16)" >>"$GITHUB_OUTPUT"
+        run: echo "key=nightly-$RUNNER_ARCH-$WEEK-$(git hash-object --stdin <<<"$CELLS" | cut -c1-16)" >>"$GITHUB_OUTPUT"
       - id: restore
         if: runner.environment == 'github-hosted'
         uses: actions/cache/restore@v5

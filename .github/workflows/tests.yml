@@ -81,6 +81,23 @@ jobs:
       - name: Let the runner save the caches
         run: sudo chown --recursive "$USER" ~/.cache
 
+  # `nox -s windows` runs the same tests under Wine.
+  other-systems:
+    needs: quick
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 45
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [windows-latest, macos-latest]
+    steps:
+      - *checkout
+      - *python
+      - run: python -m pip install --quiet --editable .
+      - run: nox -s tests -- tests/e2e/portable
+      - name: Run the bundled repros on real torch
+        run: repromatrix run repro/load_checkpoint.py repro/test_linear_bias.py --torch 2.5.1 --strict
+
   # The tests use neither PyTorch's index nor a container registry. This does, so it caches no torch or image.
   outside:
     needs: quick

@@ -12,6 +12,12 @@ BACKENDS = {
     "local": "repromatrix.backends.local.backend:LocalBackend",
 }
 
+# Why a backend cannot work on Windows or macOS.
+ONLY_ON_LINUX = {
+    "docker": "Docker Desktop cannot mount this system's Python environments into a Linux container",
+    "apptainer": "Apptainer runs only on Linux",
+}
+
 
 def backend_choices() -> list[str]:
     """Return what the `backend` setting accepts."""

@@ -7,15 +7,15 @@ cell, and the host may not import it, so the names here must stay in step with t
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import glob
 import logging
-import os
+import socket
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from repromatrix.util.files import remove_tree
+from repromatrix.util.system import layout, locks
 
 log = logging.getLogger(__name__)
 
@@ -24,26 +24,18 @@ APPTAINER_PREFIX = "repromatrix-apptainer-"
 APPTAINER_TMPDIR_NAME = "run"
 
 _SCRATCH_PREFIX = "cell-"
-_NAME_UNTIL_LOCKED = ".locking"
 
 
 def _lock_name() -> str:
     """Return the lock file's name. It has the host's, because another host's locks may not show in a shared TMPDIR."""
-    return f".repromatrix-{os.uname().nodename}"
+    return f".repromatrix-{socket.gethostname()}"
 
 
 @contextlib.contextmanager
 def held_folder() -> Iterator[Path]:
     """Make a private scratch folder on the host, and keep it locked until the block ends."""
-    with tempfile.TemporaryDirectory(prefix=_SCRATCH_PREFIX) as name:
-        folder = Path(name)
-        lock_path = folder / _NAME_UNTIL_LOCKED
-        with lock_path.open("wb") as lock:
-            # The file gets its real name only once it is locked. Without locks, it is never taken for abandoned.
-            with contextlib.suppress(OSError):
-                fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                lock_path.rename(folder / _lock_name())
-            yield folder
+    with tempfile.TemporaryDirectory(prefix=_SCRATCH_PREFIX) as name, locks.holding(Path(name, _lock_name())):
+        yield Path(name)
 
 
 def remove_abandoned() -> int:
@@ -68,10 +60,7 @@ def _lock_files(tmpdir: Path) -> list[Path]:
 
 def _is_abandoned(folder: Path, lock_path: Path) -> bool:
     try:
-        if folder.is_symlink() or folder.stat().st_uid != os.getuid():
-            return False
-        with lock_path.open("r+b") as lock:
-            fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except OSError:  # its owner holds the lock, or has just removed the folder
+        is_ours = not folder.is_symlink() and layout.is_the_users(folder.stat())
+    except OSError:  # its owner has just removed it
         return False
-    return True
+    return is_ours and not locks.is_held(lock_path)

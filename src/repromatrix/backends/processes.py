@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import logging
-import os
-import signal
+import mmap
 import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 
 from repromatrix.errors import BackendFailed
 from repromatrix.util.commands import log_command
+from repromatrix.util.system import processes
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ class ProcessConnection:
                 stderr=self._errors,
                 env=environ,
                 cwd="/",
-                start_new_session=True,  # Ctrl-C must reach only us, or it would look like the repro's crash
+                **processes.OUT_OF_REACH_OF_CTRL_C,  # or it would look like the repro's crash
             )
         except OSError as error:
             self._errors.close()
@@ -47,9 +47,10 @@ class ProcessConnection:
         yield from self._process.stdout
 
     def errors(self) -> str:
-        # pread leaves alone the file's position, which the process shares.
-        data = os.pread(self._errors.fileno(), _MAX_ERROR_BYTES, 0)
-        return data.decode("utf-8", "replace")
+        # A map leaves alone the file's position, which the process shares.
+        with contextlib.suppress(ValueError), mmap.mmap(self._errors.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            return data[:_MAX_ERROR_BYTES].decode("utf-8", "replace")
+        return ""  # an empty file cannot be mapped
 
     def hang_up(self) -> None:
         assert self._process.stdin
@@ -63,4 +64,4 @@ class ProcessConnection:
                 self._process.wait(_SECONDS_TO_END)
             except subprocess.TimeoutExpired:
                 log.debug("killing process %d, which did not end when its input closed", self._process.pid)
-                os.killpg(self._process.pid, signal.SIGKILL)
+                processes.kill_with_its_children(self._process)

@@ -9,9 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Protocol
 
-from repromatrix.backends import BACKENDS
+from repromatrix.backends import BACKENDS, ONLY_ON_LINUX
+from repromatrix.backends.impossible import ImpossibleBackend
 from repromatrix.envs.cache import Cache
 from repromatrix.envs.uv import Uv
+from repromatrix.incell.observed import LINUX, THIS_SYSTEM
 from repromatrix.incell.wire import Role
 from repromatrix.matrix.cell import Cell
 from repromatrix.matrix.settings import Settings
@@ -104,4 +106,11 @@ class Backend(Protocol):
 
 def make_backends(context: BackendContext) -> dict[str, Backend]:
     """Return every registered backend by name, in the registry's order."""
-    return {name: pkgutil.resolve_name(location)(context) for name, location in BACKENDS.items()}
+    return {name: _make_backend(name, context) for name in BACKENDS}
+
+
+def _make_backend(name: str, context: BackendContext) -> Backend:
+    if THIS_SYSTEM != LINUX and name in ONLY_ON_LINUX:
+        return ImpossibleBackend(ONLY_ON_LINUX[name])
+    backend: Backend = pkgutil.resolve_name(BACKENDS[name])(context)
+    return backend

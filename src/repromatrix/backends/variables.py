@@ -6,7 +6,6 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 
-SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 MINIMAL = {
     "LANG": "C.UTF-8",
     "USER": "repro",
@@ -59,8 +58,8 @@ def of_the_stack(environ: Mapping[str, str]) -> dict[str, str]:
 
 
 def _made_absolute(folder_list: str) -> str:
-    folders = [folder for folder in folder_list.split(":") if folder]
-    return ":".join(map(os.path.abspath, folders))
+    folders = [folder for folder in folder_list.split(os.pathsep) if folder]
+    return os.pathsep.join(map(os.path.abspath, folders))
 
 
 def thread_limits(threads: int, given: Mapping[str, str]) -> dict[str, str]:

@@ -13,7 +13,7 @@ from typing import NoReturn
 import click
 
 from repromatrix import __version__
-from repromatrix.cli.options import require_linux, verbose_option
+from repromatrix.cli.options import verbose_option
 from repromatrix.errors import ExitCode, UserError
 from repromatrix.util import log as verbose_log
 
@@ -60,13 +60,7 @@ class LazyCommands(click.Group):
 
 def _import_command(name: str) -> click.Command:
     module_name = "import_" if name == "import" else name
-    try:
-        module = importlib.import_module(f"repromatrix.cli.{module_name}")
-    except ModuleNotFoundError as error:
-        if error.name in sys.stdlib_module_names:  # such as fcntl, on Windows
-            require_linux()
-        raise
-    command: click.Command = module.command
+    command: click.Command = importlib.import_module(f"repromatrix.cli.{module_name}").command
     return command
 
 

@@ -21,7 +21,6 @@ from repromatrix.cli.options import (
     given,
     matrix_option,
     print_json,
-    require_linux,
     results_option,
 )
 from repromatrix.errors import ExitCode, InputError
@@ -86,7 +85,6 @@ def command(
     **settings: str | None,
 ) -> ExitCode:
     """Find the version at which REPRO's outcome changes. Exits 5 if it finds none."""
-    require_linux()
     from repromatrix.run.engine import Engine
     from repromatrix.run.inputs import read_inputs, with_oldest_settled
     from repromatrix.run.options import RunOptions

@@ -20,7 +20,6 @@ from repromatrix.cli.options import (
     interpreter_option,
     matrix_option,
     print_json,
-    require_linux,
     rerun_arguments,
     results_option,
     torch_option,
@@ -78,7 +77,6 @@ def command(
         cells = select_cells(_cells_of(run), selectors)
         baseline_id = _baseline_among(cells, baseline)
     else:
-        require_linux()
         from repromatrix.run.engine import Engine
         from repromatrix.run.inputs import read_inputs
 

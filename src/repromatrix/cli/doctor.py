@@ -25,6 +25,7 @@ from repromatrix.run.inputs import Inputs
 from repromatrix.run.options import RunOptions
 from repromatrix.stack.host import Host, detect_host
 from repromatrix.stack.torch_vendor import gpus_for_interpreter
+from repromatrix.util.system.layout import PYTHON_IN_ENVIRONMENT
 
 
 @click.command("doctor")
@@ -35,8 +36,6 @@ from repromatrix.stack.torch_vendor import gpus_for_interpreter
 @format_option("markdown", "json")
 def command(interpreter: str | None, full: bool, timeout: str | None, results: Path, output_format: str) -> int:
     """Check this machine and interpreter, run the bundled repros on it, and print Markdown for a bug report."""
-    if sys.platform != "linux":
-        raise InputError("doctor runs on Linux, WSL2 included. Here, use `python -m torch.utils.collect_env`.")
     python = _find_python(interpreter) if interpreter else sys.executable
     host = detect_host()
     gpus = gpus_for_interpreter(python, host)
@@ -55,9 +54,11 @@ def command(interpreter: str | None, full: bool, timeout: str | None, results: P
 def _find_python(interpreter: str) -> str:
     """Return an absolute path, since the cell's own folder is the bundled one."""
     path = os.path.expanduser(interpreter)  # noqa: PTH111  # a Path would drop a leading ./
-    program = shutil.which(path) or shutil.which(Path(path, "bin", "python"))
+    program = shutil.which(path) or shutil.which(str(Path(path, PYTHON_IN_ENVIRONMENT)))
     if program is None:
-        raise InputError(f"--interpreter {interpreter!r} is neither a program nor an environment with a bin/python.")
+        raise InputError(
+            f"--interpreter {interpreter!r} is neither a program nor an environment with a {PYTHON_IN_ENVIRONMENT}."
+        )
     return str(Path(program).absolute())  # not resolved: a virtual environment's Python is a link
 
 

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from repromatrix.backends.docker.daemon import Daemon, docker_errors
-from repromatrix.backends.docker.images import BASE_LABELS, DockerImages
+from repromatrix.backends import ONLY_ON_LINUX
 from repromatrix.backends.images import base_tag, dockerfile_of
 from repromatrix.cli.backend_context import backend_context
-from repromatrix.cli.options import matrix_option
+from repromatrix.cli.options import matrix_option, require_linux
 from repromatrix.envs.pythons import RUNNING
 from repromatrix.errors import CellError, ExitCode, InputError
+
+if TYPE_CHECKING:
+    from repromatrix.backends.docker.images import DockerImages
 
 _BASE = "base"
 
@@ -28,6 +31,10 @@ def command(
     names: tuple[str, ...], python: str, assignments: tuple[str, ...], tag: str | None, matrix_file: Path | None
 ) -> int:
     """Build the base image, or those named."""
+    require_linux(ONLY_ON_LINUX["docker"])
+    from repromatrix.backends.docker.daemon import Daemon, docker_errors
+    from repromatrix.backends.docker.images import DockerImages
+
     if tag and len(names) > 1:
         raise InputError("--tag names one image. Build the others with a command of their own")
     arguments = _build_arguments(assignments)
@@ -57,6 +64,8 @@ def _build_arguments(assignments: Sequence[str]) -> dict[str, str]:
 
 
 def _build(images: DockerImages, name: str, python: str, arguments: dict[str, str], tag: str | None, root: Path) -> str:
+    from repromatrix.backends.docker.images import BASE_LABELS
+
     dockerfile = dockerfile_of(name, root)
     if name != _BASE:
         return images.build(dockerfile, arguments, tag or f"repromatrix-{name}:latest", click.echo)

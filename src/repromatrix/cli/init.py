@@ -131,7 +131,7 @@ def _requirement_for_runners(folder: Path) -> str:
         project = folder.resolve()
         if path.is_relative_to(project):
             log.debug("this copy of repromatrix is inside the project, so the runners will have it too")
-            return f"./{path.relative_to(project)}"
+            return f"./{path.relative_to(project).as_posix()}"
     return f"repromatrix @ {origin}"
 
 

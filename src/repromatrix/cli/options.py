@@ -7,7 +7,6 @@ import logging
 import os
 import platform
 import shutil
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
@@ -18,8 +17,10 @@ import click
 from repromatrix import __version__
 from repromatrix.backends import backend_choices
 from repromatrix.errors import InputError
+from repromatrix.incell.observed import LINUX, THIS_SYSTEM
 from repromatrix.incell.wire import By
 from repromatrix.util import log as verbose_log
+from repromatrix.util.system.layout import PYTHON_IN_ENVIRONMENT
 
 log = logging.getLogger(__name__)
 
@@ -142,26 +143,26 @@ def _interpreter_blocks(interpreters: Sequence[str]) -> list[Mapping[str, object
 def _program_of(interpreter: str) -> str:
     """Return the Python of an environment's folder, or else the interpreter itself."""
     path = os.path.expandvars(interpreter)
-    return shutil.which(Path(path, "bin", "python")) or path
+    return shutil.which(str(Path(path, PYTHON_IN_ENVIRONMENT))) or path
 
 
 def _checked_interpreter(written: str) -> str:
     if "${" in written:
         return written
-    if "/" not in written and shutil.which(written):
+    if Path(written).name == written and shutil.which(written):
         return written
     path = Path(written).expanduser()
-    if not shutil.which(path) and not shutil.which(path / "bin" / "python"):
+    if not shutil.which(str(path)) and not shutil.which(str(path / PYTHON_IN_ENVIRONMENT)):
         raise InputError(
             f"--interpreter {written}: there is no such program. Give the path of an environment's python."
         )
     return os.path.abspath(path)  # noqa: PTH100  # not resolved: a virtual environment's Python is a link
 
 
-def require_linux() -> None:
-    """Refuse to go on elsewhere. Call it before importing anything from `run`, `envs` or a backend."""
-    if sys.platform != "linux":
-        raise InputError("cells run only on Linux, WSL2 included. The commands that only read files work here too.")
+def require_linux(reason: str) -> None:
+    """Refuse to go on elsewhere. Call it before importing code that only Linux has the modules for."""
+    if THIS_SYSTEM != LINUX:
+        raise InputError(f"{reason}.")
 
 
 def print_document(text: str) -> None:

@@ -95,10 +95,11 @@ def command(
 
     A REPRO is a file, a folder or a pytest node id. With none, the matrix's `repros` and `tests` are run.
     """
-    require_linux()
     from repromatrix.run.engine import Engine
     from repromatrix.run.inputs import read_inputs
 
+    if slurm:
+        require_linux("Slurm's jobs can be started only from Linux")
     shared_run = os.environ.get(SHARED_RUN)
     last_run = None
     failures = None

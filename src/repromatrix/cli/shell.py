@@ -12,7 +12,6 @@ from repromatrix.cli.options import (
     given,
     interpreter_option,
     matrix_option,
-    require_linux,
     torch_option,
 )
 from repromatrix.errors import InputError
@@ -41,7 +40,6 @@ def command(
 
     CELL is an id, or a condition that one cell meets.
     """
-    require_linux()
     from repromatrix.run.cell.shell import open_shell
     from repromatrix.run.inputs import read_inputs
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from repromatrix.cli.options import backend_option, by_option, given, matrix_option, require_linux
+from repromatrix.cli.options import backend_option, by_option, given, matrix_option
 from repromatrix.errors import ExitCode, InputError
 from repromatrix.incell.wire import MEASURED_BY, By
 from repromatrix.matrix.cell import Cell
@@ -63,7 +63,6 @@ def command(
     **settings: str | None,
 ) -> ExitCode:
     """Cut REPRO down, while it fails in the same way on one cell and passes on the other."""
-    require_linux()
     from repromatrix.run.inputs import read_inputs
 
     if by and not good:

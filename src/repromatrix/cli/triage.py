@@ -10,7 +10,7 @@ from pathlib import Path
 import click
 
 from repromatrix.backends import BACKENDS
-from repromatrix.cli.options import format_option, given, print_document, print_json, require_linux
+from repromatrix.cli.options import format_option, given, print_document, print_json
 from repromatrix.cli.pasted import read_paste
 from repromatrix.errors import ExitCode, InputError
 from repromatrix.matrix.normalise import make_cell
@@ -39,7 +39,6 @@ def command(
 
     The code runs in a container, unless --backend is local. Exits 5 if nothing could be judged.
     """
-    require_linux()
     from repromatrix.cli.triage_lab import Lab, confined_settings, matrix_text
     from repromatrix.stack.host import detect_host
 

@@ -24,6 +24,7 @@ from repromatrix.run.engine import Engine
 from repromatrix.run.inputs import Inputs
 from repromatrix.run.options import RunOptions
 from repromatrix.triage.issue.symptoms.base import Seen, Symptom
+from repromatrix.util.system import layout
 
 REPRO = "repro.py"
 MOST_MEMORY = 8 * 2**30
@@ -37,7 +38,7 @@ def confined_settings(flags: Mapping[str, str], symptom: Symptom) -> Settings:
         name: value for name, value in os.environ.items() if name in allowed or not name.startswith("REPROMATRIX_")
     }
     settings = load_settings(None, flags, environ)
-    half_of_the_host = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
+    half_of_the_host = layout.memory_bytes() // 2
     return replace(
         settings,
         repros=(REPRO,),

@@ -23,7 +23,7 @@ from repromatrix.envs.cache import key_of
 from repromatrix.envs.companions import Companions, NoCompanion, drop_if_fallback_is_over, warnings_in
 from repromatrix.envs.eviction import shrink
 from repromatrix.envs.index import IndexUnreachable, wheel_versions
-from repromatrix.envs.packages import requirements_for
+from repromatrix.envs.packages import python_in, requirements_for
 from repromatrix.envs.pythons import find_python
 from repromatrix.envs.torch_index import TorchFinder, TorchOffer
 from repromatrix.envs.uv import Install, Uv
@@ -34,6 +34,7 @@ from repromatrix.stack import builds
 from repromatrix.stack.companions import companions_of
 from repromatrix.util.commands import run_tethered
 from repromatrix.util.files import write_atomically
+from repromatrix.util.system import layout
 from repromatrix.util.versions import minor_of
 
 log = logging.getLogger(__name__)
@@ -253,12 +254,12 @@ class Environments:
     def _warm_up(self, draft: Path, packages: Sequence[str]) -> None:
         """Import the packages once, with no GPU, so that their bytecode is written before the folder is read-only."""
         environ = {
-            "HOME": str(draft),
-            "TMPDIR": str(draft),
-            "CUDA_VISIBLE_DEVICES": "",
+            **layout.system_variables(),
+            **dict.fromkeys(layout.HOME_AND_TMP_VARIABLES, str(draft)),
+            "CUDA_VISIBLE_DEVICES": layout.NO_DEVICES,
             "ROCR_VISIBLE_DEVICES": "-1",
         }
-        python = draft / "bin" / "python"
+        python = python_in(draft)
         run_tethered([python, "-I", WARM_UP, *packages], self._cache.cancelled, environ=environ, cwd=draft)
 
     def _remember(self, cell: Cell, recipe: _Recipe) -> None:

@@ -7,7 +7,6 @@ to the one process that fills its draft.
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import hashlib
 import json
 import logging
@@ -21,20 +20,19 @@ from pathlib import Path
 from repromatrix.errors import Cancelled
 from repromatrix.matrix.settings import Settings
 from repromatrix.util.files import remove_tree
+from repromatrix.util.system import layout, locks
 
 log = logging.getLogger(__name__)
 
 _WRITE_BITS = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
 _DIGEST_LENGTH = 12
-_BLOCK_BYTES = 512  # the unit of st_blocks
 _POLL_SECONDS = 0.1
 
 
 def cache_folder(settings: Settings) -> Path:
     if settings.cache:
         return settings.cache.resolve()
-    users_caches = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-    return Path(users_caches, "repromatrix").resolve()
+    return (layout.users_caches() / "repromatrix").resolve()
 
 
 def key_of(label: str, *parts: object) -> str:
@@ -61,7 +59,7 @@ class Cache:
         If it is missing, `build` fills a draft, which takes the entry's name only when it is whole.
         """
         entry = self.entries / key
-        with self.lock(f"{key}.use", fcntl.LOCK_SH):
+        with self.lock(f"{key}.use", shared=True):
             if entry.is_dir():
                 log.debug("cache hit: %s", key)
             else:
@@ -72,7 +70,7 @@ class Cache:
             yield entry
 
     def _build_once(self, entry: Path, build: Callable[[Path], None]) -> None:
-        with self.lock(f"{entry.name}.build", fcntl.LOCK_EX):
+        with self.lock(f"{entry.name}.build"):
             if entry.is_dir():
                 log.debug("%s was built by another cell or run meanwhile", entry.name)
                 return
@@ -119,20 +117,20 @@ class Cache:
 
     def size(self) -> int:
         """Return the bytes that our own parts of the folder take. Hard links count once."""
-        blocks_by_inode = {}
+        bytes_by_inode = {}
         for part in (self.entries, self.drafts, self.root / "uv"):
             for folder, _, names in os.walk(part):
                 for name in names:
                     with contextlib.suppress(FileNotFoundError):
                         status = os.lstat(f"{folder}/{name}")
-                        blocks_by_inode[status.st_ino] = status.st_blocks
-        return sum(blocks_by_inode.values()) * _BLOCK_BYTES
+                        bytes_by_inode[status.st_ino] = layout.disk_bytes(status)
+        return sum(bytes_by_inode.values())
 
     @contextlib.contextmanager
-    def lock(self, name: str, mode: int) -> Iterator[None]:
+    def lock(self, name: str, *, shared: bool = False) -> Iterator[None]:
         """Wait for a lock, unless the run is cancelled."""
         while True:
-            with self.try_lock(name, mode) as is_ours:
+            with self.try_lock(name, shared=shared) as is_ours:
                 if is_ours:
                     yield
                     return
@@ -140,18 +138,13 @@ class Cache:
                 raise Cancelled
 
     @contextlib.contextmanager
-    def try_lock(self, name: str, mode: int = fcntl.LOCK_EX) -> Iterator[bool]:
+    def try_lock(self, name: str, *, shared: bool = False) -> Iterator[bool]:
         """Take a lock if it is free, and yield whether it was."""
         path = self.root / "locks" / name
         path.parent.mkdir(parents=True, exist_ok=True)
         may_write = os.access(path, os.W_OK) or not path.exists()
         with path.open("a+" if may_write else "r") as file:
-            try:
-                fcntl.flock(file, mode | fcntl.LOCK_NB)
-                is_ours = True
-            except BlockingIOError:
-                is_ours = False
-            yield is_ours
+            yield locks.try_lock(file.fileno(), shared=shared)
 
 
 def _make_contents_read_only(top: Path) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fcntl
 import logging
 from pathlib import Path
 
@@ -22,7 +21,7 @@ def shrink(uv: Uv, limit: int) -> int:
     if size <= limit:
         return size
 
-    with cache.lock(UV_LOCK, fcntl.LOCK_EX):  # waits for installs that are under way
+    with cache.lock(UV_LOCK):  # waits for installs that are under way
         for entry in cache.oldest_first():
             if not _evict(entry, uv):
                 continue

@@ -13,8 +13,11 @@ from packaging.tags import Tag
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 from packaging.version import Version
 
+from repromatrix.incell.observed import MACOS, THIS_SYSTEM, WINDOWS
+
 log = logging.getLogger(__name__)
 
+_PLATFORM_WORDS = {WINDOWS: "win_", MACOS: "macosx_"}
 _ABIS_FOR_ANY_PYTHON = ("none", "abi3")
 _ABI_OF_ONE_PYTHON = re.compile(r"cp3(?P<minor>[0-9]+)m?")  # cp37m and cp313, but not the free-threaded cp313t
 
@@ -34,7 +37,7 @@ class Wheel(NamedTuple):
 
 
 def read_wheels(index: str, package: str, machine: str) -> list[Wheel]:
-    """Return the package's Linux wheels for that machine."""
+    """Return the package's wheels for this system and that machine."""
     from repromatrix.envs.download import read_page  # it imports requests, which a warm run does not need
 
     url = f"{index.rstrip('/')}/{canonicalize_name(package)}/"
@@ -92,4 +95,5 @@ class _LinkParser(HTMLParser):
 def _suits_machine(tag: Tag, machine: str) -> bool:
     if tag.platform == "any":
         return True
-    return "linux" in tag.platform and tag.platform.endswith(machine)
+    endings = (machine.lower(), "universal2")
+    return _PLATFORM_WORDS.get(THIS_SYSTEM, THIS_SYSTEM) in tag.platform and tag.platform.endswith(endings)

@@ -16,6 +16,7 @@ from urllib.parse import unquote
 
 from repromatrix.errors import InputError
 from repromatrix.util.files import decode
+from repromatrix.util.system import layout
 
 _ARCHIVES = (".whl", ".tar.gz", ".zip")
 _GENERATED_FOLDERS = frozenset({"__pycache__", "node_modules", ".git", ".hg", ".nox", ".tox", ".hypothesis", ".eggs"})
@@ -44,7 +45,7 @@ class LocalProject:
     @cached_property
     def fingerprints(self) -> dict[str, str]:
         """A digest of each file that a build could use, by its path in the project."""
-        return {str(file.relative_to(self.path)): self.fingerprint(file) for file in self._files()}
+        return {file.relative_to(self.path).as_posix(): self.fingerprint(file) for file in self._files()}
 
     @cached_property
     def digest(self) -> str:
@@ -74,14 +75,14 @@ class LocalProject:
             copy.parent.mkdir(parents=True, exist_ok=True)
             status = file.stat()
             if status.st_size > _LARGE_FILE_BYTES:
-                copy.symlink_to(file)
+                layout.link_or_copy(file, copy)
             else:
                 shutil.copyfile(file, copy)
                 copy.chmod(status.st_mode | stat.S_IWUSR)
             copied[name] = self.fingerprint(copy)
         git_folder = self.path / ".git"
         if git_folder.exists():  # versions are often read from it
-            (target / ".git").symlink_to(git_folder)
+            layout.link_or_copy(git_folder, target / ".git")
         return copied
 
     def _content_or_stamp(self, file: Path) -> bytes:
@@ -174,8 +175,8 @@ def _parse_local(entry: str) -> _LocalEntry | None:
         location, extras = _split_extras(_EDITABLE_OPTION.sub("", entry))
 
     if location.startswith("file:"):
-        path = location.removeprefix("file:").removeprefix("//")
-        return _LocalEntry(unquote(path), extras)
+        path = unquote(location.removeprefix("file:").removeprefix("//"))
+        return _LocalEntry(path[1:] if Path(path[1:]).drive else path, extras)  # file:///C:/mine
     if _is_path(location):
         return _LocalEntry(location, extras)
     return None
@@ -192,7 +193,7 @@ def _split_extras(text: str) -> tuple[str, str]:
 
 def _is_path(text: str) -> bool:
     """Whether it is a path, and not a URL or a requirement."""
-    if text.startswith((".", "~", "/")):
+    if text.startswith((".", "~")) or Path(text).anchor:
         return True
     if ":" in text:
         return False

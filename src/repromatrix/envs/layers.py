@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import logging
+import os
 import shutil
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
@@ -32,6 +33,7 @@ from repromatrix.envs.uv import Install, Uv
 from repromatrix.errors import CellError
 from repromatrix.stack.builds import undeclared_requirements
 from repromatrix.stack.companions import companions_of
+from repromatrix.util.files import remove_tree
 from repromatrix.util.opens import noting_untouched
 
 log = logging.getLogger(__name__)
@@ -236,7 +238,7 @@ class Layers:
         not_empty = {file for file in files if file.stat().st_size}  # tar, for one, packs an empty file unopened
         with noting_untouched(not_empty) as untouched:
             self._run_build(copy, draft)
-        shutil.rmtree(copy.parent, ignore_errors=True)
+        remove_tree(copy.parent)
         if untouched == not_empty:  # every build opens some, so this file system does not tell
             untouched.clear()
 
@@ -267,7 +269,7 @@ class Layers:
         tools = [tool for tool in build_requirements(project_folder) if not REQUIRES_TORCH.match(tool)]
         layer = self.build(tools or ["setuptools"])
         folders = [site_folder(layer), *self.site_folders]
-        return ":".join(map(str, folders))
+        return os.pathsep.join(map(str, folders))
 
 
 def _require_names(requirements: Sequence[str]) -> None:

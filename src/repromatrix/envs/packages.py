@@ -8,12 +8,17 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-_SITE_PACKAGES = "lib/python*/site-packages"
-_DIST_INFOS = f"{_SITE_PACKAGES}/*.dist-info"
+from repromatrix.util.system import layout
+
+_DIST_INFOS = f"{layout.SITE_PACKAGES}/*.dist-info"
+
+
+def python_in(environment: Path) -> Path:
+    return environment / layout.PYTHON_IN_ENVIRONMENT
 
 
 def site_folder(environment: Path) -> Path:
-    return next(environment.glob(_SITE_PACKAGES))
+    return next(environment.glob(layout.SITE_PACKAGES))
 
 
 def installed_in(environment: Path) -> dict[str, str]:

@@ -13,6 +13,8 @@ from packaging.version import InvalidVersion, Version
 from repromatrix.envs.index import IndexSilent, IndexUnreachable, Wheel, read_wheels, versions_of, without_credentials
 from repromatrix.envs.uv import Uv
 from repromatrix.errors import CellError, CellUnavailable
+from repromatrix.incell.observed import LINUX, THIS_SYSTEM
+from repromatrix.matrix.axes.system import name_of_system
 from repromatrix.matrix.axes.torch import nightly_date, split_build
 from repromatrix.matrix.cell import Cell
 from repromatrix.stack import builds
@@ -161,7 +163,8 @@ def why_not_default_index(cell: Cell, torch: str) -> str | None:
     if cell.get("rocm"):
         return "the default index has no ROCm builds"
     if cell.gpus and builds.default_index_build(torch) == "cpu":
-        return f"the default index's torch {torch} has no CUDA on {platform.machine()}"
+        place = platform.machine() if THIS_SYSTEM == LINUX else name_of_system(THIS_SYSTEM)
+        return f"the default index's torch {torch} has no CUDA on {place}"
     wanted = cell.get("cuda")
     if not wanted or torch == "latest":
         return None

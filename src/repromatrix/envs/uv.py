@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import fcntl
 import os
 import re
 import shutil
@@ -14,9 +13,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from repromatrix.envs.cache import Cache
-from repromatrix.envs.packages import site_folder
+from repromatrix.envs.packages import python_in, site_folder
 from repromatrix.errors import CellError
 from repromatrix.util.commands import run_tethered
+from repromatrix.util.system import layout
 from repromatrix.util.text import URL_CREDENTIALS
 
 INDEX_VARIABLES = ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL")  # the first that is set wins
@@ -80,17 +80,26 @@ class Uv:
 
     def run(self, doing: str, *arguments: str | Path, environ: Mapping[str, str] | None = None) -> str:
         """Run uv and return its output. If it fails, raise CellError("could not DOING: ...")."""
-        with self.cache.lock(UV_LOCK, fcntl.LOCK_SH):
+        with self.cache.lock(UV_LOCK, shared=True):
             process = self._call(arguments, environ or {})
         if process.returncode:
             raise CellError(f"could not {doing}: {_reason(process.stderr)}", process.stderr)
         return process.stdout
 
     def make_environment(self, python: str, folder: Path) -> None:
-        self.run("make an environment", "venv", "--quiet", "--no-project", "--python", python, folder)
+        self.run(
+            "make an environment",
+            "venv",
+            "--quiet",
+            "--no-project",
+            *layout.ENVIRONMENT_OPTIONS,
+            "--python",
+            python,
+            folder,
+        )
 
     def install(self, install: Install) -> None:
-        arguments: list[str | Path] = ["--python", install.environment / "bin" / "python"]
+        arguments: list[str | Path] = ["--python", python_in(install.environment)]
         if install.other_python:
             arguments = ["--python", install.other_python, "--target", site_folder(install.environment)]
         arguments += install.options
@@ -113,7 +122,7 @@ class Uv:
     def has_wheel(self, requirement: str, environment: Path) -> bool:
         """Whether the default index can meet it for this environment's Python without building anything."""
         doing = f"find {requirement}"
-        options = ["--no-deps", "--python", str(environment / "bin" / "python")]
+        options = ["--no-deps", "--python", str(python_in(environment))]
         try:
             self._compile(doing, requirement, *options, "--only-binary=:all:")
         except CellError:
@@ -136,10 +145,10 @@ class Uv:
             self._call(["cache", "clean", "--quiet", *packages], {})
 
     def _compile(self, doing: str, requirements: str, *options: str) -> str:
-        with tempfile.NamedTemporaryFile("w", suffix=".in") as file:
-            file.write(requirements)
-            file.flush()
-            return self.run(doing, "pip", "compile", "--no-header", "--no-annotate", *options, file.name)
+        with tempfile.TemporaryDirectory() as folder:
+            file = Path(folder, "requirements.in")
+            file.write_text(requirements, encoding="utf-8")
+            return self.run(doing, "pip", "compile", "--no-header", "--no-annotate", *options, file)
 
     def _call(self, arguments: Sequence[str | Path], environ: Mapping[str, str]) -> subprocess.CompletedProcess[str]:
         return run_tethered(

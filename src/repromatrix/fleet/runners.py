@@ -7,14 +7,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from repromatrix.errors import CellUnavailable
+from repromatrix.incell.observed import LINUX, MACOS, WINDOWS
 from repromatrix.matrix.cell import Cell
 from repromatrix.matrix.settings import Runner
-from repromatrix.stack.demands import driver_meets, eligible_gpus
+from repromatrix.stack.demands import driver_meets, eligible_gpus, require_system
 from repromatrix.stack.host import Gpu, Host, Vendor
 from repromatrix.util.versions import parts
 
 MOST_REFUSALS = 3  # named in one message
-HOSTED = Runner("github", labels=("ubuntu-latest",))
+HOSTED = (
+    Runner("github", labels=("ubuntu-latest",)),
+    Runner("github-windows", labels=("windows-latest",), os=WINDOWS),
+    Runner("github-macos", labels=("macos-latest",), os=MACOS),
+)
 AMD_CARD = re.compile(r"\b(gfx\w+|MI\d+\w*|RX ?\d+|AMD|Radeon|Instinct)\b", re.IGNORECASE)
 ARCHITECTURE = re.compile(r"\b(gfx\w+|sm_\d+)")
 OLDEST_NVIDIA_DRIVER = 100  # amdgpu's versions are far below
@@ -22,7 +27,7 @@ NEWEST_OF_BRANCH = ".9999"
 
 
 def github_runners(runners: Sequence[Runner]) -> list[Runner]:
-    return [runner for runner in runners if runner.labels] or [HOSTED]
+    return [runner for runner in runners if runner.labels] or list(HOSTED)
 
 
 def slurm_runners(runners: Sequence[Runner]) -> list[Runner]:
@@ -31,6 +36,7 @@ def slurm_runners(runners: Sequence[Runner]) -> list[Runner]:
 
 def runner_for(cell: Cell, runners: Sequence[Runner]) -> Runner:
     """Return the first runner that can take the cell, so that it meets the same host every night."""
+    runners = _of_its_system(cell, runners)
     if not cell.gpus:
         without_gpus = [runner for runner in runners if not runner.gpus]
         return (without_gpus or runners)[0]
@@ -48,6 +54,17 @@ def runner_for(cell: Cell, runners: Sequence[Runner]) -> Runner:
     raise CellUnavailable(f"no runner can take it: {_summary(refusals)}")
 
 
+def _of_its_system(cell: Cell, runners: Sequence[Runner]) -> list[Runner]:
+    """A cell that names no system goes to Linux, if it can."""
+    demand = cell.get("os")
+    if not demand:
+        return sorted(runners, key=lambda runner: runner.os != LINUX)
+    suitable = [runner for runner in runners if runner.os == demand]
+    if not suitable:
+        raise CellUnavailable(f"no runner can take it: none of the `runners` has `os: {demand}`")
+    return suitable
+
+
 def _summary(refusals: list[str]) -> str:
     if not refusals:
         return "none of the `runners` has a GPU"
@@ -59,6 +76,7 @@ def _summary(refusals: list[str]) -> str:
 
 def _require_fit(cell: Cell, runner: Runner) -> None:
     """Raise CellUnavailable unless a host as the runner describes it could run the cell."""
+    require_system(cell, runner.os, runner.name)
     demand = cell.get("driver")
     driver = runner.driver
     if demand and not driver:

@@ -55,5 +55,3 @@ def _keep_apptainer_libraries(environ: dict[str, str]) -> None:
         environ["LD_LIBRARY_PATH"] = _APPTAINER_LIBRARIES
     elif _APPTAINER_LIBRARIES not in chosen.split(os.pathsep):
         environ["LD_LIBRARY_PATH"] = f"{chosen}{os.pathsep}{_APPTAINER_LIBRARIES}"
-
-

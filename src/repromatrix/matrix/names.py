@@ -17,11 +17,8 @@ _VERSION_ENDING = re.compile(r"_?versions?$|_ver$")
 
 # Keys that pasted matrices often have, and that are not axes.
 _ADVICE = {
-    ("os", "platform", "system"): (
-        "Cells run on Linux: delete it, with the rows for other systems. To vary the distribution, use 'image'."
-    ),
     ("runs_on", "runner"): (
-        "Delete it: describe machines under the 'runners' setting, and demand one with 'gpu' or 'driver'."
+        "Delete it: describe machines under the 'runners' setting, and demand one with 'os', 'gpu' or 'driver'."
     ),
     ("container", "docker", "dockerfile", "docker_image"): "Write 'image' for a tag or a Dockerfile.",
     ("cudnn", "cublas", "nccl"): (

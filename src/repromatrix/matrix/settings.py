@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 
 from repromatrix.backends import AUTO
+from repromatrix.incell.observed import LINUX
 from repromatrix.incell.wire import TextEnum
 
 
@@ -45,6 +46,7 @@ class Runner:
     driver: str | None = None
     gpu: str | None = None
     gpus: int = 0
+    os: str = LINUX
 
 
 @dataclass(frozen=True)

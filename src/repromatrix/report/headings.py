@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+from repromatrix.incell.observed import LINUX
 from repromatrix.matrix.axes import all_fields, axis_for
 from repromatrix.matrix.axes.base import Axis
 from repromatrix.matrix.axes.runtimes import TOOLKITS
 from repromatrix.matrix.axes.spelling import CPU
+from repromatrix.matrix.axes.system import system_in_words, system_of
 from repromatrix.results.records import CellRecord
 from repromatrix.util.text import shorten
 from repromatrix.util.versions import minor_of
@@ -19,15 +21,17 @@ LONGEST_VALUE = 32
 
 Axes = dict[str, str]  # one cell's heading: the value in each row, or "" where the row does not apply
 
-_ROWS_THAT_NEED_NO_LABEL = ("runtime", "GPU", "name")
+_ROWS_THAT_NEED_NO_LABEL = ("runtime", "GPU", "name", "OS")
 
 
 def observed_axes(cells: Sequence[CellRecord]) -> list[Axes]:
     """Return a heading for each cell. All have the same rows, and enough of them that no two are equal."""
     extra_axes = _axes_with_a_row(cells)
+    is_all_linux = {system_of(cell.observed) for cell in cells} <= {LINUX, None}
+    names_the_system = not is_all_linux or any("os" in cell.declared for cell in cells)
     headings = []
     for cell in cells:
-        heading = {"name": "", **_usual_rows(cell)}
+        heading = {"name": "", **_usual_rows(cell), "OS": system_in_words(cell.observed) if names_the_system else ""}
         for axis in extra_axes:
             heading[axis.heading] = _extra_row(cell, axis)
         headings.append(heading)

@@ -39,7 +39,12 @@ def covers(case: str, test: str) -> bool:
 
 
 def id_of(path: Path, root: Path) -> str:
-    return os.path.relpath(path, root)
+    """It has forward slashes on every system, so that their results share a row."""
+    if path.drive != root.drive:
+        raise InputError(
+            f"it is not on the project's drive, {root.drive}. Copy it there, or run from its folder.", file=path
+        )
+    return Path(os.path.relpath(path, root)).as_posix()
 
 
 def read_repro(path: Path, root: Path) -> Repro:

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from repromatrix.results.records import Absence
 from repromatrix.results.secret_search import HIDDEN, NEVER, SecretSearch, any_of
@@ -26,6 +27,11 @@ _PATH_END = r"(?![\w.-])"  # not in the middle of a name
 _NEXT_PARAMETER = r"(?=-(?![\w.-]{0,255}\w/))"  # pytest joins parameters with "-", but "/a-b/c" is one path
 # "/tmp/cell-abcd1234/7" in "/tmp/cell-abcd1234/7/out.pt"
 _SCRATCH = re.compile(_PATH_START + r"(/[\w.-]*[\w.])*/cell-\w{8}(/\d+)?(?=/)")
+_SEPARATOR = r"(?:/|\\{1,2})"  # a repr doubles Windows' own
+_WINDOWS_FOLDERS = rf"(?<!\w)[A-Za-z]:(?:{_SEPARATOR}[^\\/:;*?\"<>|\n]+)*"  # their names may hold spaces
+_SCRATCH_ON_WINDOWS = re.compile(rf"{_WINDOWS_FOLDERS}?{_SEPARATOR}cell-\w{{8}}({_SEPARATOR}\d+)?(?=[/\\])")
+_ABSOLUTE_ON_WINDOWS = re.compile(rf"{_WINDOWS_FOLDERS}{_SEPARATOR}(?!/)")
+_ON_A_DRIVE = re.compile(r"[A-Za-z]:[/\\]+[^/\\]|\\\\+\w")  # or on a share, but not a drive's own top
 # "/opt/a" and "/opt/b" in "PATH=/opt/a:/opt/b", and nothing in "https://host/a"
 _ABSOLUTE_PATH = re.compile(r"(?<![^\s:=,;'\"(])/(?!/)[^\s:,;'\")]+")
 
@@ -42,9 +48,10 @@ class Mask:
         self._search = _search_for(tuple(secrets.items()), labels)
         self._folder_labels = _folder_labels({home: "~", **folders}, self._search)
         folder = f"{_PATH_START}(?P<folder>{any_of(self._folder_labels)})"
-        self._folder_pattern = re.compile(f"{folder}(?P<slash>/|{_PATH_END})")
-        self._folder_in_id_pattern = re.compile(f"{folder}(?P<slash>/|{_PATH_END}|{_NEXT_PARAMETER})")
-        self._user_pattern = re.compile(f"(?<=/){_user_name_pattern()}{_PATH_END}")
+        separator = _SEPARATOR if any(map(_ON_A_DRIVE.match, self._folder_labels)) else "/"
+        self._folder_pattern = re.compile(f"{folder}(?P<slash>{separator}|{_PATH_END})")
+        self._folder_in_id_pattern = re.compile(f"{folder}(?P<slash>{separator}|{_PATH_END}|{_NEXT_PARAMETER})")
+        self._user_pattern = re.compile(rf"(?:(?<=/)|(?<=Users\\)|(?<=Users\\\\)){_user_name_pattern()}{_PATH_END}")
 
     def secrets(self, text: str) -> str:
         """Mask secrets alone, for text that is shown and not stored."""
@@ -85,7 +92,9 @@ class Mask:
         return value
 
     def _paths(self, text: str, folder_pattern: re.Pattern[str]) -> str:
-        if "/cell-" in text:  # far quicker than the pattern
+        if "cell-" in text and (":/" in text or ":\\" in text):  # far quicker than the pattern
+            text = _SCRATCH_ON_WINDOWS.sub(_SCRATCH_LABEL, text)
+        if "/cell-" in text:
             text = _SCRATCH.sub(_SCRATCH_LABEL, text)
         text = folder_pattern.sub(self._folder_label, text)
         return self._user_pattern.sub(_USER_LABEL, text)
@@ -110,7 +119,15 @@ def _folder_labels(folders: Mapping[str, str], search: SecretSearch) -> dict[str
             for spelling in (path, in_test_id(path), search.hide(path)):
                 if spelling.startswith("/") and spelling != "/":
                     labels[spelling] = label
+                elif _ON_A_DRIVE.match(spelling):
+                    labels.update(dict.fromkeys(_spellings_on_windows(spelling), label))
     return labels
+
+
+def _spellings_on_windows(path: str) -> list[str]:
+    """Return it also as a repr, a URL and `normcase` give it."""
+    spellings = [path, path.replace("\\", "\\\\"), path.replace("\\", "/"), quote(path.replace("\\", "/"), safe="/:")]
+    return [*spellings, *(spelling.lower() for spelling in spellings)]
 
 
 def _user_name_pattern() -> str:
@@ -124,6 +141,7 @@ def _without_absolute_paths(text: str) -> str:
     is_one_path_with_spaces = text.startswith("/") and " " in text and Path(text).exists()
     if is_one_path_with_spaces:
         return _with_folder_digested(text)
+    text = _ABSOLUTE_ON_WINDOWS.sub(lambda folder: f"<{_digest(folder[0])}>\\", text)
     return _ABSOLUTE_PATH.sub(lambda path: _with_folder_digested(path[0]), text)
 
 
@@ -132,5 +150,8 @@ def _with_folder_digested(path: str) -> str:
     if path.startswith(_SYSTEM_FOLDERS):
         return path
     folder, _, name = path.rstrip("/").rpartition("/")
-    digest = hashlib.sha256(os.fsencode(folder)).hexdigest()
-    return f"<{digest[:_FOLDER_DIGEST_LENGTH]}>/{name}"
+    return f"<{_digest(folder)}>/{name}"
+
+
+def _digest(folder: str) -> str:
+    return hashlib.sha256(os.fsencode(folder)).hexdigest()[:_FOLDER_DIGEST_LENGTH]

@@ -11,6 +11,8 @@ from repromatrix.incell.wire import Outcome, TextEnum
 from repromatrix.matrix.cell import Cell
 
 FORMAT = 1
+# A stored run that may hold a stack of another system than Linux. Releases that would not say so refuse it.
+FORMAT_WITH_SYSTEMS = 2
 
 FAILURES = frozenset({Outcome.FAIL, Outcome.CRASH, Outcome.TIMEOUT, Outcome.FLAKY})
 MEASURED = FAILURES | {Outcome.PASS}

@@ -6,12 +6,14 @@ import contextlib
 import logging
 import os
 import shutil
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from repromatrix.errors import InputError
 from repromatrix.results import store
 from repromatrix.results.stored_format import JOURNALS, START_FILE, is_finished
+from repromatrix.util.system import locks
 
 log = logging.getLogger(__name__)
 
@@ -19,6 +21,7 @@ log = logging.getLogger(__name__)
 # so a results folder of this name keeps every run.
 ARCHIVE_NAME = "recorded"
 
+_POLL_SECONDS = 0.01
 _ABANDONED_AFTER_SECONDS = 24 * 3600  # an unfinished journal that is this old belongs to a run that was killed
 
 
@@ -49,10 +52,10 @@ def _last_whole_folder(folders: list[Path]) -> Path | None:
 def held(folder: Path) -> Iterator[None]:
     """Keep every process from pruning a run, as its own command still needs it after it has finished."""
     with contextlib.ExitStack() as files:
-        with contextlib.suppress(OSError, ImportError):  # some file systems have no locks, and Windows no fcntl
-            import fcntl
-
-            fcntl.flock(files.enter_context((folder / START_FILE).open("rb")), fcntl.LOCK_SH)
+        with contextlib.suppress(OSError):  # some file systems have no locks
+            file = files.enter_context((folder / START_FILE).open("rb"))
+            while not locks.try_lock(file.fileno(), shared=True):  # another command is asking whether it is held
+                time.sleep(_POLL_SECONDS)
         yield
 
 
@@ -86,10 +89,7 @@ def _file_system_time(folder: Path) -> float:
 
 def _is_held(folder: Path) -> bool:
     try:
-        import fcntl
-
         with (folder / START_FILE).open("r+b") as file:  # NFS gives this lock only to a writer
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except (OSError, ImportError) as error:
-        return isinstance(error, BlockingIOError)
-    return False
+            return not locks.try_lock(file.fileno())
+    except OSError:
+        return False

@@ -13,6 +13,7 @@ _VOLATILE = re.compile(
     r"""
       (?P<code>\b(?:status|code|error|errno|signal)[ :=]+-?\d+\b)  # "error 803" is kept: it names the failure
     | (?<![\w.])/[^\s'":,)]+                                       # an absolute path
+    | \b[a-z]:\\[^\s'":,)]+                                       # and one on Windows
     | \b0x[0-9a-f]+\b                                              # an address
     | (?<![\w.])-?\d+(?:\.\d+)*(?:e[-+]?\d+)?\.?                   # a number or version, but not the 16 of float16
     """,

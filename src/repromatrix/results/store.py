@@ -19,8 +19,9 @@ from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 from repromatrix.errors import InputError, did_you_mean
+from repromatrix.incell.observed import LINUX, THIS_SYSTEM
 from repromatrix.results import stored_format
-from repromatrix.results.records import FORMAT, CellRecord, Header, Result, Run, RunKind
+from repromatrix.results.records import FORMAT, FORMAT_WITH_SYSTEMS, CellRecord, Header, Result, Run, RunKind
 from repromatrix.results.stored_format import JOURNALS, START_FILE, JsonObject
 from repromatrix.util.files import write_atomically
 
@@ -82,8 +83,15 @@ class RunWriter:
     """
 
     def __init__(
-        self, results: Path, header: Header, planned: Sequence[CellRecord], *, has_last_word: bool = False
+        self,
+        results: Path,
+        header: Header,
+        planned: Sequence[CellRecord],
+        *,
+        has_last_word: bool = False,
+        is_all_linux: bool = THIS_SYSTEM == LINUX,
     ) -> None:
+        self._format = FORMAT if is_all_linux else FORMAT_WITH_SYSTEMS
         self.results = results
         earlier_runs = [folder.name for folder in (results / "runs").glob("*")]
         header = replace(header, run=_placed_last(header.run, earlier_runs))
@@ -103,7 +111,7 @@ class RunWriter:
 
     def _start(self, header: Header, planned: Sequence[CellRecord]) -> None:
         cells = [as_dict(cell) for cell in planned]
-        start = {"format": FORMAT, **as_dict(header), "cells": cells}
+        start = {"format": self._format, **as_dict(header), "cells": cells}
         write_atomically(self.folder / START_FILE, json.dumps(start) + "\n")
 
     def add(self, *records: CellRecord | Result) -> None:
@@ -133,7 +141,7 @@ class RunWriter:
     def _append(self, journal: Path, entries: list[JsonObject]) -> None:
         # The leading newline keeps these lines whole after one that a full disk cut short.
         lines = "".join("\n" + json.dumps(entry) for entry in entries)
-        with self._lock, journal.open("a", encoding="utf-8") as file:
+        with self._lock, journal.open("a", encoding="utf-8", newline="\n") as file:
             file.write(lines)
 
 

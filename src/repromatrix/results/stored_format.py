@@ -1,4 +1,4 @@
-"""Reads format 1: a run's `run.json` and its journals. Other packages use `store`.
+"""Reads a run's `run.json` and its journals. Other packages use `store`.
 
 Each line of a journal holds a cell, a result or the time at which its writer finished. A later line replaces an
 earlier one about the same cell or result.
@@ -16,7 +16,17 @@ from typing import Any
 from repromatrix.errors import InputError
 from repromatrix.incell.wire import Outcome
 from repromatrix.matrix.ids import could_be_generated
-from repromatrix.results.records import FORMAT, Absence, CellRecord, Header, Result, Run, RunKind, Status
+from repromatrix.results.records import (
+    FORMAT,
+    FORMAT_WITH_SYSTEMS,
+    Absence,
+    CellRecord,
+    Header,
+    Result,
+    Run,
+    RunKind,
+    Status,
+)
 
 START_FILE = "run.json"
 JOURNALS = "*.jsonl"
@@ -98,9 +108,9 @@ def _read_start(folder: Path) -> JsonObject:
         version = start["format"]
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"this run is damaged: run.json cannot be read ({error})", file=folder) from error
-    if version != FORMAT:
+    if version not in (FORMAT, FORMAT_WITH_SYSTEMS):
         raise InputError(
-            f"this run is in results format {version}, and this repromatrix reads format {FORMAT}. Upgrade it.",
+            f"this run is in results format {version}, which this repromatrix does not read. Upgrade it.",
             file=folder,
         )
     return start

@@ -17,6 +17,7 @@ from repromatrix.envs import torch_index
 from repromatrix.envs.base import TORCH_BYTES
 from repromatrix.envs.pythons import RUNNING, installed_python, may_download
 from repromatrix.errors import BackendFailed, CellError, CellUnavailable
+from repromatrix.incell.observed import THIS_SYSTEM
 from repromatrix.matrix.cell import Cell, PythonSource
 from repromatrix.matrix.settings import Settings
 from repromatrix.matrix.variables import expand_variables
@@ -24,7 +25,7 @@ from repromatrix.results.records import Absence, CellRecord, Status
 from repromatrix.run.published import PublishedBuilds
 from repromatrix.run.tools import Tools
 from repromatrix.stack import builds
-from repromatrix.stack.demands import eligible_gpus, gpu_toolkit
+from repromatrix.stack.demands import eligible_gpus, gpu_toolkit, require_system
 from repromatrix.stack.host import Gpu, Host, Vendor, detect_host
 from repromatrix.stack.torch_vendor import is_in_doubt, torch_vendor
 from repromatrix.util import versions
@@ -116,6 +117,7 @@ class Planner:
         """Raise CellUnavailable if the cell cannot run here, or CellError if its GPU is here but unusable."""
         if no_build := self.published.why_no_build(cell):
             raise CellUnavailable(no_build)
+        require_system(cell, THIS_SYSTEM)
         _require_a_recent_python(cell)
         gpus = self.gpus_for(cell)
         _require_variables(cell)

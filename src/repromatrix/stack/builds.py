@@ -14,6 +14,7 @@ from typing import TypedDict
 
 import yaml
 
+from repromatrix.incell.observed import LINUX, MACOS, THIS_SYSTEM, WINDOWS
 from repromatrix.matrix.cell import Cell, PythonSource
 from repromatrix.util.text import listed
 from repromatrix.util.versions import parts, sort_key, starts_with
@@ -93,6 +94,8 @@ def default_index_cuda(torch: str) -> str | None:
 
 def default_index_build(torch: str) -> str | None:
     """Return the build of that wheel on this host, as PyTorch's index would tag it. None if unknown."""
+    if THIS_SYSTEM != LINUX:
+        return "cpu"
     if platform.machine() == "aarch64" and _is_before(torch, _facts()["aarch64_cuda_from"]):
         return "cpu"
     cuda = default_index_cuda(torch)
@@ -157,6 +160,15 @@ def why_no_build(cell: Cell) -> str | None:
         patches = listed(_patches(torch), limit=None)
         return f"there is no torch {torch}; {_minor(torch)} has {patches}"
     return _why_no_gpu_build(torch, cell) or _why_no_python_build(torch, cell.get("python"))
+
+
+def why_none_for_system(cell: Cell, system: str) -> str | None:
+    """Return why the cell's kind of build is not made for this operating system."""
+    if system == MACOS and cell.gpus:
+        return "macOS has neither CUDA nor ROCm, so only CPU cells run there"
+    if system == WINDOWS and installs_torch(cell) and cell.get("rocm"):
+        return "PyTorch's index has no ROCm build for Windows; give an `interpreter` that has AMD's"
+    return None
 
 
 def _why_no_gpu_build(torch: str, cell: Cell) -> str | None:

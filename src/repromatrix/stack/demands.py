@@ -8,10 +8,12 @@ from collections.abc import Sequence
 
 from repromatrix.errors import CellError, CellUnavailable
 from repromatrix.matrix.axes.gpus import gpu_matches
+from repromatrix.matrix.axes.system import name_of_system
 from repromatrix.matrix.cell import Cell, PythonSource
 from repromatrix.matrix.conditions.parse import parse_condition
 from repromatrix.stack import builds
 from repromatrix.stack.host import Gpu, Host, Vendor
+from repromatrix.util.system import layout
 from repromatrix.util.text import count, listed
 from repromatrix.util.versions import parts
 
@@ -51,6 +53,15 @@ def _of_vendor(vendor: Vendor | None, gpus: Sequence[Gpu]) -> list[Gpu]:
 
 def _discrete(gpus: Sequence[Gpu]) -> list[Gpu]:
     return [gpu for gpu in gpus if not gpu.is_integrated]
+
+
+def require_system(cell: Cell, system: str, host_name: str = "this host") -> None:
+    """Raise CellUnavailable unless the cell may run on this operating system."""
+    demand = cell.get("os")
+    if demand and demand != system:
+        raise CellUnavailable(f"needs {name_of_system(demand)}, {host_name} runs {name_of_system(system)}")
+    if no_build := builds.why_none_for_system(cell, system):
+        raise CellUnavailable(no_build)
 
 
 def driver_meets(driver: str, demand: str) -> bool:
@@ -107,7 +118,7 @@ def visibility(gpus: Sequence[Gpu], *, in_container: bool) -> dict[str, str]:
 
 
 def _no_visibility(*, in_container: bool) -> dict[str, str]:
-    variables = {"CUDA_VISIBLE_DEVICES": "", "ROCR_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": "-1"}
+    variables = {"CUDA_VISIBLE_DEVICES": layout.NO_DEVICES, "ROCR_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": "-1"}
     if in_container:
         variables["NVIDIA_VISIBLE_DEVICES"] = "void"
     return variables
@@ -127,10 +138,11 @@ def _amd_visibility(gpus: Sequence[Gpu], *, in_container: bool) -> dict[str, str
     # HIP counts from 0 within what ROCr leaves. So does ROCr in a container, which is given no other cards.
     from_zero = ",".join(map(str, range(len(gpus))))
     on_host = ",".join(map(_rocr_name, gpus))
+    for_hip = from_zero if gpus[0].has_rocr else on_host
     return {
         "ROCR_VISIBLE_DEVICES": from_zero if in_container else on_host,
-        "HIP_VISIBLE_DEVICES": from_zero,
-        "CUDA_VISIBLE_DEVICES": from_zero,
+        "HIP_VISIBLE_DEVICES": for_hip,
+        "CUDA_VISIBLE_DEVICES": for_hip,
     }
 
 

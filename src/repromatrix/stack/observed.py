@@ -7,11 +7,13 @@ import json
 import logging
 import re
 from collections.abc import Mapping
+from pathlib import PureWindowsPath
 
-from repromatrix.incell.observed import ObservedStack
+from repromatrix.incell.observed import LINUX, ObservedStack
 from repromatrix.matrix.axes import axis_for, families
 from repromatrix.matrix.axes.base import Check
 from repromatrix.matrix.axes.packages import Package
+from repromatrix.matrix.axes.system import system_of
 from repromatrix.matrix.axes.torch import LATEST, Torch
 from repromatrix.matrix.cell import Cell
 from repromatrix.stack import builds, libraries
@@ -91,6 +93,7 @@ def _newest_release_for(cell: Cell, python: str) -> str | None:
 def fields(observed: ObservedStack) -> dict[str, str]:
     """Return the stack as conditions read it: flat, as text, and without what is absent."""
     flat = {name: value for name, value in observed.items() if not isinstance(value, dict | list)}
+    flat["os"] = system_of(observed)
     flat["torch_archs"] = " ".join(observed.get("torch_archs") or ()) or None
     for family in (*families(), "fingerprints"):
         members = observed.get(family)
@@ -114,6 +117,8 @@ def digest(observed: ObservedStack) -> str:
     stack = {name: value for name, value in observed.items() if name not in _NOT_DIGESTED_WHOLE and value is not None}
     if not stack.get("fingerprints"):  # equal to a stored stack that lacks the field
         stack.pop("fingerprints", None)
+    if stack.get("os") == LINUX:  # likewise
+        del stack["os"]
     devices = observed.get("devices") or []
     stack["devices"] = sorted(f"{device.get('name')} {device.get('arch')}" for device in devices)
     stack["env"] = _variables_without_paths(observed.get("env") or {})
@@ -142,5 +147,5 @@ def _file_names(paths: str) -> str:
 
 
 def _belongs_to_the_host(name: str, value: str) -> bool:
-    is_a_path = name.endswith("PATH") or value.startswith(("/", "~"))
+    is_a_path = name.endswith("PATH") or value.startswith("~") or bool(PureWindowsPath(value).root)
     return is_a_path or bool(_DEVICE_LISTS.fullmatch(name))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import logging
-import os
 import shlex
 import subprocess
 import threading
@@ -12,16 +11,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from repromatrix.errors import Cancelled
+from repromatrix.util.system import processes
 
 log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.1
-# A detached watcher reads our pipe. A line means that the command is done; the pipe closing means that we are gone.
-_WATCHER = """
-exec 3<&0 </dev/null
-( (read -r _ <&3 || { trap '' TERM; kill 0; sleep 1; kill -9 0; }) >/dev/null 2>&1 & )
-exec "$@" 3<&-
-"""
 
 
 def log_command(command: Sequence[str | Path]) -> None:
@@ -55,26 +49,9 @@ def tethered(
 ) -> Iterator[subprocess.Popen[str]]:
     """Start a command that ends if the block raises or this process dies. Its standard input is empty."""
     log_command(command)
-    watchers_end, our_end = os.pipe()
-    try:
-        with subprocess.Popen(
-            ["/bin/sh", "-c", _WATCHER, "sh", *command],
-            stdin=watchers_end,
-            stdout=subprocess.PIPE,
-            stderr=stderr,
-            env=environ,
-            cwd=cwd,
-            encoding="utf-8",
-            errors="replace",
-            start_new_session=True,
-        ) as process:
-            try:
-                yield process
-                os.write(our_end, b"\n")
-            finally:
-                os.close(our_end)
-    finally:
-        os.close(watchers_end)
+    streams = {"stdout": subprocess.PIPE, "stderr": stderr, "encoding": "utf-8", "errors": "replace"}
+    with processes.tethered(command, env=environ, cwd=cwd, **streams) as process:
+        yield process
 
 
 def _wait_for(process: subprocess.Popen[str], cancelled: threading.Event) -> tuple[str, str]:

@@ -67,7 +67,7 @@ def write_atomically(path: Path, text: str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
     try:
-        draft.write_text(text, encoding="utf-8", errors="replace")
+        draft.write_text(text, encoding="utf-8", errors="replace", newline="\n")
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
@@ -78,4 +78,10 @@ def remove_tree(folder: Path) -> None:
     for inner, _, _ in os.walk(folder):
         with contextlib.suppress(OSError):
             Path(inner).chmod(0o755)
+    shutil.rmtree(folder, ignore_errors=True)
+    for inner, _, names in os.walk(folder):  # Windows removes no read-only file
+        for file in (Path(inner, name) for name in names):
+            with contextlib.suppress(OSError):
+                if not file.is_symlink():
+                    file.chmod(0o644)
     shutil.rmtree(folder, ignore_errors=True)

@@ -7,6 +7,7 @@ import ctypes
 import logging
 import os
 import struct
+import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -28,9 +29,9 @@ def noting_untouched(files: Iterable[Path]) -> Iterator[set[Path]]:
     A file that cannot be watched is never in it.
     """
     untouched: set[Path] = set()
-    libc = ctypes.CDLL(None)
-    descriptor = libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
-    if descriptor < 0:
+    libc = ctypes.CDLL(None) if sys.platform == "linux" else None
+    descriptor = libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC) if libc else -1
+    if libc is None or descriptor < 0:
         log.debug("inotify is not available, so every file counts as used")
         yield untouched
         return

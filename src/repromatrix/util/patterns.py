@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from repromatrix.util.commands import log_command
+from repromatrix.util.system.processes import OUT_OF_REACH_OF_CTRL_C
 
 log = logging.getLogger(__name__)
 
@@ -101,7 +102,7 @@ class _Searcher:
         with self._lock:
             line = b""
             try:
-                with contextlib.suppress(BrokenPipeError):
+                with contextlib.suppress(OSError):
                     line = self._ask(request.encode())
             finally:
                 if not line:  # also after Ctrl-C, or its late reply would be taken for the next one
@@ -113,7 +114,7 @@ class _Searcher:
         self._process = None
         if process is not None:
             process.kill()
-            with contextlib.suppress(BrokenPipeError), process:
+            with contextlib.suppress(OSError), process:
                 pass  # leaving the block closes its pipes, and waits for it
 
     def _ask(self, request: bytes) -> bytes:
@@ -127,9 +128,9 @@ class _Searcher:
 def _start_searcher() -> subprocess.Popen[bytes]:
     command = [sys.executable, "-I", "-S", "-W", "ignore", str(_PROGRAM)]
     log_command(command)
-    # In a session of its own, Ctrl-C does not reach it and pass for an overrun.
+    # Ctrl-C would pass for an overrun.
     return subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, start_new_session=True
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, **OUT_OF_REACH_OF_CTRL_C
     )
 
 

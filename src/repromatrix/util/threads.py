@@ -23,7 +23,7 @@ Item = TypeVar("Item")
 
 def cores() -> int:
     """Return how many cores this process may use. A container's quota counts."""
-    allowed = len(os.sched_getaffinity(0))
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     try:
         quota, period = map(int, CPU_QUOTA.read_text().split())
     except (OSError, ValueError):  # no such file, or a quota of "max"
@@ -39,7 +39,8 @@ class Workers:
     def join(self) -> None:
         """Wait for all of them, and raise the first error."""
         for thread in self.threads:
-            thread.join()
+            while thread.is_alive():  # on Windows, Ctrl-C cannot end a wait that has no limit
+                thread.join(POLL_SECONDS)
         if self.errors:
             raise self.errors[0]
 

@@ -6,6 +6,7 @@ import contextlib
 import logging
 import os
 import shutil
+import site
 import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -14,6 +15,7 @@ from repromatrix.backends import variables
 from repromatrix.backends.local import env_modules
 from repromatrix.backends.processes import ProcessConnection
 from repromatrix.backends.protocol import ENTRY, Access, BackendContext, Connection, Runtime, Say
+from repromatrix.envs.packages import python_in
 from repromatrix.envs.pythons import find_python, installed_python
 from repromatrix.errors import CellUnavailable
 from repromatrix.incell.wire import Role
@@ -21,6 +23,7 @@ from repromatrix.matrix.cell import Cell
 from repromatrix.matrix.variables import expand_variables
 from repromatrix.stack.host import Gpu
 from repromatrix.util.commands import log_command
+from repromatrix.util.system import layout
 
 log = logging.getLogger(__name__)
 
@@ -49,10 +52,7 @@ class LocalBackend:
         return installed_python(version, self._uv) is not None
 
     def prepare(self, cell: Cell, python_version: str | None, say: Say, held: contextlib.ExitStack) -> Runtime:
-        environ = {"PATH": variables.SYSTEM_PATH, **variables.MINIMAL}
-        if os.environ.get("TMPDIR"):
-            environ["TMPDIR"] = os.environ["TMPDIR"]
-
+        environ = {**layout.system_variables(), **variables.MINIMAL}
         if python_version:
             python = find_python(python_version, self._uv)
             environ["PYTHONNOUSERSITE"] = "1"
@@ -60,7 +60,7 @@ class LocalBackend:
             stack_variables = env_modules.stack_variables(cell)
             python = _behind_any_shim(self._find_interpreter(cell), stack_variables)
             # A cell has a HOME of its own, and must still find what `pip install --user` installed.
-            environ["PYTHONUSERBASE"] = os.environ.get("PYTHONUSERBASE") or str(Path.home() / ".local")
+            environ["PYTHONUSERBASE"] = site.getuserbase()
             environ.update(stack_variables)
         log.debug("[%s] runs on %s", cell.id, python)
         return LocalRuntime(python, environ)
@@ -75,7 +75,7 @@ class LocalBackend:
         search_path = env_modules.stack_variables(cell).get("PATH")
 
         python = None
-        if "/" not in expanded:
+        if Path(expanded).name == expanded:
             python = shutil.which(expanded, path=search_path)
         if python is None:
             python = _python_at(self._root / Path(expanded).expanduser())
@@ -106,8 +106,8 @@ class LocalRuntime:
 def _python_at(path: Path) -> str | None:
     """Return the executable at `path`, or that of the environment whose folder it is."""
     if os.path.isdir(path):  # noqa: PTH112  # Path.is_dir raises on a folder that we may not read
-        path = path / "bin" / "python"
-    return shutil.which(path)
+        path = python_in(path)
+    return shutil.which(str(path))
 
 
 def _behind_any_shim(interpreter: str, stack_variables: Mapping[str, str]) -> str:

@@ -7,7 +7,17 @@ import sys
 from .. import PACKAGE
 
 # Each is a module or a package, with a final dot. These look at files on behalf of their callers.
-_GO_BETWEENS = ("os.", "genericpath.", "posixpath.", "ntpath.", "pathlib.", "glob.", "contextlib.", "py.", "_pytest._py.")
+_GO_BETWEENS = (
+    "os.",
+    "genericpath.",
+    "posixpath.",
+    "ntpath.",
+    "pathlib.",
+    "glob.",
+    "contextlib.",
+    "py.",
+    "_pytest._py.",
+)
 # These list whole folders, and look at each entry, to find the few files that they then open.
 _SEARCHERS = (
     *("_frozen_importlib_external.", "importlib._bootstrap_external."),

@@ -80,5 +80,3 @@ def load_defaults(toolkit: Toolkit) -> None:
     for name in _LOADED_WITHOUT_TORCH[toolkit]:
         if name not in mapped():
             open_first(loader.candidates(LIBRARIES[name].stems[0]))
-
-

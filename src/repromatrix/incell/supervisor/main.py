@@ -16,8 +16,8 @@ from typing import TYPE_CHECKING, cast
 from .. import ENTRY
 from ..channel import STDIN, STDOUT, Reader, send
 from ..mirror import copy_of_project, mirrored
-from ..system import PORTABLE, layout, pipes, processes
 from ..scratch import scratch_folder
+from ..system import PORTABLE, layout, pipes, processes
 from ..wire import DEFAULT_NAMING, JobDefaults, JobKind, Ready, Request, Role, Ruling, Setup, StopReason
 from ..workspace import Workspace, make_workspace, prepend
 from .trees import SpawnedTree, Tree

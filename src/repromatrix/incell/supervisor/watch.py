@@ -271,7 +271,9 @@ def _with_real_paths(report: Report, job: Job) -> Report:
     """Name the project in place of its throwaway copy, in every log, message and test id."""
     text = json.dumps(report)
     for separator in dict.fromkeys([os.sep, os.sep.replace("\\", "\\\\"), "/"]):  # also as in a repr, and in a URL
-        mirror, drive = (json.dumps(path.replace(os.sep, separator))[1:-1] for path in (job["mirror"], drive_of_project(job)))
+        mirror, drive = (
+            json.dumps(path.replace(os.sep, separator))[1:-1] for path in (job["mirror"], drive_of_project(job))
+        )
         text = text.replace(mirror, drive)
     real: Report = json.loads(text)
     return real

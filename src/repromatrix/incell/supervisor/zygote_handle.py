@@ -9,8 +9,8 @@ import subprocess
 from typing import TYPE_CHECKING
 
 from .. import ENTRY
-from ..system import processes
 from ..channel import Reader, send
+from ..system import processes
 from ..wire import JobDefaults, Role
 from ..workspace import Workspace
 

@@ -9,8 +9,6 @@ from collections.abc import Iterator
 from ctypes import wintypes
 from typing import Any
 
-assert sys.platform == "win32"
-
 kernel32 = ctypes.WinDLL("kernel32", use_last_error=True)
 
 _INVALID_HANDLE = ctypes.c_void_p(-1).value

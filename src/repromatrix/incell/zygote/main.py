@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, NoReturn
 
 from ..channel import read_job, send
 from ..job.main import run_job
-from ..system.processes import reap
 from ..supervisor.keeper import fork_kept
+from ..system.processes import reap
 from ..wire import JobKind
 from .imports import import_pytest, on_path
 from .opening import seems_to_import_torch

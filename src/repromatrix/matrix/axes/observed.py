@@ -126,6 +126,7 @@ OBSERVED: dict[str, Field] = {
         Version("driver_cuda"),
         Archs("torch_archs"),
         Machine("machine"),
+        Version("wine"),
         Backend("backend"),
         Unordered("project"),
         Card("card"),

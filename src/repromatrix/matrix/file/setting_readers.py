@@ -14,6 +14,7 @@ from pathlib import Path
 
 from repromatrix.backends import backend_choices
 from repromatrix.errors import InputError, did_you_mean
+from repromatrix.incell.observed import LINUX
 from repromatrix.matrix.file import yaml_file
 from repromatrix.matrix.file.given import Given
 from repromatrix.matrix.file.nodes import Node
@@ -39,7 +40,7 @@ _BYTES_IN = {
     **dict.fromkeys(("g", "gi", "gb", "gib"), 2**30),
     **dict.fromkeys(("t", "ti", "tb", "tib"), 2**40),
 }
-_RUNNER_KEYS = ("name", "labels", "partition", "constraint", "driver", "gpu", "gpus")
+_RUNNER_KEYS = ("name", "labels", "partition", "constraint", "driver", "gpu", "gpus", "os")
 
 _AMOUNT = re.compile(r"(?P<number>[0-9]{1,18}(\.[0-9]+)?|\.[0-9]+)\s*(?P<unit>[a-z]*)")  # "90", "1.5m", ".5 gib"
 _POSITIVE_COUNT = re.compile(r"0*[1-9][0-9]{0,8}")
@@ -255,6 +256,7 @@ def _runner(node: Node) -> Runner:
         driver=values.get("driver"),
         gpu=values.get("gpu"),
         gpus=int(values.get("gpus", implied_gpus)),
+        os=values.get("os", LINUX),
     )
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from repromatrix import __version__
 from repromatrix.incell.observed import ObservedStack
 from repromatrix.incell.wire import Outcome
+from repromatrix.matrix.axes.system import system_in_words
 from repromatrix.report.doctor.conclusions import Finding, FindingKind, findings, observed_stack, verdict
 from repromatrix.report.doctor.operators import card_and_operator
 from repromatrix.report.formats.markdown_text import escape, join_blocks, link, table
@@ -81,6 +82,7 @@ def _stack_lines(observed: ObservedStack, host: Host) -> list[str]:
         rocm_label: observed.get("rocm"),
         "PyTorch architectures": " ".join(observed.get("torch_archs") or ()),
         "Python version": observed.get("python"),
+        "OS": system_in_words(observed),
         "Machine": observed.get("machine"),
         driver_label: observed.get("driver") or host.driver,
     }

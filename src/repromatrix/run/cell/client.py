@@ -30,7 +30,7 @@ LEAST_LISTING_SECONDS = 60  # `timeout` is for repros, and a large suite's conft
 RAN_ALONE = "[repromatrix: run again alone, because another repro may have held its port]\n"
 LONGEST_LINGER_SECONDS = 70  # Linux keeps a closed connection's port for a minute
 LINGER_POLL_SECONDS = 10
-_ADDRESS_IN_USE = (os.strerror(errno.EADDRINUSE).lower(), "eaddrinuse")
+_ADDRESS_IN_USE = (os.strerror(errno.EADDRINUSE).lower(), "eaddrinuse", "winerror 10048", "error: 10048")
 
 
 @dataclass(frozen=True)
@@ -63,6 +63,7 @@ class CellClient:
         given_threads = setup["environ"].get("OMP_NUM_THREADS", "")
         self._given_threads = int(given_threads) if given_threads.isdecimal() else None
         self.gpus = self._defaults["gpus"]
+        self.can_fork = link.can_fork
         self.repros_at_once = 1 if self.gpus else slots.count
         self.unprotected: list[str] = []  # the project's files that a repro could change
         self.on_artifacts: Callable[[Sequence[Artifact]], None] = lambda artifacts: None

@@ -6,7 +6,6 @@ import contextlib
 import itertools
 import json
 import queue
-import signal
 import threading
 import time
 from collections.abc import Iterator, Mapping
@@ -21,12 +20,14 @@ POLL_SECONDS = 0.1
 SIGNAL_GRACE_SECONDS = 0.5
 HANG_UP_SECONDS = 3
 LONGEST_START_SECONDS = 600  # without squashfuse, Apptainer first unpacks the whole image
+_ENDED_FROM_OUTSIDE = (-15, -9)  # SIGTERM, and SIGKILL, which Windows has no name for
 
 
 class Link:
     """Any number of threads may run jobs at once."""
 
     def __init__(self, connection: Connection, setup: Setup, cancelled: threading.Event) -> None:
+        self.can_fork = False  # until the cell says so
         self._connection = connection
         self._cancelled = cancelled
         self._job_ids = itertools.count()
@@ -95,6 +96,7 @@ class Link:
         with contextlib.suppress(OSError, ValueError):
             for message in messages_from(self._connection):
                 if "ready" in message:
+                    self.can_fork = bool(message["can_fork"])
                     self._is_ready.set()
                 report = cast(Report, message)
                 if report.get("job") in self._inboxes:
@@ -108,7 +110,7 @@ def failure_to_start(backend_name: str, connection: Connection) -> BackendFailed
 
 
 def _was_signalled_from_outside(report: Report) -> bool:
-    return report.get("code") in (-signal.SIGTERM, -signal.SIGKILL) and not report.get("stopped")
+    return report.get("code") in _ENDED_FROM_OUTSIDE and not report.get("stopped")
 
 
 def messages_from(connection: Connection) -> Iterator[Mapping[str, object]]:

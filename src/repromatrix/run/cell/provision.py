@@ -17,7 +17,7 @@ from repromatrix.backends.protocol import Access, Runtime, Say
 from repromatrix.envs.base import Environments
 from repromatrix.envs.companions import NoCompanion
 from repromatrix.envs.layers import Layers
-from repromatrix.envs.packages import installed_in, site_folder
+from repromatrix.envs.packages import installed_in, python_in, site_folder
 from repromatrix.envs.pythons import find_python
 from repromatrix.envs.spare_pytest import lend_pytest
 from repromatrix.envs.torch_index import requirement
@@ -114,7 +114,7 @@ class Provisioner:
             self._environments.finder,
             resources,
             python_version=versions.minor_of(python_version),
-            python=str(environment.folder / "bin" / "python"),
+            python=str(python_in(environment.folder)),
             packages=installed_in(environment.folder),
             pinned=list(cell.packages),
             torch_indexes=environment.torch_indexes,

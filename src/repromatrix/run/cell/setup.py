@@ -18,6 +18,7 @@ from repromatrix.run.inputs import Inputs
 from repromatrix.stack.demands import gpu_toolkit, visibility
 from repromatrix.stack.host import Gpu, Vendor
 from repromatrix.stack.host.visible import CUDA_LIST, HIP_LIST
+from repromatrix.util.system import layout
 
 DEFAULT_SHARE_OF_MEMORY = 0.75
 RUNTIMES = {Vendor.NVIDIA: "cuda", Vendor.AMD: "rocm"}
@@ -44,14 +45,14 @@ def setup_for(
         gpus=len(gpus),
         vendor=_gpu_runtime(cell, gpus),
         timeout=inputs.settings.timeout,
-        memory=inputs.settings.memory or _default_memory_limit(),
+        memory=inputs.settings.memory or int(layout.memory_bytes() * DEFAULT_SHARE_OF_MEMORY),
         pytest_args=inputs.pytest_args,
         stops_at_failure=inputs.selection.stops_at_failure,
         artifacts=list(inputs.settings.artifacts),
         spare_pytest=[str(folder) for folder in provisioned.spare_pytest],
         checked_packages=["torch", *cell.packages],
         other_folders=[*map(str, _outside_project(inputs)), *(mount.inside for mount in inputs.settings.mounts)],
-        chosen_variables=[name for name in ("TMPDIR", "HOME") if name in environ],
+        chosen_variables=[name for name in layout.HOME_AND_TMP_VARIABLES if name in environ],
         compared_by=inputs.compared_by,
     )
     return Setup(
@@ -125,7 +126,7 @@ def device_lists(gpus: Sequence[Gpu], own: Mapping[str, str], *, renumbered: boo
         lists[name] = within_lease(lists[name], own[name])
 
     hip_list = own.get(HIP_LIST, own.get(CUDA_LIST))
-    if gpus[0].vendor == Vendor.AMD and hip_list is not None:
+    if gpus[0].vendor == Vendor.AMD and gpus[0].has_rocr and hip_list is not None:
         # HIP counts within ROCr's list, so it cannot leave the lease, and may read the cell's list in its own way.
         lists[HIP_LIST] = lists[CUDA_LIST] = hip_list
     return lists
@@ -147,8 +148,3 @@ def _gpu_runtime(cell: Cell, gpus: Sequence[Gpu]) -> str | None:
     if declared := gpu_toolkit(cell):
         return declared
     return RUNTIMES[gpus[0].vendor] if gpus else None
-
-
-def _default_memory_limit() -> int:
-    host_memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    return int(host_memory * DEFAULT_SHARE_OF_MEMORY)

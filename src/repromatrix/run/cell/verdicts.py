@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import signal
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from repromatrix.incell.wire import By, Finding, JobKind, Outcome, Read, Report, StopReason
+from repromatrix.incell.wire import By, Finding, JobKind, Outcome, Read, Report, StopReason, name_of_crash
 from repromatrix.matrix.settings import Isolation
 from repromatrix.results.records import FAILURES, MEASURED
 from repromatrix.results.samples import Sample
@@ -82,7 +81,7 @@ def of_session(report: Report) -> Verdict | None:
     elif code > 0 and has_ended_its_tests:
         verdict = Verdict(Outcome.FAIL, f"exit status {code} after the tests", generic_message=True)
     elif code < 0 and "finding" not in report and has_ended_its_tests:  # with a finding, the crash is that test's
-        verdict = Verdict(Outcome.CRASH, _signal_name(-code), generic_message=True)
+        verdict = Verdict(Outcome.CRASH, name_of_crash(code), generic_message=True)
     else:
         return None
     return replace(verdict, log=report["log"], runs=1)
@@ -167,7 +166,7 @@ def _seen_from_outside(report: Report, timeout: float, memory: int) -> Verdict |
     if stopped == StopReason.PARENT:
         return Verdict(Outcome.CRASH, "its parent process was killed")
     if report.get("code", 0) < 0:
-        return Verdict(Outcome.CRASH, _signal_name(-report["code"]), generic_message=True)
+        return Verdict(Outcome.CRASH, name_of_crash(report["code"]), generic_message=True)
     if "began" not in report:
         return Verdict(Outcome.ERROR, f"the cell's Python did not start: {last_line(report['log'])}")
     return None
@@ -244,13 +243,6 @@ def _isolation(report: Report, kind: JobKind) -> Isolation:
     if kind is JobKind.SUITE:
         return Isolation.SESSION
     return Isolation.FORK if report["forked"] else Isolation.FRESH
-
-
-def _signal_name(number: int) -> str:
-    try:
-        return signal.Signals(number).name
-    except ValueError:
-        return f"signal {number}"
 
 
 def _size(size: int) -> str:

@@ -28,18 +28,30 @@ def measure(bench: Bench, inputs: Inputs) -> None:
     repros = [target for target in targets if not target.is_suite]
     suites = [target for target in targets if target.is_suite]
 
-    _measure_file_by_file(bench, repros, inputs.root, settings.repro_isolation)
-    if suites and settings.suite_isolation in (Isolation.FORK, Isolation.FRESH):
-        _measure_file_by_file(bench, suites, inputs.root, settings.suite_isolation)
-        _record_if_empty(bench, suites, inputs.root)
-    elif suites:
-        SuiteRun(bench, suites, inputs.root, settings.suite_isolation).run()
+    if repros:
+        isolation = _as_the_cell_can(bench, settings.repro_isolation, in_place_of_xdist=Isolation.FRESH)
+        _measure_file_by_file(bench, repros, inputs.root, isolation)
+    if suites:
+        isolation = _as_the_cell_can(bench, settings.suite_isolation, in_place_of_xdist=Isolation.SESSION)
+        if isolation in (Isolation.FORK, Isolation.FRESH):
+            _measure_file_by_file(bench, suites, inputs.root, isolation)
+            _record_if_empty(bench, suites, inputs.root)
+        else:
+            SuiteRun(bench, suites, inputs.root, isolation).run()
 
     if bench.has_stopped:
         bench.recorder.give_up(Absence.STOPPED)
     record_vanished(bench, targets, inputs.root)
     if inputs.own_pytest_args is not None:
         record_deselected(bench, inputs.targets, inputs.root, inputs.own_pytest_args)
+
+
+def _as_the_cell_can(bench: Bench, wanted: Isolation, *, in_place_of_xdist: Isolation) -> Isolation:
+    substitute = {Isolation.FORK: Isolation.FRESH, Isolation.XDIST: in_place_of_xdist}.get(wanted)
+    if bench.client.can_fork or substitute is None:
+        return wanted
+    bench.recorder.say_once(f"isolation `{wanted}` is only for Linux, so `{substitute}` is used")
+    return substitute
 
 
 def _measure_file_by_file(bench: Bench, targets: Sequence[Target], root: Path, isolation: Isolation) -> None:

@@ -59,7 +59,7 @@ class TestRunner:
 
     def _shares_of(self, tests: Tests) -> list[Tests]:
         """Split a file's tests into jobs. Each job collects the file once."""
-        may_fork = self._isolation is not Isolation.FRESH and self._bench.repeat == 1
+        may_fork = self._client.can_fork and self._isolation is not Isolation.FRESH and self._bench.repeat == 1
         jobs_per_block = self._bench.at_once if may_fork else NEIGHBOURS_IN_A_BLOCK
         shares = []
         for start in range(0, len(tests.ids), NEIGHBOURS_IN_A_BLOCK):

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from repromatrix.incell.wire import Read
 from repromatrix.run.resume.doubt import Doubt
 from repromatrix.run.resume.read_lists import Reads, is_path
+from repromatrix.util.system.layout import changed_ns
 
 LARGEST_DIGESTED_BYTES = 4 * 2**20  # a larger file is known by its size and its time of modification
 
@@ -113,10 +114,10 @@ class FileStates:
         except OSError as error:
             raise Doubt(f"{self._shown(path)} cannot be checked: {error.strerror}") from None
         if stat.S_ISDIR(own_status.st_mode):
-            if own_status.st_ctime_ns >= self._began_ns and path != self._root:
+            if changed_ns(own_status) >= self._began_ns and path != self._root:
                 self._check_always_present(path)
             return own_status
-        if own_status.st_ctime_ns >= self._began_ns:  # unlike the time of modification, this cannot be set back
+        if changed_ns(own_status) >= self._began_ns:
             raise self._changed(path)
         if stat.S_ISLNK(own_status.st_mode):
             target = Path(os.path.realpath(path))
@@ -164,7 +165,7 @@ class FileStates:
     def _content(self, path: Path, status: os.stat_result) -> str:
         if status.st_size > LARGEST_DIGESTED_BYTES:
             return str(status.st_mtime_ns)
-        key = (path, Version(status.st_ino, status.st_ctime_ns))
+        key = (path, Version(status.st_ino, changed_ns(status)))
         if key not in self._contents:
             try:
                 digest = hashlib.sha256(path.read_bytes()).hexdigest()
@@ -217,4 +218,4 @@ def _version(path: Path | str) -> Version | None:
         status = os.stat(path)  # noqa: PTH116 (this runs for each read of each result, and a Path is slow)
     except OSError:
         return None
-    return Version(status.st_ino, status.st_ctime_ns)
+    return Version(status.st_ino, changed_ns(status))

@@ -8,7 +8,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from repromatrix.stack.host import amd, nvidia, rocminfo, visible
+from repromatrix.incell.observed import THIS_SYSTEM, WINDOWS
+from repromatrix.stack.host import amd, hipinfo, nvidia, rocminfo, visible
 from repromatrix.stack.host.gpus import Gpu, Inventory, Vendor
 
 __all__ = ["Gpu", "Host", "Vendor", "detect_host"]
@@ -39,8 +40,7 @@ def detect_host(environ: Mapping[str, str] = os.environ, root: Path = Path("/"))
     """Return the GPUs that a process with these variables may use. `root` holds sys/ and dev/."""
     confined = _is_confined(environ, root)
     all_nvidia = nvidia.detect(root, confined=confined)
-    is_wsl = (root / "dev/dxg").exists()
-    all_amd = rocminfo.detect(root, environ) if is_wsl else amd.detect(root, confined=confined)
+    all_amd = _detect_amd(environ, root, confined=confined)
     log.debug("the drivers list %d NVIDIA and %d AMD GPUs", len(all_nvidia.gpus), len(all_amd.gpus))
 
     host = _combine(
@@ -54,6 +54,13 @@ def detect_host(environ: Mapping[str, str] = os.environ, root: Path = Path("/"))
     if host.broken:
         log.debug("a GPU is unusable: %s", host.broken)
     return host
+
+
+def _detect_amd(environ: Mapping[str, str], root: Path, *, confined: bool) -> Inventory:
+    if THIS_SYSTEM == WINDOWS:
+        return hipinfo.detect(environ)
+    is_wsl = (root / "dev/dxg").exists()
+    return rocminfo.detect(root, environ) if is_wsl else amd.detect(root, confined=confined)
 
 
 def _is_confined(environ: Mapping[str, str], root: Path) -> bool:

@@ -37,6 +37,7 @@ class Gpu:
     mig: int | None = None  # its place among its card's MIG instances
     card_uuid: str | None = None  # of the card that holds a MIG instance
     render_node: str | None = None  # AMD, except under WSL2: /dev/dri/renderD128
+    has_rocr: bool = True  # AMD: on Windows, HIP reaches the card without that runtime and its list
 
     @property
     def model(self) -> str:

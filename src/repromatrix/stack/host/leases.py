@@ -1,6 +1,6 @@
 """Leases on this host's GPUs, among the threads and processes of all its users.
 
-A lease is a flock on a file named for the GPU, so the kernel frees it the moment its holder dies. Whoever waits keeps
+A lease is a lock on a file named for the GPU, so the kernel frees it the moment its holder dies. Whoever waits keeps
 a ticket that lists the GPUs it could use, and nobody takes a GPU that an older ticket lists. A cell takes all of its
 GPUs or none. So nobody waits while holding one, and cells that want one cannot starve a cell that wants eight.
 """
@@ -8,7 +8,6 @@ GPUs or none. So nobody waits while holding one, and cells that want one cannot 
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import logging
 import os
 import re
@@ -21,10 +20,12 @@ from pathlib import Path
 
 from repromatrix.errors import CellError, CellUnavailable
 from repromatrix.stack.host.gpus import Gpu
+from repromatrix.util.system import layout
+from repromatrix.util.system.locks import open_to_lock, try_lock, unlock
 
 log = logging.getLogger(__name__)
 
-_DEFAULT_FOLDER = "/tmp/repromatrix-leases"  # not TMPDIR, which differs from user to user
+_DEFAULT_FOLDER = layout.FOLDER_OF_ALL_USERS / "repromatrix-leases"
 _POLL_SECONDS = 0.05
 _STOPPED_AFTER_SECONDS = 10  # a waiter under Ctrl-Z must not hold up the queue
 _READABLE_BY_ALL = 0o644
@@ -69,26 +70,22 @@ _open_locks_guard = threading.Lock()
 
 
 class _Lock:
-    """An open file, which no forked child keeps open. flock needs no right to write, so any user's file will do."""
+    """An open file, which no forked child keeps open. A lock needs no right to write, so any user's file will do."""
 
     def __init__(self, path: Path, flags: int = os.O_RDONLY) -> None:
         with _open_locks_guard:
-            self.descriptor = os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK, _READABLE_BY_ALL)
+            self.descriptor = open_to_lock(path, flags)
             _open_locks.add(self)
 
-    def take(self, kind: int = fcntl.LOCK_EX) -> bool:
-        try:
-            fcntl.flock(self.descriptor, kind | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return False
-        return True
+    def take(self, *, shared: bool = False) -> bool:
+        return try_lock(self.descriptor, shared=shared)
 
     def close(self) -> None:
         with _open_locks_guard:
             if self not in _open_locks:
                 return
             _open_locks.remove(self)
-            fcntl.flock(self.descriptor, fcntl.LOCK_UN)  # a child on its way to exec still shares the file
+            unlock(self.descriptor)  # a child on its way to exec still shares the file
             os.close(self.descriptor)
 
 
@@ -99,11 +96,12 @@ def _forget_locks_in_child() -> None:
     _open_locks_guard.release()
 
 
-os.register_at_fork(
-    before=_open_locks_guard.acquire,
-    after_in_parent=_open_locks_guard.release,
-    after_in_child=_forget_locks_in_child,
-)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_open_locks_guard.acquire,
+        after_in_parent=_open_locks_guard.release,
+        after_in_child=_forget_locks_in_child,
+    )
 
 
 def _wait_for(folder: Path, keys: Sequence[str], count: int, cancelled: threading.Event) -> dict[str, _Lock]:
@@ -119,7 +117,7 @@ def _wait_for(folder: Path, keys: Sequence[str], count: int, cancelled: threadin
                 if locks:
                     return locks
                 cancelled.wait(_POLL_SECONDS)
-                os.utime(ticket_lock.descriptor)  # shows that this waiter has not been stopped
+                os.utime(ticket)  # shows that this waiter has not been stopped
         finally:
             ticket.unlink(missing_ok=True)
     raise CellUnavailable("the run ended while this cell waited for a GPU")
@@ -139,7 +137,7 @@ def _create_locked(path: Path, text: str) -> _Lock:
     draft = path.with_name(f"{secrets.token_hex(8)}.draft")
     lock = _Lock(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL)
     try:
-        os.fchmod(lock.descriptor, _READABLE_BY_ALL)
+        draft.chmod(_READABLE_BY_ALL)
         os.write(lock.descriptor, text.encode())
         lock.take()
         os.link(draft, path)
@@ -165,14 +163,14 @@ def _listed_by_older_tickets(own_ticket: Path) -> set[str]:
 def _reserved_by(ticket: Path) -> list[str]:
     """Return the keys that a ticket lists, unless its waiter is stopped or dead. Remove a dead waiter's."""
     with contextlib.closing(_Lock(ticket)) as lock:
-        waiter_is_dead = lock.take(fcntl.LOCK_SH)
+        waiter_is_dead = lock.take(shared=True)
         if waiter_is_dead:
             ticket.unlink()
             return []
         silent_seconds = time.time() - os.fstat(lock.descriptor).st_mtime
         if silent_seconds >= _STOPPED_AFTER_SECONDS:
             return []
-        return ticket.read_text().split()
+        return os.read(lock.descriptor, os.fstat(lock.descriptor).st_size).decode().split()
 
 
 def _take_all_or_none(folder: Path, keys: Sequence[str], count: int) -> dict[str, _Lock]:

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from repromatrix.incell.observed import MACOS, WINDOWS
+from repromatrix.matrix.axes.system import name_of_system
 from repromatrix.matrix.words import setting
 from repromatrix.results.records import FORMAT
 from repromatrix.triage.issue.blocks import Block, blocks_of
@@ -233,10 +235,8 @@ def _note_on_system(block: Block) -> str | None:
     system = block.value(Field.SYSTEM)
     if system is None:
         return None
-    if system == "windows":
-        name = "Windows"
-    elif system.startswith(("mac", "darwin")):
-        name = "macOS"
-    else:
-        name = "an ARM processor"
-    return f"It was reported on {name}. Cells run on this machine's Linux, so a pass says nothing of that."
+    if system not in ("windows", "darwin") and not system.startswith("mac"):
+        return "It was reported on an ARM processor. A pass on another says nothing of that."
+    demand = WINDOWS if system == "windows" else MACOS
+    name = name_of_system(demand)
+    return f"It was reported on {name}. A pass elsewhere says nothing of that: `os: {demand}` demands it."

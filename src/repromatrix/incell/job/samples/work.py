@@ -14,9 +14,9 @@ from threading import get_ident
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
-from ...system import inspection, processes
 from ...channel import EventKind, emit
 from ...evidence.modules import namespace_of
+from ...system import inspection, processes
 from ...wire import Work
 from ...zygote.origins import is_library
 from ..ending import gpu_fault, is_the_repro

@@ -11,9 +11,9 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any, Callable
 
 from ...channel import STDERR
+from ...system.inspection import enable_stack_dumps
 from ...zygote.origins import STANDARD_LIBRARY
 from ..cases import Cases
-from ...system.inspection import enable_stack_dumps
 
 if TYPE_CHECKING:
     from ...messages import Job

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from ... import ENTRY
 from ...channel import JOB_FILE, EventKind, emit, read_job
 from ...system import processes
+from ...system.inspection import enable_stack_dumps
 from ...wire import Outcome, Role, name_of_crash
 from ..ending import conclude, overrule, report_ending_at_exit
 from ..exceptions import finding_for
 from ..footprint import report_footprint
-from ...system.inspection import enable_stack_dumps
 from .main import run_script
 
 if TYPE_CHECKING:

@@ -9,9 +9,9 @@ import sys
 import threading
 from typing import Any
 
-from ...system import processes
 from ...channel import STDERR
 from ...probe.files import read_text
+from ...system import processes
 
 _HARMLESS_FILES = ("/dev/null", "/dev/urandom", "/dev/random")
 _TIMERS = (signal.ITIMER_REAL, signal.ITIMER_VIRTUAL, signal.ITIMER_PROF)

@@ -15,9 +15,9 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from ...system import processes
 from ...channel import EventKind, ask, emit
 from ...supervisor.keeper import see_out
+from ...system import processes
 from ..ending import become_the_repro
 from .basics import id_of
 from .forkable import why_unforkable

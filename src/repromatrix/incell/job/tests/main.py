@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import pytest
 
 from ... import FOLDER, PACKAGE
-from ...system import PORTABLE, processes
 from ...channel import JOB_FILE, EventKind, emit
+from ...system import PORTABLE, processes
 from ...wire import JobKind
 from ..suite import LeavesOutBroken, SuiteReporter
 from .basics import Basics

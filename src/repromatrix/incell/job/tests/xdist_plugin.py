@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from ...channel import STDERR, STDOUT, EventKind, emit, read_job
+from ...system.inspection import enable_stack_dumps
 from ...wire import Outcome
 from ..ending import become_the_repro
 from ..footprint import report_footprint
-from ...system.inspection import enable_stack_dumps
 from ..suite import LeavesOutBroken
 from .basics import Basics
 from .collection import Selector

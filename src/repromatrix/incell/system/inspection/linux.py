@@ -31,7 +31,7 @@ def reset_peak_memory() -> None:
 
 
 def memory() -> tuple[int, int]:
-    """Return the bytes that are held, and their peak. Mapped files do not count: torch's code is paged in as it runs."""
+    """Return the bytes that are held, and their peak. Mapped files do not count: torch's code is paged in late."""
     with open("/proc/self/status", errors="replace") as file:
         rows = [line.split() for line in file if line.endswith("kB\n")]
     sizes = {row[0].rstrip(":"): int(row[1]) * _KIB for row in rows}

@@ -14,8 +14,6 @@ from typing import Any
 
 from ..win32 import Handle, checked, closing, kernel32, memory_of
 
-assert sys.platform == "win32"
-
 STDERR = 2
 _STACK_EVENT = "Local\\repromatrix-stack-{pid}"
 _SET_EVENT = 0x2

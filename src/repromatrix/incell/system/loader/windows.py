@@ -11,8 +11,6 @@ from ctypes import byref, sizeof, wintypes
 
 from ..win32 import Handle, checked, kernel32
 
-assert sys.platform == "win32"
-
 SUFFIX = ".dll"
 CUDA_DRIVER = "nvcuda.dll"
 NVML = "nvml.dll"

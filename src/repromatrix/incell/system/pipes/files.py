@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from io import SEEK_END, FileIO  # a repro may patch `open`
+from io import SEEK_CUR, SEEK_END, FileIO  # a repro may patch `open`
 from time import sleep  # likewise
 
 from .names import ANSWERS, EVENTS, READ_BYTES
@@ -17,7 +17,7 @@ def answer_to(question: Callable[[], None], folder: str) -> bytes:
     with FileIO(f"{folder}/{ANSWERS}") as answers:
         answers.seek(0, SEEK_END)
         question()
-        while not (answer := answers.read(1)):
+        while not (answer := _read_on(answers, 1)):
             sleep(_JOBS_POLL_SECONDS)
         return answer
 
@@ -32,7 +32,7 @@ class JobFiles:
         self.readable: list[int] = []
 
     def read_events(self) -> bytes | None:
-        return self._events.read(READ_BYTES) or None
+        return _read_on(self._events, READ_BYTES) or None
 
     def answer(self, byte: bytes) -> None:
         self._answers.write(byte)
@@ -42,6 +42,11 @@ class JobFiles:
         self._answers.close()
         os.close(self._output)
         os.close(self.jobs_output)
+
+
+def _read_on(file: FileIO, size: int) -> bytes:
+    file.seek(0, SEEK_CUR)  # or a C runtime, such as Wine's, may remember that it has met the end
+    return file.read(size)
 
 
 def wait_for(descriptors: list[int], seconds: float) -> None:

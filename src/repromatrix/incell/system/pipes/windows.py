@@ -14,8 +14,6 @@ from .files import answer_to as answer_to
 from .files import wait_for as wait_for
 from .names import READ_BYTES
 
-assert sys.platform == "win32"
-
 _APPEND_DATA = 0x4  # with this right alone each write is whole, which the C runtime's O_APPEND does not promise
 _SYNCHRONIZE = 0x100000
 _SHARED_WITH_ALL = 0x7

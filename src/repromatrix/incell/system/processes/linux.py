@@ -50,7 +50,6 @@ class Snapshot(Family):
                 self.add(pid, parent)
 
 
-
 def is_running(pid: int) -> bool:
     return _live_parent(pid) is not None
 

@@ -18,8 +18,6 @@ from .portable import adopt_orphans as adopt_orphans
 from .portable import reap as reap
 from .portable import seconds_without_a_core as seconds_without_a_core
 
-assert sys.platform == "win32"
-
 _KILLED = 0xC000013A  # STATUS_CONTROL_C_EXIT. A process that is ended by closing its job would exit 0.
 _ERROR_STATUSES = range(0xC0000000, 0xD0000000)
 _OTHER_FATAL_STATUSES = (WINDOWS_ABORT, 0x80000003, 0xE06D7363)  # a breakpoint, and a C++ exception

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
+from repromatrix.matrix.axes.system import system_in_words
 from repromatrix.triage.issue.symptoms.base import Finding, Seen, Verdict
 from repromatrix.triage.issue.verdict.investigation import JUDGED, Change, Investigation
 from repromatrix.util.text import listed, plain
@@ -123,7 +124,8 @@ def _not_tried(investigation: Investigation) -> Iterator[str]:
         yield f"There is no verdict for the reporter's own torch, {_code(reported)}."
     pythons = {minor_of(python) for seen in every_seen if (python := seen.cell.observed.get("python"))}
     if pythons:
-        yield f"Any release that is not listed, any system but Linux, and any Python but {listed(sorted(pythons))}."
+        system = max(system_in_words(seen.cell.observed) for seen in every_seen)
+        yield f"Any release that is not listed, any system but {system}, and any Python but {listed(sorted(pythons))}."
 
 
 def _section(title: str, items: Sequence[str]) -> str:
