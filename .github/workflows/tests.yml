@@ -94,7 +94,7 @@ jobs:
       - *checkout
       - *python
       - run: python -m pip install --quiet --editable .
-      - run: nox -s tests -- tests/e2e/portable
+      - run: nox -s tests -- tests/portable
       - name: Run the bundled repros on real torch
         run: repromatrix run repro/load_checkpoint.py repro/test_linear_bias.py --torch 2.5.1 --strict
 

@@ -3,8 +3,7 @@
 import os
 import signal
 
-from repromatrix.incell.processes import Snapshot, send_signal
-
+from repromatrix.incell.system.processes.linux import Snapshot, send_signal
 from support.user_project import eventually, new_marker, processes_with
 
 WAITS = """

@@ -18,6 +18,8 @@ REPROMATRIX = (sys.executable, "-m", "repromatrix")
 class UserProject:
     """Upper-case keyword arguments, here and to the methods that run a command, are environment variables."""
 
+    program = REPROMATRIX
+
     def __init__(self, folder, **environ):
         self.folder = folder
         folder.mkdir(parents=True, exist_ok=True)
@@ -31,16 +33,17 @@ class UserProject:
         path.write_text(textwrap.dedent(text), encoding="utf-8")
         return path
 
-    def start(self, *arguments, program=REPROMATRIX, **environ):
+    def start(self, *arguments, program=None, **environ):
         """Start a command, and return its process."""
         return subprocess.Popen(
-            [str(word) for word in (*program, *arguments)],
+            [str(word) for word in (*(program or self.program), *arguments)],
             cwd=self.folder,
             env={**self.environ, **environ},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            text=True,
+            encoding="utf-8",
+            errors="replace",
         )
 
     def call(self, *arguments, expect=None, stdin="", **options):

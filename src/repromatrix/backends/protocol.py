@@ -110,7 +110,8 @@ def make_backends(context: BackendContext) -> dict[str, Backend]:
 
 
 def _make_backend(name: str, context: BackendContext) -> Backend:
-    if THIS_SYSTEM != LINUX and name in ONLY_ON_LINUX:
+    has_linux = THIS_SYSTEM == LINUX and Path("/proc/self").is_dir()
+    if name in ONLY_ON_LINUX and not has_linux:
         return ImpossibleBackend(ONLY_ON_LINUX[name])
     backend: Backend = pkgutil.resolve_name(BACKENDS[name])(context)
     return backend

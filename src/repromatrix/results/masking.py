@@ -6,6 +6,7 @@ import getpass
 import hashlib
 import os
 import re
+import tempfile
 from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
@@ -26,7 +27,7 @@ _PATH_START = r"(?<![\w.~>])"  # not in the middle of another path
 _PATH_END = r"(?![\w.-])"  # not in the middle of a name
 _NEXT_PARAMETER = r"(?=-(?![\w.-]{0,255}\w/))"  # pytest joins parameters with "-", but "/a-b/c" is one path
 # "/tmp/cell-abcd1234/7" in "/tmp/cell-abcd1234/7/out.pt"
-_SCRATCH = re.compile(_PATH_START + r"(/[\w.-]*[\w.])*/cell-\w{8}(/\d+)?(?=/)")
+_SCRATCH = _PATH_START + r"(?:{own_tmp}|(/[\w.-]*[\w.])*)/cell-\w{{8}}(/\d+)?(?=/)"
 _SEPARATOR = r"(?:/|\\{1,2})"  # a repr doubles Windows' own
 _WINDOWS_FOLDERS = rf"(?<!\w)[A-Za-z]:(?:{_SEPARATOR}[^\\/:;*?\"<>|\n]+)*"  # their names may hold spaces
 _SCRATCH_ON_WINDOWS = re.compile(rf"{_WINDOWS_FOLDERS}?{_SEPARATOR}cell-\w{{8}}({_SEPARATOR}\d+)?(?=[/\\])")
@@ -51,6 +52,8 @@ class Mask:
         separator = _SEPARATOR if any(map(_ON_A_DRIVE.match, self._folder_labels)) else "/"
         self._folder_pattern = re.compile(f"{folder}(?P<slash>{separator}|{_PATH_END})")
         self._folder_in_id_pattern = re.compile(f"{folder}(?P<slash>{separator}|{_PATH_END}|{_NEXT_PARAMETER})")
+        tmp = tempfile.gettempdir()  # its name may hold a space
+        self._scratch_pattern = re.compile(_SCRATCH.format(own_tmp=any_of([tmp, os.path.realpath(tmp)])))
         self._user_pattern = re.compile(rf"(?:(?<=/)|(?<=Users\\)|(?<=Users\\\\)){_user_name_pattern()}{_PATH_END}")
 
     def secrets(self, text: str) -> str:
@@ -95,7 +98,7 @@ class Mask:
         if "cell-" in text and (":/" in text or ":\\" in text):  # far quicker than the pattern
             text = _SCRATCH_ON_WINDOWS.sub(_SCRATCH_LABEL, text)
         if "/cell-" in text:
-            text = _SCRATCH.sub(_SCRATCH_LABEL, text)
+            text = self._scratch_pattern.sub(_SCRATCH_LABEL, text)
         text = folder_pattern.sub(self._folder_label, text)
         return self._user_pattern.sub(_USER_LABEL, text)
 
@@ -116,12 +119,16 @@ def _folder_labels(folders: Mapping[str, str], search: SecretSearch) -> dict[str
     for folder, label in folders.items():
         for path in (folder.rstrip("/"), os.path.realpath(folder)):
             # Secrets are masked first, and a folder's name may hold one.
-            for spelling in (path, in_test_id(path), search.hide(path)):
+            for spelling in (path, in_test_id(path), search.hide(path), _in_a_stack_dump(path)):
                 if spelling.startswith("/") and spelling != "/":
                     labels[spelling] = label
                 elif _ON_A_DRIVE.match(spelling):
                     labels.update(dict.fromkeys(_spellings_on_windows(spelling), label))
     return labels
+
+
+def _in_a_stack_dump(path: str) -> str:
+    return path.encode("ascii", "backslashreplace").decode()
 
 
 def _spellings_on_windows(path: str) -> list[str]:

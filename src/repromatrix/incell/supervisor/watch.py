@@ -270,10 +270,13 @@ def _make_folder_of(job: Job) -> str:
 def _with_real_paths(report: Report, job: Job) -> Report:
     """Name the project in place of its throwaway copy, in every log, message and test id."""
     text = json.dumps(report)
-    for separator in dict.fromkeys([os.sep, os.sep.replace("\\", "\\\\"), "/"]):  # also as in a repr, and in a URL
-        mirror, drive = (
-            json.dumps(path.replace(os.sep, separator))[1:-1] for path in (job["mirror"], drive_of_project(job))
-        )
+    for mirror, drive in dict(zip(_spellings(job["mirror"]), _spellings(drive_of_project(job)))).items():
         text = text.replace(mirror, drive)
     real: Report = json.loads(text)
     return real
+
+
+def _spellings(path: str) -> list[str]:
+    """Return it as JSON has it from plain text, a repr, a stack dump and code that prefers forward slashes."""
+    in_a_dump = path.encode("ascii", "backslashreplace").decode()
+    return [json.dumps(text)[1:-1] for text in (path, repr(path)[1:-1], in_a_dump, path.replace(os.sep, "/"))]

@@ -364,7 +364,7 @@ def what_a_killed_cell_leaves_is_removed_without_touching_the_project(place):
     from repromatrix.util.files import remove_tree
 
     before = state_of(place.root.parent)
-    for remove in (scratch._remove, remove_tree):
+    for remove in (scratch.remove_tree, remove_tree):
         pid = os.fork()
         if not pid:
             _, copy = place.take()
@@ -384,7 +384,7 @@ def removing_the_scratch_folder_without_closing_leaves_the_project_alone(place):
     from repromatrix.incell import scratch
 
     place.take()
-    scratch._remove(str(place.scratch))
+    scratch.remove_tree(str(place.scratch))
     assert state_of(place.root) == place.before
     place.pool = None
 

@@ -7,9 +7,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from repromatrix.incell.processes import libc
 from support.paths import REPOSITORY
 
+from repromatrix.incell.system.processes.linux import libc
 from repromatrix.incell.workdir import ancestors, copying, overlay, pool
 from repromatrix.incell.workdir.survey import Project, Survey
 

@@ -6,7 +6,6 @@ import ctypes
 import glob
 import os
 import re
-import sys
 from ctypes import byref, sizeof, wintypes
 
 from ..win32 import Handle, checked, kernel32

@@ -5,7 +5,6 @@ from __future__ import annotations
 import _winapi
 import msvcrt
 import os
-import sys
 from ctypes import byref, wintypes
 
 from ..win32 import checked, closing, kernel32

@@ -6,7 +6,6 @@ import contextlib
 import ctypes
 import os
 import subprocess
-import sys
 import time
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from ctypes import byref, sizeof, wintypes

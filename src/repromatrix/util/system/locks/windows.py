@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import msvcrt
 import os
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 
