@@ -20,7 +20,7 @@ WHERE_IS_TORCH = "import importlib.util; print(importlib.util.find_spec('torch')
 @pytest.fixture(autouse=True, scope="session")
 def _linux():
     if sys.platform != "linux":
-        missing("cells run only on Linux")
+        missing("these tests are for Linux; tests/portable is for every system")
 
 
 @pytest.fixture(scope="session")

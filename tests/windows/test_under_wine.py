@@ -52,7 +52,8 @@ def test_a_bug_lies_between_two_releases_and_merges_with_linux(project, tmp_path
     linux.run(expect=1)
     linux.call("merge", "results", project.folder / "results", "--results=merged", expect=0)
     assert [result["outcome"] for result in linux.report("merged").results].count("fail") == 2
-    assert "Windows (Wine 10" in linux.call("report", "merged", "--format=markdown").stdout
+    for output_format in ("markdown", "csv", "junit", "support"):
+        assert "Wine 10" in linux.call("report", "merged", "--format", output_format).stdout
     # Releases that know of no other system read only format 1.
     formats = {
         folder: json.loads(next(linux.folder.glob(f"{folder}/runs/*/run.json")).read_bytes())["format"]

@@ -46,7 +46,7 @@ def bare_nox(tmp_path_factory):
 def measure_cpu_cells(project, nox, backend, **variables):
     """Run the shipped matrix's CPU cells, check its table, and return each result's outcome and known issue."""
     output = project.call("-s", "matrix", "--", "--cells", "cpu", program=nox, expect=0, **variables).stdout
-    assert "3 of 19 cells measured" in output
+    assert "3 of 21 cells measured" in output
 
     report = project.report()
     stacks = [cell["observed"] for cell in report.cells.values() if cell["status"] == "ran"]

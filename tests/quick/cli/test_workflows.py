@@ -24,7 +24,9 @@ NIGHTLY = WORKFLOWS["nightly"]
 def test_no_pull_request_reaches_a_self_hosted_runner():
     assert set(NIGHTLY[ON]) == {"schedule", "workflow_dispatch"}
     test_jobs = [*WORKFLOWS["tests"]["jobs"].values(), *WORKFLOWS["pull-requests"]["jobs"].values()]
-    assert {job["runs-on"] for job in test_jobs} <= {"ubuntu-latest", "ubuntu-24.04"}
+    labels = {job["runs-on"] for job in test_jobs} - {"${{ matrix.os }}"}
+    labels.update(WORKFLOWS["tests"]["jobs"]["other-systems"]["strategy"]["matrix"]["os"])
+    assert labels <= {"ubuntu-latest", "ubuntu-24.04", "windows-latest", "macos-latest"}
 
 
 def test_only_the_job_that_runs_no_script_may_write():

@@ -42,7 +42,7 @@ def test_a_cell_goes_to_the_first_runner_that_can_take_it(declared, runner):
         ({"torch": "2.9.1", "cuda": "13.0"}, FLEET[:1], "CUDA 13.0 needs driver 580 or newer, a10 has 525$"),
         ({"torch": "2.9.1", "cuda": "13.0"}, FLEET[3:], r"has no kernels for V100 sm_70 \(volta\)"),
         ({"torch": "2.5.1", "rocm": "6.2"}, FLEET[:1], "needs an AMD GPU, a10 has A10$"),
-        ({"gpus": "1"}, [HOSTED], "none of the `runners` has a GPU"),
+        ({"gpus": "1"}, HOSTED, "none of the `runners` has a GPU"),
     ],
 )
 def test_a_cell_that_none_can_take_says_why(declared, runners, reason):
@@ -53,4 +53,4 @@ def test_a_cell_that_none_can_take_says_why(declared, runners, reason):
 def test_github_and_slurm_each_take_their_own_runners():
     labelled, queued = Runner("a", labels=("gpu",)), Runner("b", partition="gpu")
     assert (github_runners([labelled, queued]), slurm_runners([labelled, queued])) == ([labelled], [queued])
-    assert github_runners([queued]) == [HOSTED]
+    assert github_runners([queued]) == list(HOSTED)

@@ -57,18 +57,18 @@ def test_declared_values_keep_the_order_that_ids_depend_on():
 def test_an_unknown_key_is_answered_with_the_list_of_axes():
     with pytest.raises(InputError) as raised:
         names.axis_name("zzz")
-    listed = "torch, python, cuda, rocm, driver, gpus, gpu, image, interpreter, modules, resolution, packages, env"
+    listed = "torch, python, cuda, rocm, driver, gpus, gpu, os, image, interpreter, modules, resolution, packages, env"
     assert str(raised.value).endswith(f"The axes are {listed}.")
 
 
 def test_explain_prefers_fields_in_a_fixed_order():
-    assert axes.stack_fields() == ["torch", "gpus", "cuda", "rocm", "driver", "gpu", "python", "build"]
+    assert axes.stack_fields() == ["torch", "gpus", "cuda", "rocm", "driver", "gpu", "python", "os", "build"]
     assert axes.place_axes() == ["image", "modules", "interpreter"]
 
 
 def test_a_summary_names_the_software_then_the_gpus_then_the_declared_extras():
     summary = axes.summary_fields(["torch", "packages.numpy", "env.MODE", "image"])
-    software = ["torch", "python", "build"]
+    software = ["torch", "python", "os", "build"]
     gpus = ["cuda", "rocm", "driver", "gpus", "gpu"]
     assert summary == [*software, *gpus, "packages.numpy", "env.MODE"]
 

@@ -220,7 +220,7 @@ def spoil_a_line(folder, old, new):
         (lambda folder: shutil.rmtree(folder.parent.parent), "there is no such folder"),
         (shutil.rmtree, "it holds no run"),
         (lambda folder: (folder / "run.json").write_text('{"form'), "damaged"),
-        (lambda folder: (folder / "run.json").write_text('{"format": 2}'), "format 2"),
+        (lambda folder: (folder / "run.json").write_text('{"format": 99}'), "format 99"),
         (lambda folder: spoil_a_line(folder, '"a.py"', "7"), "damaged"),
         (lambda folder: spoil_a_line(folder, '{"cell": {', "torn"), "damaged"),
     ],

@@ -4,7 +4,7 @@ import pytest
 
 from repromatrix.errors import InputError
 from repromatrix.results import store
-from repromatrix.results.records import FORMAT, Absence, CellRecord, Header, Result, RunKind, Status
+from repromatrix.results.records import Absence, CellRecord, Header, Result, RunKind, Status
 
 
 def start(results, run="1", kind=RunKind.RUN):
@@ -18,8 +18,8 @@ def result(repro, outcome, message=""):
 
 def test_a_newer_format_is_refused_by_name(tmp_path):
     folder = start(tmp_path).folder
-    (folder / "run.json").write_text(json.dumps({"format": FORMAT + 1}))
-    with pytest.raises(InputError, match=f"format {FORMAT + 1}, and this repromatrix reads format {FORMAT}"):
+    (folder / "run.json").write_text(json.dumps({"format": 99}))
+    with pytest.raises(InputError, match="format 99, which this repromatrix does not read"):
         store.find_run(tmp_path)
 
 

@@ -72,6 +72,6 @@ def test_the_default_python_is_one_that_the_build_has(new_planner):
 
 def test_no_shard_takes_a_build_that_does_not_exist(new_planner):
     cell = make_cell({"torch": "2.5.7"})
-    shards, unrouted = make_shards([cell], [HOSTED], new_planner().published.why_no_build)
+    shards, unrouted = make_shards([cell], HOSTED, new_planner().published.why_no_build)
     assert shards == []
     assert unrouted[cell.id].startswith("there is no torch 2.5.7")

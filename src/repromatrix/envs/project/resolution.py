@@ -13,7 +13,7 @@ from packaging.version import Version
 
 from repromatrix.envs.packages import requirements_for, site_folder
 from repromatrix.envs.uv import Install, Uv
-from repromatrix.matrix.axes.resolution import LOWEST
+from repromatrix.matrix.axes.packages import LOWEST
 
 _LOWER_BOUNDS = (">=", "~=")
 

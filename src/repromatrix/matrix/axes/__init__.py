@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from functools import lru_cache
 
-from repromatrix.matrix.axes import driver, env, gpus, packages, places, python, resolution, runtimes, system, torch
+from repromatrix.matrix.axes import driver, env, gpus, packages, places, python, runtimes, system, torch
 from repromatrix.matrix.axes.base import Axis, Family, UnknownAxis
 from repromatrix.matrix.axes.field import Field
 from repromatrix.matrix.axes.observed import OBSERVED
@@ -30,7 +30,7 @@ AXES: dict[str, Axis] = {
         places.Image(),
         places.Interpreter(),
         places.Modules(),
-        resolution.Resolution(),
+        packages.Resolution(),
         packages.Package(),
         env.Variable(),
     )

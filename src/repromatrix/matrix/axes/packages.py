@@ -1,4 +1,4 @@
-"""The `packages` family: one axis for each package whose version is pinned."""
+"""The `packages` family pins each, and `resolution` takes an end of its range."""
 
 from __future__ import annotations
 
@@ -7,12 +7,15 @@ import re
 from repromatrix.errors import InputError
 from repromatrix.incell.observed import ObservedStack
 from repromatrix.matrix.axes import spelling
-from repromatrix.matrix.axes.base import Check, Family, Word
+from repromatrix.matrix.axes.base import Axis, Check, Family, Word
 from repromatrix.matrix.axes.spelling import DOTTED, LOCAL_LABEL, QUALIFIER
 from repromatrix.util.versions import parts, starts_with, suffix
 
 PACKAGE_NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?")
+HIGHEST = "highest"
+LOWEST = "lowest"
 
+_UV_SPELLING = "lowest-direct"
 _SEPARATORS = re.compile(r"[-_.]+")
 _VERSION = re.compile(DOTTED + QUALIFIER + LOCAL_LABEL)
 # With fewer than four letters, or another axis's name, the word could be a GPU's or that axis's.
@@ -63,3 +66,28 @@ def meets_pin(installed: str, pinned: str) -> bool:
     _, _, installed_label = installed.lower().partition("+")
     _, _, pinned_label = pinned.partition("+")
     return starts_with(version, pinned) and installed_label.startswith(pinned_label)
+
+
+class Resolution(Axis):
+    """Of the project's direct dependencies."""
+
+    name = "resolution"
+    is_never_masked = True
+    is_ordered = False
+    effort = 1
+
+    def normalise(self, text: str) -> str:
+        word = text.lower().replace(_UV_SPELLING, LOWEST)
+        if word not in (HIGHEST, LOWEST):
+            raise spelling.bad_value(self.name, text, f"{HIGHEST} or {LOWEST}", words=(HIGHEST, LOWEST))
+        return word
+
+    def id_word(self, value: str) -> Word:
+        return Word(value, is_exact=True)
+
+    def check(self, declared: str, observed: ObservedStack) -> Check:
+        """The stack has it only if the versions that were resolved are the ones in use."""
+        actual = observed.get("resolution")
+        if actual != declared:
+            return self.mismatch(declared, actual or "other versions in use than those that were resolved")
+        return Check()

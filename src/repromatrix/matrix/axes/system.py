@@ -40,7 +40,7 @@ class System(Axis):
     is_never_masked = True
     has_heading_row = False  # the headings show it unless every stack is Linux's
     is_ordered = False
-    explain_rank = 12
+    explain_rank = 8  # and before `build`, which follows from it on the default index
     effort = 9
 
     def normalise(self, text: str) -> str:

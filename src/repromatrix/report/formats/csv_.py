@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from operator import attrgetter
 
 from repromatrix.incell.wire import Outcome
+from repromatrix.matrix.axes.system import system_in_words
 from repromatrix.results.records import CellRecord, Result, Run, Status
 from repromatrix.util.text import one_line
 
@@ -30,6 +31,7 @@ RESULT_FIELDS = (
     "log",
 )
 RUN_FIELDS = ("run", "finished", "simulated")
+SYSTEM_FIELD = "os"  # last, since programs may count the columns before it
 
 _result_values = attrgetter(*RESULT_FIELDS)
 _BEFORE_A_FORMULA = re.compile(
@@ -44,14 +46,16 @@ _BEFORE_A_FORMULA = re.compile(
 def render(run: Run) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow([*CELL_FIELDS, *RESULT_FIELDS, *RUN_FIELDS])
+    writer.writerow([*CELL_FIELDS, *RESULT_FIELDS, *RUN_FIELDS, SYSTEM_FIELD])
     run_fields = _fields([run.header.run, run.finished, run.header.simulated])
-    for row in _rows(run):
-        writer.writerow(row + run_fields)
+    systems = {(cell.id, cell.stack): _fields([system_in_words(cell.observed)]) for cell in run.cells}
+    for key, row in _rows(run):
+        writer.writerow(row + run_fields + systems.get(key, [""]))
     return text.getvalue()
 
 
-def _rows(run: Run) -> Iterator[list[str]]:
+def _rows(run: Run) -> Iterator[tuple[tuple[str, str | None], list[str]]]:
+    """Yield each row with its cell and stack."""
     # Each cell's fields are made once, since it may have thousands of rows.
     cell_fields = {(cell.id, cell.stack): _cell_fields(cell) for cell in run.cells}
     with_results = set()
@@ -59,11 +63,11 @@ def _rows(run: Run) -> Iterator[list[str]]:
         key = (result.cell, result.stack)
         with_results.add(key)
         start = cell_fields.get(key) or _unrecorded_cell_fields(result)
-        yield start + _fields(_result_values(result))
+        yield key, start + _fields(_result_values(result))
 
     for cell in run.cells:
         if cell.status != Status.RAN or (cell.id, cell.stack) not in with_results:
-            yield cell_fields[cell.id, cell.stack] + _in_place_of_a_result(cell)
+            yield (cell.id, cell.stack), cell_fields[cell.id, cell.stack] + _in_place_of_a_result(cell)
 
 
 def _cell_fields(cell: CellRecord) -> list[str]:

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from repromatrix.incell.observed import LINUX
 from repromatrix.incell.wire import Outcome
 from repromatrix.matrix.axes import summary_fields
 from repromatrix.matrix.axes.runtimes import TOOLKITS
+from repromatrix.matrix.axes.system import system_in_words
 from repromatrix.matrix.words import axis_name, setting
 from repromatrix.stack.observed import fields
 from repromatrix.triage.bisect.bisection import Bisection, Boundary, Retraction, Step
@@ -243,6 +245,7 @@ def _stack_of(step: Step) -> dict[str, str]:
     observed = fields(cell.observed)
     observed["python"] = minor_of(observed.get("python", ""))
     observed["torch"], _, _ = observed.get("torch", "").partition("+")
+    observed["os"] = "" if observed.get("os") == LINUX else system_in_words(cell.observed)
     names = summary_fields(cell.declared)
     return {name: observed[name] for name in names if observed.get(name)}
 

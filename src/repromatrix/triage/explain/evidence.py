@@ -8,6 +8,7 @@ from functools import cached_property
 
 from repromatrix.matrix.axes import field_for, place_axes, stack_fields
 from repromatrix.matrix.axes.field import Field
+from repromatrix.matrix.axes.system import system_in_words
 from repromatrix.results.records import CellRecord, Status
 from repromatrix.stack.observed import fields
 from repromatrix.util.versions import parts, sort_key
@@ -147,6 +148,8 @@ def _observed_value(axis: str, cell: CellRecord, observed: Mapping[str, str]) ->
     if axis == "build" and "build" not in observed:
         _, _, tag = observed.get("torch", "").partition("+")
         return tag or None
+    if axis == "os" and "wine" in observed:  # which is no proof of Windows
+        return system_in_words(cell.observed)
     if axis == "gpu" and "card" in observed:  # ROCm may give unlike cards one name
         return observed["card"]
     if axis in observed:

@@ -87,7 +87,7 @@ def test_yaml_that_would_be_misread_is_refused_with_its_line_and_advice(tmp_path
         ("  cdua: 12.4", 3, "Did you mean 'cuda'?"),
         ("  exlude: []", 3, "Did you mean 'exclude'?"),
         ("timeuot: 5", 3, "Did you mean 'timeout'?"),
-        ("  os: [ubuntu-latest]", 3, "delete it"),
+        ("  os: [widnows]", 3, "windows"),
         ("  include:\n    - torchvision-version: 0.20", 4, "packages: {torchvision"),
         ("  cxx11_abi: [TRUE]", 3, "under 'env'"),
         ("  timeout: 5", 3, "is a setting"),

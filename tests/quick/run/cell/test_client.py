@@ -20,6 +20,8 @@ WEDGED = {"observation": {"stack": {"unusable": "launch failure"}}}
 
 
 class SimulatedLink:
+    can_fork = True
+
     def __init__(self, probed):
         self.probed = probed
         self.kinds = []
