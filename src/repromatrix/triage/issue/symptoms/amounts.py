@@ -63,8 +63,7 @@ class SlowerThanItsControl(Symptom):
         reason = f"the slow way takes {ratio:.3g} times the other's time"
         if ratio >= max(CLEARLY_MORE, math.sqrt(self._ratio)):
             return Finding(Verdict.REPRODUCES, reason)
-        is_gone = 1 / self._ratio < ratio <= ABOUT_EQUAL  # below that, something has held up the other way
-        return Finding(Verdict.DOES_NOT_REPRODUCE if is_gone else Verdict.UNCLEAR, reason)
+        return Finding(Verdict.DOES_NOT_REPRODUCE if ratio <= ABOUT_EQUAL else Verdict.UNCLEAR, reason)
 
 
 class PrintsMoreMemory(Symptom):
