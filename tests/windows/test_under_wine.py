@@ -88,7 +88,7 @@ def test_the_shipped_matrix_through_nox(wine, project):
 
 
 def test_doctor_and_shell(project):
-    report = project.call("doctor", expect=0).stdout
+    report = project.call("doctor", expect=5).stdout  # its own Python has no torch
     assert "OS: Windows (Wine 10" in report
     done = project.call(
         "shell", "cpu", "--torch=2.5.1", stdin='python -c "import torch; print(6 * 7)"\nexit\n', expect=0

@@ -86,7 +86,6 @@ class Wine:
         shutil.rmtree(draft)
 
     def _install(self):
-        """As the README's commands for PowerShell do."""
         base = self.drive / "Python 311"
         if not (self.drive / "venv").exists():
             shutil.rmtree(base, ignore_errors=True)
@@ -108,7 +107,7 @@ class Wine:
             )
             self._call(*self.wine, base / "python.exe", "-m", "venv", r"C:\venv")
         self._call(*self.wine, PYTHON, "-m", "pip", "install", "--quiet", "uv")
-        packages = ["--editable", windows_path(REPOSITORY), "hypothesis"]
+        packages = ["--reinstall-package=repromatrix", windows_path(REPOSITORY), "hypothesis"]
         self._call(*self.wine, PYTHON, "-m", "uv", "pip", "install", "--quiet", *packages)
 
     def _call(self, *command):

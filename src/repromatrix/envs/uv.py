@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -135,7 +136,7 @@ class Uv:
         from_variables = self.environ.get("UV_DEFAULT_INDEX")
         if from_variables:
             return from_variables
-        output = self._compile("read uv's settings", "", "--emit-index-url")
+        output = self._compile("read uv's settings", "", "--emit-index-url", "--python", sys.executable)
         _option, url, *_ = output.split()
         return url
 
