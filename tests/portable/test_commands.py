@@ -46,3 +46,15 @@ def test_what_only_linux_has_gets_one_sentence(project):
     for backend, reason in {"docker": "Docker Desktop", "apptainer": "only on Linux", "auto": "can run"}.items():
         planned = project.call("plan", "--torch=2.5.1", "--backend", backend, expect=0).stdout
         assert reason in planned.partition("\n\n")[0]
+
+
+@pytest.mark.skipif(sys.platform != "win32", reason="it is about Windows")
+def test_paths_as_windows_spells_them(project):
+    project.write("repro/test_bad.py", "def test_it(): assert 0")
+    project.write("repro/known.py", "raise ValueError('known')")
+    project.write("repro/ranks.py", "# repromatrix: torchrun 2\nprint(1)")
+    project.write("known-issues.yaml", r"- {id: it, repro: repro\known.py, match: known}")
+    assert project.run(r"REPRO\KNOWN.py", expect=0).by_name("repro") == {"known.py": "repro/known.py"}
+    assert project.run(r"repro\ranks.py").outcomes() == {"ranks.py": "skip"}
+    project.write("repro/test_good.py", "def test_it(): pass")
+    project.run("--tests=repro", r"--pytest-args=--ignore=repro\test_bad.py", expect=0)

@@ -8,6 +8,10 @@ from support.user_project import eventually
 
 ON_WINDOWS = sys.platform == "win32"
 NULL_READ = "import faulthandler; faulthandler._read_null()"
+CHILD_WITH_AN_ACCENT = """
+import subprocess, sys
+assert subprocess.check_output([sys.executable, "-c", "print(chr(0xe9))"], text=True) == "é\\n"
+"""
 SUITE = f"""
 import os, time
 
@@ -29,6 +33,7 @@ def test_each_ending_has_its_outcome_and_its_name(project):
         "repro/passes.py", "import os; print('héllo ✓', os.getcwd(), repr(__file__), os.path.expanduser('~'))"
     )
     project.write("repro/raises.py", "raise ValueError('nö')")
+    project.write("repro/pipes.py", CHILD_WITH_AN_ACCENT)
     project.write("repro/exits.py", "raise SystemExit(3)")
     project.write("repro/null.py", NULL_READ)
     project.write("repro/aborts.py", "import os; os.abort()")
@@ -39,6 +44,7 @@ def test_each_ending_has_its_outcome_and_its_name(project):
     messages = report.by_name("message")
     assert {name: (outcome, messages[name]) for name, outcome in report.outcomes().items()} == {
         "passes.py": ("pass", ""),
+        "pipes.py": ("pass", ""),
         "raises.py": ("fail", "ValueError: nö"),
         "exits.py": ("fail", "exit status 3"),
         "null.py": ("crash", "access violation (0xC0000005)" if ON_WINDOWS else "SIGSEGV"),
@@ -106,15 +112,23 @@ def test_no_repro_changes_the_project_or_anothers_copy(project):
     assert (project.folder / "data.txt").read_text() == "clean"
 
 
-def test_a_repro_that_misses_what_its_copy_lacks_is_not_judged(project):
+def test_a_repro_finds_what_lies_beside_the_project_or_is_not_judged(project):
     (project.folder.parent / "beside.txt").touch()
     (project.folder.parent / "pytest.ini").write_text("[pytest]\npython_functions = check_*")
     project.write("repro/opens.py", "open('../beside.txt')")
     project.write("repro/asks.py", "import os; print(os.path.exists('../beside.txt'))")
+    project.write("repro/folds.py", "import os; open(os.path.normcase(os.path.abspath('../beside.txt')))")
+    (project.folder.parent / "nearby.py").touch()
+    project.write(
+        "repro/imports.py", "import sys\nsys.path.insert(0, '..')\ntry: import nearby\nexcept ImportError: pass"
+    )
     project.write("repro/absent.py", "open('../nowhere.txt')")
     project.write("repro/test_configured.py", "def check_it(): pass")
     outcomes = project.run(expect=1).outcomes()
-    assert outcomes == {"opens.py": "error", "asks.py": "error", "absent.py": "fail", "check_it": "pass"}
+    assert (outcomes.pop("absent.py"), outcomes.pop("check_it")) == ("fail", "pass")
+    assert outcomes == dict.fromkeys(
+        ["opens.py", "asks.py", "folds.py", "imports.py"], "error" if ON_WINDOWS else "pass"
+    )
 
 
 def test_nothing_is_left_after_a_kill_and_resume_goes_on(project, witness, tmp_path):

@@ -14,6 +14,7 @@ from support.user_project import UserProject
 
 SUITE = "trixie"  # bookworm's Wine 8 cannot run uv
 PACKAGES = ("wine", "wine64", "libwine", "libz-mingw-w64", "libc6", "libgcc-s1", "libunwind8", "liblzma5")
+FOR_ACCENTS = "libc-bin"  # it has the locale C.UTF-8
 PYTHON = r"C:\venv\Scripts\python.exe"
 HOLD = 'mount --bind "$0" /usr && echo ready && read _'
 ENTER = 'exec nsenter --target "$0" --user --mount --preserve-credentials --wdns="$PWD" "$@"'
@@ -76,7 +77,7 @@ class Wine:
         draft = self._folder / "draft"
         shutil.rmtree(draft, ignore_errors=True)
         apt = Apt(draft / "apt", [SUITE])
-        apt.download(*PACKAGES)
+        apt.download(*PACKAGES, FOR_ACCENTS)
         apt.unpack(draft / "root")
         # What libwine's postinst does: zlib is marked as one of Wine's own libraries.
         zlib = bytearray((draft / "root/usr/x86_64-w64-mingw32/lib/zlib1.dll").read_bytes())

@@ -18,7 +18,7 @@ MINIMAL = {
 _SHAPES_THE_STACK = re.compile(
     r"""
     # Where programs, libraries and modules are found
-      (PATH|PYTHONPATH|PYTHONHOME|PYTHONNOUSERSITE)$ | LD_
+      (PATH|PYTHONPATH|PYTHONHOME|PYTHONNOUSERSITE)$ | (DY)?LD_
     # torch and its compilers
     | (PY)?TORCH(INDUCTOR|DYNAMO)?_ | TRITON_ | DISABLE_ADDMM_\w+$
     # NVIDIA

@@ -117,14 +117,7 @@ class Cache:
 
     def size(self) -> int:
         """Return the bytes that our own parts of the folder take. Hard links count once."""
-        bytes_by_inode = {}
-        for part in (self.entries, self.drafts, self.root / "uv"):
-            for folder, _, names in os.walk(part):
-                for name in names:
-                    with contextlib.suppress(FileNotFoundError):
-                        status = os.lstat(f"{folder}/{name}")
-                        bytes_by_inode[status.st_ino] = layout.disk_bytes(status)
-        return sum(bytes_by_inode.values())
+        return layout.disk_bytes(links=[self.entries, self.drafts], originals=self.root / "uv")
 
     @contextlib.contextmanager
     def lock(self, name: str, *, shared: bool = False) -> Iterator[None]:

@@ -50,7 +50,7 @@ class Job(JobDefaults):
     workers: int
     folder: str  # for its pipes
     mirror: str  # the throwaway copy of the project is at this prefix plus its real path
-    gaps: list[str]  # on the portable path: what the copy lacks, by its path there
+    gaps: list[str]  # with no symlinks: what the copy lacks, by its path there
     environ: dict[str, str]  # added to the cell's variables
     supervisor: int  # its process id
 

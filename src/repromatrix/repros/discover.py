@@ -87,7 +87,7 @@ def _locate(written: str, root: Path, start: Path) -> Path:
         if (base / written).exists():
             path = base / written
             # A link to a file keeps its own name, which is the one that the user knows.
-            return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
+            return path.parent.resolve() / path.name if path.is_symlink() and path.is_file() else path.resolve()
     advice = _nearest(written, start) or " Name a file or a folder of repros, or write some with `repromatrix init`."
     raise InputError(f"there is no repro '{written}'.{advice}")
 

@@ -213,7 +213,8 @@ def _read_line(node: Node, key: str) -> str:
 
 
 def _read_glob(node: Node) -> str:
-    return _read_line(node, "repro").removeprefix("./").rstrip("/")
+    path, colons, test = _read_line(node, "repro").partition("::")
+    return (path.replace("\\", "/") + colons + test).removeprefix("./").rstrip("/")
 
 
 def _read_note(keys: Mapping[str, Node], key: str) -> str | None:

@@ -54,7 +54,9 @@ class Mask:
         self._folder_in_id_pattern = re.compile(f"{folder}(?P<slash>{separator}|{_PATH_END}|{_NEXT_PARAMETER})")
         tmp = tempfile.gettempdir()  # its name may hold a space
         self._scratch_pattern = re.compile(_SCRATCH.format(own_tmp=any_of([tmp, os.path.realpath(tmp)])))
-        self._user_pattern = re.compile(rf"(?:(?<=/)|(?<=Users\\)|(?<=Users\\\\)){_user_name_pattern()}{_PATH_END}")
+        self._user_pattern = re.compile(
+            rf"(?:(?<=/)|(?<=[Uu]sers\\)|(?<=[Uu]sers\\\\)){_user_name_pattern()}{_PATH_END}"
+        )
 
     def secrets(self, text: str) -> str:
         """Mask secrets alone, for text that is shown and not stored."""

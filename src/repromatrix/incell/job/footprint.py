@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Any
 
 from .. import FOLDER
 from ..channel import EventKind, emit
-from ..system import PORTABLE
+from ..system import HAS_SYMLINKS, PORTABLE
 from ..wire import Outcome, Read
 from ..zygote.origins import is_library, is_standard
 from .ending import overrule
 
-if PORTABLE:
+if not HAS_SYMLINKS:
     from ..evidence.gaps import watch_gaps
-else:
+if not PORTABLE:
     from ..evidence.reads import record_reads
 
 if TYPE_CHECKING:
@@ -46,12 +46,14 @@ def report_footprint(job: Job, hidden_modules: Iterable[str] = ()) -> None:
                 report_read(Read.UNSEEN, "")
 
     def report_gap(path: str) -> None:
-        message = f"it looked for {path}, which its copy of the project lacks. Keep what it needs in a small project"
+        message = (
+            f"it looked for {path}, which its copy of the project lacks. Put that in the project, or run from above it"
+        )
         overrule(job, {"outcome": Outcome.ERROR, "message": message})
 
-    if PORTABLE:  # where every file of the project counts as read
+    if not HAS_SYMLINKS:
         watch_gaps(job, report_gap)
-    else:
+    if not PORTABLE:  # there, every file of the project counts as read
         record_reads(job["root"], job["mirror"], job["other_folders"], report_read, hidden_modules)
     sys.addaudithook(notice_bind)
     sys.addaudithook(notice_program)

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, NoReturn
 from ..channel import EventKind, emit, read_job
 from ..evidence.copies import observed_copies
 from ..system.inspection import enable_stack_dumps
+from ..system.pipes import print_in_utf_8
 from ..wire import JobKind, Observation
 from .ending import report_ending_at_exit
 from .footprint import report_footprint
@@ -33,6 +34,7 @@ def main(job_file: str) -> NoReturn:
 def run_job(job: Job, preloaded: Preloaded | None) -> NoReturn:
     emit(job, {"kind": EventKind.PYTHON_BEGAN, "pid": os.getpid()})
     tempfile.tempdir = None  # a fork would keep the zygote's, and not read its own TMPDIR
+    print_in_utf_8()
     enable_stack_dumps()
     report_ending_at_exit(job)
     if job["kind"] != JobKind.PROBE:

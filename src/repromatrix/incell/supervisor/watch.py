@@ -277,6 +277,8 @@ def _with_real_paths(report: Report, job: Job) -> Report:
 
 
 def _spellings(path: str) -> list[str]:
-    """Return it as JSON has it from plain text, a repr, a stack dump and code that prefers forward slashes."""
+    """Return it as JSON has it from plain text, `normcase`, a repr and a stack dump, and with forward slashes."""
     in_a_dump = path.encode("ascii", "backslashreplace").decode()
-    return [json.dumps(text)[1:-1] for text in (path, repr(path)[1:-1], in_a_dump, path.replace(os.sep, "/"))]
+    folded = os.path.normcase(path)
+    spellings = (path, folded, repr(path)[1:-1], repr(folded)[1:-1], in_a_dump, path.replace(os.sep, "/"))
+    return [json.dumps(text)[1:-1] for text in spellings]

@@ -13,4 +13,5 @@ import os
 import signal
 import sys
 
+HAS_SYMLINKS = sys.platform != "win32"  # there they take a privilege that users lack
 PORTABLE = not (sys.platform == "linux" and os.path.isdir("/proc/self") and hasattr(signal, "SIGRTMIN"))

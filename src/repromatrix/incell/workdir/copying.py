@@ -18,7 +18,7 @@ class Copier:
 
     def __init__(self, project: Project, survey: Survey) -> None:
         self.survey = survey
-        self.linked_files = beyond_the_budget(survey)
+        self.linked_files = _beyond_the_budget(survey)
         self._project = project
 
     def unprotected(self) -> list[str]:
@@ -107,7 +107,7 @@ def keep_times(path: str, status: os.stat_result) -> None:
     os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns), follow_symlinks=False)
 
 
-def beyond_the_budget(survey: Survey) -> set[str]:
+def _beyond_the_budget(survey: Survey) -> set[str]:
     files = survey.files
     bytes_left = MOST_BYTES
     too_large = set()

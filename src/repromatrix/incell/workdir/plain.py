@@ -1,6 +1,7 @@
-"""The portable path's copies of the project. It has no mounts, no word from the kernel, and on Windows no symlinks.
+"""The portable path's copies of the project. It has no mounts, and no word from the kernel.
 
-So a copy holds only the project, and pytest's configuration above it. `evidence.gaps` notices a job that wants more.
+With no symlinks, a copy holds only the project, and pytest's configuration above it. `evidence.gaps` then notices a job
+that wants more.
 """
 
 from __future__ import annotations
@@ -13,8 +14,10 @@ from pathlib import Path
 
 from ..mirror import mirrored
 from ..scratch import remove_tree
+from ..system import HAS_SYMLINKS
 from ..wire import PYTEST_CONFIGURATIONS, Read
-from .copying import beyond_the_budget, link_target
+from .ancestors import make_ancestors
+from .copying import Copier
 from .survey import Project, Survey, is_in_git
 
 MOST_ENTRIES = 20_000
@@ -55,11 +58,11 @@ class WorkingFolders:
         self._scratch = os.path.realpath(scratch)
         self._project = Project(root, [*left_out, self._scratch])
         self._survey = Survey(self._project, MOST_ENTRIES, whole_root=True)
-        self._too_large = beyond_the_budget(self._survey)
+        self._copier = Copier(self._project, self._survey)
         self._reads = self._everything()
         self._numbers = itertools.count()
         self._idle: list[WorkingFolder] = []
-        self.unprotected = sorted(path for path in self._too_large if os.access(self._project.real(path), os.W_OK))
+        self.unprotected = self._copier.unprotected()
 
     def read(self) -> None:
         """There are no events."""
@@ -72,7 +75,10 @@ class WorkingFolders:
             return self._idle.pop()
         # Digits, which masking takes as part of the scratch folder. The zero keeps them apart from the jobs' numbers.
         folder = WorkingFolder(os.path.join(self._scratch, f"0{next(self._numbers)}"), self._reads)
-        self._fill(folder)
+        if HAS_SYMLINKS:
+            self._copier.fill(make_ancestors(self._project, folder.mirror))
+        else:
+            self._fill_without_symlinks(folder)
         folder.state_when_new = folder.state()
         return folder
 
@@ -86,7 +92,7 @@ class WorkingFolders:
                 return
         remove_tree(folder.top)
 
-    def _fill(self, folder: WorkingFolder) -> None:
+    def _fill_without_symlinks(self, folder: WorkingFolder) -> None:
         survey = self._survey
         copy = mirrored(self._project.root, folder.mirror)
         for path in [*survey.folders, *survey.unlisted]:
@@ -103,10 +109,8 @@ class WorkingFolders:
     def _place(self, path: str, copy: str) -> None:
         original = self._project.real(path)
         destination = os.path.join(copy, path)
-        with contextlib.suppress(OSError):  # Windows may allow no symlink, and a hard link cannot leave its disk
-            if path in self._survey.links:
-                os.symlink(link_target(self._project, path, copy), destination, os.path.isdir(original))
-            elif path in self._too_large:
+        if path in self._copier.linked_files:
+            with contextlib.suppress(OSError):  # a hard link cannot leave its disk
                 os.link(original, destination)
         if not os.path.lexists(destination):
             shutil.copy2(original, destination)

@@ -21,6 +21,7 @@ from repromatrix.matrix.file.nodes import Node
 from repromatrix.matrix.settings import Isolation, Mount, Pull, Runner
 from repromatrix.matrix.values import normal_value
 from repromatrix.matrix.variables import check_variables, expand_variables, variable_name
+from repromatrix.util.system.layout import ESCAPE_IN_ARGUMENTS
 
 MAX_TIMEOUT = 30 * 24 * 3600
 
@@ -209,7 +210,11 @@ def _pytest_words(given: Given, text: str) -> list[str]:
 
 def _shell_words(text: str) -> list[str]:
     try:
-        return shlex.split(text)
+        words = shlex.shlex(text, posix=True)
+        words.whitespace_split = True
+        words.commenters = ""
+        words.escape = ESCAPE_IN_ARGUMENTS
+        return list(words)
     except ValueError as error:
         raise InputError(f"pytest-args cannot be split into words: {str(error).lower()}.") from None
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from repromatrix.incell.observed import WINDOWS
 from repromatrix.incell.wire import CollectedTest, Collection, JobKind, Outcome
 from repromatrix.matrix.settings import Isolation
 from repromatrix.repros.header import needs_of, ranks_of
@@ -56,9 +57,11 @@ class Examiner:
         if error := self._bench.provisioned.repro_errors.get(repro.id):
             return Verdict(Outcome.ERROR, str(error), log=error.log)
         try:
-            self._ranks(repro)
+            ranks = self._ranks(repro)
         except ValueError as error:
             return Verdict(Outcome.ERROR, str(error))
+        if ranks and self._recorder.fields.get("os") == WINDOWS:  # torch 2.5.1's fails before any rank starts
+            return Verdict(Outcome.SKIP, "torchrun is not supported on Windows")
         return None
 
     def _ranks(self, repro: Repro) -> int:

@@ -133,12 +133,12 @@ def _is_in_or_above(path: Path, folder: Path) -> bool:
 
 def _names_between(base: Path, path: Path) -> int:
     """Return how many names the way from `base` to `path` spells out."""
-    return sum(part not in (".", "..") for part in os.path.relpath(path, base).split("/"))
+    return sum(part not in (".", "..") for part in Path(os.path.relpath(path, base)).parts)
 
 
 def _relative(path: Path, base: Path, *, like: str) -> str:
     final_slash = "/" if like.endswith("/") else ""
-    return os.path.relpath(path, base) + final_slash
+    return Path(os.path.relpath(path, base)).as_posix() + final_slash
 
 
 def _file(run_folder: Path, list_id: str) -> Path:

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from ... import ENTRY
 from ...channel import JOB_FILE, EventKind, emit, read_job
-from ...system import processes
 from ...system.inspection import enable_stack_dumps
 from ...wire import Outcome, Role, name_of_crash
 from ..ending import conclude, overrule, report_ending_at_exit
@@ -61,7 +60,7 @@ def _explain(job: Job, error: Exception) -> None:
     if not failures:
         conclude(job, finding_for(error))
     for failure in failures.values():
-        code = processes.status_of(failure.exitcode, str)
+        code = failure.exitcode
         if code > 0:
             conclude(job, {"outcome": Outcome.FAIL, "message": f"exit status {code}"})
         elif code != -signal.SIGTERM:  # that is how torchrun stops the others

@@ -27,6 +27,10 @@ def append(path: str, data: bytes) -> None:
         _close(descriptor)
 
 
+def print_in_utf_8() -> None:
+    """The cell's LANG sees to it."""
+
+
 def stop_blocking(descriptor: int) -> None:
     os.set_blocking(descriptor, False)
 

@@ -7,6 +7,7 @@ import select
 from collections.abc import Callable
 
 from .descriptors import append as append
+from .descriptors import print_in_utf_8 as print_in_utf_8
 from .descriptors import read_waiting as read_waiting
 from .descriptors import stop_blocking as stop_blocking
 from .names import ANSWERS, EVENTS, OUTPUT

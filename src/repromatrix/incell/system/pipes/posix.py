@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from .descriptors import append as append
+from .descriptors import print_in_utf_8 as print_in_utf_8
 from .descriptors import read_waiting as read_waiting
 from .descriptors import stop_blocking as stop_blocking
 from .files import JobFiles

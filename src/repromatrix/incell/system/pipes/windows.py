@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import _winapi
+import io
 import msvcrt
 import os
+import sys
 from ctypes import byref, wintypes
 
 from ..win32 import checked, closing, kernel32
@@ -23,6 +25,13 @@ def append(path: str, data: bytes) -> None:
     rights = _APPEND_DATA | _SYNCHRONIZE
     with closing(kernel32.CreateFileW(path, rights, _SHARED_WITH_ALL, None, _winapi.OPEN_EXISTING, 0, None)) as file:
         checked(kernel32.WriteFile(file, data, len(data), byref(wintypes.DWORD()), None))
+
+
+def print_in_utf_8() -> None:
+    """As to a console. A variable would also reach the job's children, whose pipes must keep the code page."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)
 
 
 def stop_blocking(descriptor: int) -> None:

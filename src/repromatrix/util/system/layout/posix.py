@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 PYTHON_IN_ENVIRONMENT = "bin/python"
 SITE_PACKAGES = "lib/python*/site-packages"  # a glob
 ENVIRONMENT_OPTIONS: tuple[str, ...] = ()  # for `uv venv`
 HOME_AND_TMP_VARIABLES = ("TMPDIR", "HOME")
+ESCAPE_IN_ARGUMENTS = "\\"
 NO_DEVICES = ""  # in CUDA_VISIBLE_DEVICES
 FOLDER_OF_ALL_USERS = Path("/tmp")  # not TMPDIR, which differs from user to user
 
@@ -30,8 +33,16 @@ def memory_bytes() -> int:
     return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
-def disk_bytes(status: os.stat_result) -> int:
-    return status.st_blocks * _BLOCK_BYTES
+def disk_bytes(links: Sequence[Path], originals: Path) -> int:
+    """Return the size of folders whose files are mostly hard links into one more."""
+    blocks_by_inode = {}
+    for top in (*links, originals):
+        for folder, _, names in os.walk(top):
+            for name in names:
+                with contextlib.suppress(FileNotFoundError):
+                    status = os.lstat(f"{folder}/{name}")
+                    blocks_by_inode[status.st_ino] = status.st_blocks
+    return sum(blocks_by_inode.values()) * _BLOCK_BYTES
 
 
 def changed_ns(status: os.stat_result) -> int:

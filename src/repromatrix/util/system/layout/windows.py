@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 import win32api
@@ -12,6 +14,7 @@ PYTHON_IN_ENVIRONMENT = "Scripts/python.exe"
 SITE_PACKAGES = "Lib/site-packages"
 ENVIRONMENT_OPTIONS: tuple[str, ...] = ("--relocatable",)  # so that a copy of a launcher starts the Python beside it
 HOME_AND_TMP_VARIABLES = ("TEMP", "TMP", "USERPROFILE", "APPDATA", "LOCALAPPDATA")
+ESCAPE_IN_ARGUMENTS = ""  # a backslash is part of a path
 NO_DEVICES = "-1"  # CUDA here takes an empty variable for none
 FOLDER_OF_ALL_USERS = Path(os.environ.get("PROGRAMDATA", r"C:\ProgramData"))
 
@@ -24,11 +27,12 @@ _NEEDED = (
 
 def system_variables() -> dict[str, str]:
     """Return those that no program starts without."""
+    system = win32api.GetSystemDirectory()
+    programs = [system, win32api.GetWindowsDirectory(), rf"{system}\wbem", rf"{system}\WindowsPowerShell\v1.0"]
     return {
         **{name: os.environ[name] for name in _NEEDED if name in os.environ},
-        "PATH": os.pathsep.join([win32api.GetSystemDirectory(), win32api.GetWindowsDirectory()]),
+        "PATH": os.pathsep.join(programs),
         "USERNAME": "repro",
-        "PYTHONIOENCODING": "utf-8",  # as on a console. PYTHONUTF8 would also change `open`, and hide Windows' bugs.
     }
 
 
@@ -40,8 +44,15 @@ def memory_bytes() -> int:
     return int(win32api.GlobalMemoryStatusEx()["TotalPhys"])
 
 
-def disk_bytes(status: os.stat_result) -> int:
-    return status.st_size
+def disk_bytes(links: Sequence[Path], originals: Path) -> int:
+    """Estimate the size of folders whose files are mostly hard links into one more. To know, each must be opened."""
+    return max(sum(map(_listed_bytes, links)), _listed_bytes(originals))
+
+
+def _listed_bytes(folder: Path | str) -> int:
+    with contextlib.suppress(OSError), os.scandir(folder) as entries:
+        return sum(_listed_bytes(entry.path) if entry.is_dir() else entry.stat().st_size for entry in entries)
+    return 0
 
 
 def changed_ns(status: os.stat_result) -> int:

@@ -1,4 +1,4 @@
-"""LockFileEx, and files that cannot be removed while they are open."""
+"""LockFileEx, and files that cannot be renamed while they are open."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ def holding(path: Path) -> contextlib.AbstractContextManager[object]:
 
 def is_held(path: Path) -> bool:
     try:
-        path.unlink()
+        path.rename(path)  # which is refused while it is open
     except OSError:
         return True
     return False
