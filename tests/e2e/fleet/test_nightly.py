@@ -110,9 +110,9 @@ def test_the_deadline_cancels_only_nights_that_are_open_and_overdue(github):
 
 
 def test_actionlint_passes_on_our_workflows_and_on_those_that_init_writes(project):
-    project.call("init", "--nightly", "--pull-requests", expect=0)
+    project.call("init", "--nightly", "--pull-requests", "--triage", expect=0)
     workflows = [*REPOSITORY.glob(".github/workflows/*.yml"), *project.folder.glob(".github/workflows/*.yml")]
-    assert len(workflows) == 7
+    assert len(workflows) == 9
 
     done = subprocess.run([program("actionlint"), *workflows], capture_output=True, text=True)
 
