@@ -182,7 +182,7 @@ def test_no_csv_field_starts_a_formula(text):
         ("markdown", "SIMULATED"),
         ("json", '"simulated": true'),
         ("junit", "SIMULATED"),
-        ("csv", "Z,true\n"),
+        ("csv", "Z,true,Linux\n"),
     ],
 )
 def test_every_format_marks_a_simulated_run(report, output_format, sign):
@@ -197,7 +197,7 @@ def test_every_format_marks_a_simulated_run(report, output_format, sign):
         ("markdown", "unfinished"),
         ("json", '"finished": null'),
         ("junit", "unfinished"),
-        ("csv", ",,false\n"),
+        ("csv", ",,false,Linux\n"),
     ],
 )
 def test_every_format_marks_an_unfinished_run(report, output_format, sign):
