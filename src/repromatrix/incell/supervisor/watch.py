@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import os
 import shutil
@@ -276,6 +277,7 @@ def _with_real_paths(report: Report, job: Job) -> Report:
     return real
 
 
+@functools.lru_cache(maxsize=None)
 def _spellings(path: str) -> list[str]:
     """Return it as JSON has it from plain text, `normcase`, a repr and a stack dump, and with forward slashes."""
     in_a_dump = path.encode("ascii", "backslashreplace").decode()

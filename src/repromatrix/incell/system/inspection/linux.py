@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import resource
 import signal
 
 from ...probe.gpu_use import uses_gpu as uses_gpu
@@ -35,6 +34,6 @@ def memory() -> tuple[int, int]:
     with open("/proc/self/status", errors="replace") as file:
         rows = [line.split() for line in file if line.endswith("kB\n")]
     sizes = {row[0].rstrip(":"): int(row[1]) * _KIB for row in rows}
-    peak = sizes.get("VmHWM") or resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _KIB  # gVisor has only this
+    peak = sizes.get("VmHWM") or posix.memory()[1]  # gVisor has only this
     files = sizes.get("RssFile", 0)
     return sizes["VmRSS"] - files, peak - files

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import faulthandler
 import os
-import resource
 import signal
 import sys
 
@@ -31,12 +30,16 @@ def reset_peak_memory() -> None:
 
 
 def memory() -> tuple[int, int]:
+    import resource  # only `compare` needs it, and each job would pay for it
+
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * MAXRSS_BYTES
     return peak, peak
 
 
 def use_of_children() -> object:
     """Return something that differs once another child has run."""
+    import resource
+
     return resource.getrusage(resource.RUSAGE_CHILDREN)
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import select
 from collections.abc import Callable
 
 from .descriptors import append as append
@@ -57,6 +56,8 @@ def _make(folder: str, name: str) -> int:
 
 
 def wait_for(descriptors: list[int], seconds: float) -> None:
+    import select  # only the supervisor needs it, and each job would pay for it
+
     poll = select.poll()
     for descriptor in descriptors:
         poll.register(descriptor, select.POLLIN)
