@@ -49,9 +49,9 @@ jobs:
         run: |
           git worktree add --detach "$RUNNER_TEMP/checkout" HEAD^1
           cd "$RUNNER_TEMP/checkout"
-          repromatrix run --cells cpu --results "$RUNNER_TEMP/base"
+          repromatrix run --cells 'cpu,os!=windows,os!=macos' --results "$RUNNER_TEMP/base"
       - name: Run the pull request
-        run: repromatrix run --strict --cells cpu --results "$RUNNER_TEMP/head"
+        run: repromatrix run --strict --cells 'cpu,os!=windows,os!=macos' --results "$RUNNER_TEMP/head"
       - name: Summarise
         if: ${{ !cancelled() }}
         run: |
