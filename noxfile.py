@@ -10,6 +10,7 @@
 """`nox -l` lists the sessions. nox installs the dependencies above by itself."""
 
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import nox
@@ -23,6 +24,15 @@ repromatrix.sessions.register("matrix.yaml")
 nox.options.default_venv_backend = "uv|virtualenv"
 nox.options.reuse_venv = "yes"
 PROJECT = nox.project.load_toml("pyproject.toml")
+# These use no daemon and no fixed port, so they can run beside the other tests.
+SELF_CONTAINED = [
+    "tests/quick",
+    "tests/portable",
+    "tests/e2e/differential",
+    "tests/e2e/cli/test_bisect.py",
+    "tests/e2e/cli/test_compare.py",
+    "tests/e2e/cli/test_shrink.py",
+]
 
 
 def install(session: nox.Session, group: str) -> None:
@@ -37,7 +47,14 @@ def pytest(session: nox.Session, *arguments: str) -> None:
 @nox.session(default=False)
 def tests(session: nox.Session) -> None:
     """Run the tests; `-- tests/quick` runs those that need no torch, network or engine."""
-    pytest(session, *session.posargs)
+    if session.posargs:
+        pytest(session, *session.posargs)
+        return
+    install(session, "test")
+    with ThreadPoolExecutor() as pool:
+        beside = pool.submit(session.run, "pytest", "-p", "no:cacheprovider", *SELF_CONTAINED, silent=True)
+        session.run("pytest", *(f"--ignore={path}" for path in SELF_CONTAINED))
+    print(beside.result())
 
 
 @nox.session(default=False)
