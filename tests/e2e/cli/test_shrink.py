@@ -46,7 +46,8 @@ def test_ctrl_c_writes_the_best_so_far_even_of_a_file_outside_the_project(projec
     outside = tmp_path / "bug.py"
     outside.write_text(text := "".join(f"print({number})\n" for number in range(200)) + "print(1 / 0)\n")
     with project.start("shrink", outside, CELLS[0], "-o", "small.py") as process:
-        next(line for line in process.stderr if "lines left" in line and "201 lines" not in line)
+        gains = (line for line in process.stderr if line[0].isdigit() and "lines left" in line)
+        next(gains), next(gains)  # a gain is announced just before it is kept
         process.send_signal(signal.SIGINT)
         summary, _ = process.communicate()
     assert process.returncode == 130
