@@ -1,13 +1,8 @@
 """Whole runs on a real NVIDIA GPU. Run them with a Python that has a CUDA torch; elsewhere they skip, even in CI."""
 
-import importlib.util
 import sys
 
 import pytest
-from support.paths import REPOSITORY
-from support.user_project import UserProject
-
-from repromatrix.stack.host import detect_host
 
 SPOILS_THE_CONTEXT = """
     import os, torch
@@ -67,14 +62,6 @@ STATEMENTS_AT_COLLECTION = {
     "starts_threads": "torch.ones(2000, 2000).exp()",
     "leaves_it_alone": "",
 }
-
-
-@pytest.fixture
-def project(tmp_path):
-    has_nvidia_gpu = any(gpu.vendor == "nvidia" for gpu in detect_host().gpus)
-    if not has_nvidia_gpu or not importlib.util.find_spec("torch"):
-        pytest.skip("needs torch and an NVIDIA GPU")
-    return UserProject(tmp_path / "project", PYTHONPATH=str(REPOSITORY / "src"))
 
 
 @pytest.mark.parametrize("isolation", ["fork", "fresh", "session", "xdist"])

@@ -1,15 +1,10 @@
 """`compare` and `doctor --full` on a real NVIDIA GPU of compute capability 8.0 or more. Elsewhere they skip."""
 
-import importlib.util
 import json
 import sys
 
 import pytest
-from support.paths import REPOSITORY
 from support.simulated.staging import build_library
-from support.user_project import UserProject
-
-from repromatrix.stack.host import detect_host
 
 MATMUL = """
     import torch
@@ -31,14 +26,6 @@ QUEUES_WORK = """
     for _ in range(25 * size):
         square @ square
 """
-
-
-@pytest.fixture
-def project(tmp_path):
-    has_nvidia_gpu = any(gpu.vendor == "nvidia" for gpu in detect_host().gpus)
-    if not has_nvidia_gpu or not importlib.util.find_spec("torch"):
-        pytest.skip("needs torch and an NVIDIA GPU")
-    return UserProject(tmp_path / "project", PYTHONPATH=str(REPOSITORY / "src"))
 
 
 def compare(project, variable, values, *arguments):

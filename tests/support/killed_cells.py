@@ -3,7 +3,8 @@
 import os
 import signal
 
-from repromatrix.incell.system.processes.linux import Snapshot, send_signal
+from repromatrix.incell.system.processes.linux import Snapshot
+from repromatrix.incell.system.processes.signals import send_signal
 from support.user_project import eventually, new_marker, processes_with
 
 WAITS = """

@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from repromatrix.incell.observed import LINUX
 from repromatrix.matrix.axes import all_fields, axis_for
 from repromatrix.matrix.axes.base import Axis
 from repromatrix.matrix.axes.runtimes import TOOLKITS
 from repromatrix.matrix.axes.spelling import CPU
-from repromatrix.matrix.axes.system import system_in_words, system_of
+from repromatrix.matrix.axes.system import are_all_linux, system_in_words
 from repromatrix.results.records import CellRecord
 from repromatrix.util.text import shorten
 from repromatrix.util.versions import minor_of
@@ -27,7 +26,7 @@ _ROWS_THAT_NEED_NO_LABEL = ("runtime", "GPU", "name", "OS")
 def observed_axes(cells: Sequence[CellRecord]) -> list[Axes]:
     """Return a heading for each cell. All have the same rows, and enough of them that no two are equal."""
     extra_axes = _axes_with_a_row(cells)
-    is_all_linux = {system_of(cell.observed) for cell in cells} <= {LINUX, None}
+    is_all_linux = are_all_linux(cell.observed for cell in cells)
     names_the_system = not is_all_linux or any("os" in cell.declared for cell in cells)
     headings = []
     for cell in cells:

@@ -9,8 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from repromatrix.errors import InputError
-from repromatrix.incell.observed import LINUX
-from repromatrix.matrix.axes.system import system_of
+from repromatrix.matrix.axes.system import are_all_linux
 from repromatrix.results import store
 from repromatrix.results.gaps import with_gaps_marked
 from repromatrix.results.join import Answer, Joined, Record, join
@@ -113,8 +112,8 @@ def _most_cells_first(run: Run) -> tuple[int, list[str], list[str]]:
 
 def _write(results: Path, runs: list[Run], joined: Joined, on_start: Callable[[Path], None]) -> Run:
     header = _merged_header(runs, joined)
-    systems = {system_of(answer.record.observed) for answer in joined.cells}
-    writer = store.RunWriter(results, header, _planned(joined.cells), is_all_linux=systems <= {LINUX, None})
+    is_all_linux = are_all_linux(answer.record.observed for answer in joined.cells)
+    writer = store.RunWriter(results, header, _planned(joined.cells), is_all_linux=is_all_linux)
     on_start(writer.folder)
     _copy_sources(writer, joined.results)
     _write_reruns(writer, header, joined.cells)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from repromatrix.incell.observed import LINUX, MACOS, WINDOWS, ObservedStack
 from repromatrix.matrix.axes import spelling
@@ -25,6 +25,11 @@ def name_of_system(system: str) -> str:
 def system_of(observed: Mapping[str, object]) -> str | None:
     """A stack that names none was stored when cells ran only on Linux."""
     return str(observed.get("os") or LINUX) if observed else None
+
+
+def are_all_linux(stacks: Iterable[Mapping[str, object]]) -> bool:
+    """A stack that was never observed does not count."""
+    return all(system_of(observed) in (LINUX, None) for observed in stacks)
 
 
 def system_in_words(observed: Mapping[str, object]) -> str:

@@ -46,11 +46,17 @@ def _compare(run: Run, results: ResultIndex, question: Question) -> Comparison:
 
 
 def _groups(baseline_first: Sequence[tuple[Side, Entry]]) -> list[list[Entry]]:
+    baseline, _ = baseline_first[0]
+
+    def agrees(side: Side, entry: Entry, first: Side) -> bool:
+        judgement = entry.judgement if first is baseline else side.against(first)
+        return judgement.agrees
+
     groups: list[tuple[Side, list[Entry]]] = []
     for side, entry in baseline_first:
         if entry.judgement.verdict is Likeness.UNCLEAR:
             continue
-        members = next((members for first, members in groups if side.against(first).agrees), None)
+        members = next((members for first, members in groups if agrees(side, entry, first)), None)
         if members is None:
             groups.append((side, [entry]))
         else:

@@ -51,12 +51,13 @@ def compare_time(baseline: Sequence[StoredSample], other: Sequence[StoredSample]
 
 
 def compare_memory(baseline: Sequence[StoredSample], other: Sequence[StoredSample]) -> Judgement:
-    judgement = _compare(_HOST, baseline, other)
     if all(max(_GPU.of(samples)) > _GPU.least for samples in (baseline, other)):
         on_gpu = _compare(_GPU, baseline, other)
         on_host = _compare(replace(_HOST, where=" on the host"), baseline, other)
         first, second = (on_gpu, on_host) if weightiest([on_gpu, on_host]) is on_gpu else (on_host, on_gpu)
         judgement = replace(first, detail=f"{first.detail}; {second.detail}")
+    else:
+        judgement = _compare(_HOST, baseline, other)
     if _have_children([*baseline, *other]):
         detail = f"{judgement.detail}; child processes are not counted"
         return replace(judgement, detail=detail) if judgement.verdict is Likeness.DIFFERS else unclear(detail)

@@ -5,11 +5,13 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import os
-import signal
 import time
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Container
 
 from .family import Family
+from .signals import kill as kill
+from .signals import status_of as status_of
+from .signals import wake as wake
 
 KILOBYTE = 1024
 libc = ctypes.CDLL(None)
@@ -64,24 +66,6 @@ def _live_parent(pid: int) -> int | None:
     if fields[_STAT_STATE] in _ENDED_STATES and int(fields[_STAT_THREADS]) <= 1:
         return None
     return int(fields[_STAT_PARENT])
-
-
-def send_signal(pids: Iterable[int], number: int) -> None:
-    for pid in pids:
-        with contextlib.suppress(OSError):
-            os.kill(pid, number)
-
-
-def kill(pids: Iterable[int]) -> None:
-    send_signal(pids, signal.SIGKILL)
-
-
-def wake(pid: int) -> None:
-    send_signal([pid], signal.SIGCONT)
-
-
-def status_of(code: int, output: Callable[[], str]) -> int:
-    return code
 
 
 def kill_below(pid: int, spare: Container[int] = (), patience: float = 5) -> None:

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import contextlib
 import os
-import signal
 import subprocess
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 
 from ..inspection.posix import MAXRSS_BYTES
 from .family import Family
 from .portable import adopt_orphans as adopt_orphans
 from .portable import reap as reap
 from .portable import seconds_without_a_core as seconds_without_a_core
+from .signals import kill as kill
+from .signals import status_of as status_of
+from .signals import wake as wake
 
 _PS = ["/bin/ps", "-A", "-o", "pid=", "-o", "ppid=", "-o", "pgid=", "-o", "rss="]
 _KILOBYTE = 1024
@@ -94,20 +96,6 @@ def is_running(pid: int) -> bool:
     return True
 
 
-def _send_signal(pids: Iterable[int], number: int) -> None:
-    for pid in pids:
-        with contextlib.suppress(OSError):
-            os.kill(pid, number)
-
-
-def kill(pids: Iterable[int]) -> None:
-    _send_signal(pids, signal.SIGKILL)
-
-
-def wake(pid: int) -> None:
-    _send_signal([pid], signal.SIGCONT)
-
-
 def kill_below(pid: int, spare: Container[int] = (), patience: float = 0) -> None:
     kill(Snapshot().below(pid, spare))
 
@@ -115,7 +103,3 @@ def kill_below(pid: int, spare: Container[int] = (), patience: float = 0) -> Non
 def holds_more_than(pids: list[int], limit: int) -> bool:
     sizes = Snapshot().resident_bytes
     return sum(sizes.get(pid, 0) for pid in pids) > limit
-
-
-def status_of(code: int, output: Callable[[], str]) -> int:
-    return code

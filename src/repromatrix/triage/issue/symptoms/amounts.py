@@ -54,7 +54,7 @@ class SlowerThanItsControl(Symptom):
         return cls(times) if "time" in code or "benchmark" in code else None
 
     def after_a_pass(self, seen: Seen, everywhere: Sequence[Seen]) -> Finding:
-        return agreed([self._judge(_amounts(output.split("\n"), _SECONDS)) for output in seen.outputs or [seen.log]])
+        return agreed([self._judge(_amounts(output.split("\n"), _SECONDS)) for output in seen.outputs])
 
     def _judge(self, times: Sequence[float]) -> Finding:
         if len(times) < self._count or not times[self._fast]:
@@ -83,7 +83,7 @@ class PrintsMoreMemory(Symptom):
         return cls(good, bad) if good and bad >= CLEARLY_MORE * good else None
 
     def after_a_pass(self, seen: Seen, everywhere: Sequence[Seen]) -> Finding:
-        return agreed([self._judge(output.strip()) for output in seen.outputs or [seen.log]])
+        return agreed([self._judge(output.strip()) for output in seen.outputs])
 
     def _judge(self, output: str) -> Finding:
         used = max(_amounts(output.split("\n"), _BYTES), default=0)

@@ -56,7 +56,7 @@ class Seen:
     @property
     def outputs(self) -> list[str]:
         """What it printed, once for each round. Several tests' rounds cannot be told apart, so only one is given."""
-        if len(self.results) > 1:
+        if len(self.results) > 1 or not self.samples:
             return [self.log]
         return [sample.output or "" for sample in self.samples]
 

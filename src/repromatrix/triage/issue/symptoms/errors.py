@@ -189,7 +189,7 @@ class Warns(Symptom):
         return finding if finding.verdict is Verdict.REPRODUCES else None
 
     def after_a_pass(self, seen: Seen, everywhere: Sequence[Seen]) -> Finding:
-        return agreed([self._judge(output) for output in seen.outputs or [seen.log]])
+        return agreed([self._judge(output) for output in seen.outputs])
 
     def _judge(self, output: str) -> Finding:
         pairs = [(reported, warning) for warning in errors_in(output, _WARNING) for reported in self._warnings]

@@ -74,7 +74,7 @@ class Leaks(Symptom):
 
     def after_a_pass(self, seen: Seen, everywhere: Sequence[Seen]) -> Finding:
         leaks_elsewhere = any(self._judge(other.log, False).verdict is Verdict.REPRODUCES for other in everywhere)
-        return agreed([self._judge(output, leaks_elsewhere) for output in seen.outputs or [seen.log]])
+        return agreed([self._judge(output, leaks_elsewhere) for output in seen.outputs])
 
     def _judge(self, output: str, leaks_elsewhere: bool) -> Finding:
         report = _REPORT.search(output)

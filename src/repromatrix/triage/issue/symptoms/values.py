@@ -105,7 +105,7 @@ class Prints(Symptom):
         return bool(self._expected) and not _all_among(self._expected, self._actual)
 
     def after_a_pass(self, seen: Seen, everywhere: Sequence[Seen]) -> Finding:
-        return agreed([self._judge(_lines_of([output])) for output in seen.outputs or [seen.log]])
+        return agreed([self._judge(_lines_of([output])) for output in seen.outputs])
 
     def _judge(self, printed: Sequence[_Values]) -> Finding:
         shows_actual = _all_among(self._actual, printed)
@@ -166,7 +166,7 @@ class PrintsNan(Symptom):
         self._was_pasted = was_pasted
 
     def after_a_pass(self, seen: Seen, everywhere: Sequence[Seen]) -> Finding:
-        return agreed([self._judge(output) for output in seen.outputs or [seen.log]])
+        return agreed([self._judge(output) for output in seen.outputs])
 
     def _judge(self, output: str) -> Finding:
         lines = [line for line in read_output(output, {}).lines if not line.is_warning]
